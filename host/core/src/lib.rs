@@ -1,1 +1,4 @@
-//! berth-core
+//! Every decision that Berth makes, as pure functions over plain data.
+
+pub mod model;
+pub mod policy;

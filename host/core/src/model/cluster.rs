@@ -1,0 +1,177 @@
+//! Kubernetes objects, trimmed to the fields that Berth reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{InstanceId, ObjectName, Pairs, Time};
+
+/// The readiness gate that Berth opens when AWS finds a pod healthy.
+pub const READINESS_GATE: &str = "berth.dev/target-health";
+
+/// What the planner sees of the cluster. Nothing in it changes with pods or nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Cluster {
+    pub ingresses: BTreeMap<ObjectName, Arc<Ingress>>,
+    pub classes: BTreeMap<String, IngressClass>,
+    pub services: BTreeMap<ObjectName, Arc<Service>>,
+    pub namespaces: BTreeMap<String, Arc<Namespace>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ingress {
+    pub uid: String,
+    pub created: Time,
+    /// It has a deletion timestamp.
+    pub deleting: bool,
+    pub finalizers: Vec<String>,
+    pub labels: Pairs,
+    /// Without `last-applied-configuration`, which may hold anything.
+    pub annotations: Pairs,
+    /// `spec.ingressClassName`.
+    pub class_name: Option<String>,
+    pub default_backend: Option<IngressBackend>,
+    pub rules: Vec<IngressRule>,
+    /// The hosts of each entry of `spec.tls`.
+    pub tls: Vec<Vec<String>>,
+    /// The host names and addresses in `status.loadBalancer`.
+    pub addresses: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct IngressRule {
+    pub host: Option<String>,
+    pub paths: Vec<IngressPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct IngressPath {
+    /// Empty when left out.
+    pub path: String,
+    /// As written. A manifest on disk may hold anything here.
+    pub path_type: String,
+    pub backend: IngressBackend,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum IngressBackend {
+    Service(ServiceRef),
+    /// A `resource` backend or an incomplete one, and what is wrong with it.
+    Unusable(String),
+}
+
+/// A port of a Service in the claim's own namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct ServiceRef {
+    pub service: String,
+    /// A number or a name. Kubernetes wants a letter in every port name, so the two cannot be confused.
+    pub port: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct IngressClass {
+    pub controller: String,
+    pub is_default: bool,
+    /// `spec.parameters`, as `Kind/name`.
+    pub parameters: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Service {
+    /// `spec.type`: `ClusterIP` when left out.
+    pub service_type: String,
+    /// Only those under `alb.ingress.kubernetes.io/`.
+    pub annotations: Pairs,
+    pub selector: Pairs,
+    /// Only its TCP ports.
+    pub ports: Vec<ServicePort>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ServicePort {
+    /// Empty when left out.
+    pub name: String,
+    pub port: u16,
+    /// A number or a name; `port` when left out.
+    pub target_port: String,
+    pub node_port: Option<u16>,
+}
+
+impl Service {
+    /// Finds a port by its number or its name.
+    pub fn port(&self, port: &str) -> Option<&ServicePort> {
+        let number = port.parse::<u16>().ok();
+        self.ports.iter().find(|candidate| number.map_or(candidate.name == port, |number| candidate.port == number))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Namespace {
+    pub labels: Pairs,
+    /// Without `last-applied-configuration`.
+    pub annotations: Pairs,
+}
+
+/// What target sync sees of the cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Workloads {
+    pub services: BTreeMap<ObjectName, Arc<Service>>,
+    /// The IPv4 EndpointSlices of each Service, by the slice's name.
+    pub slices: BTreeMap<ObjectName, BTreeMap<String, Arc<EndpointSlice>>>,
+    pub nodes: BTreeMap<String, Arc<Node>>,
+    /// Only the pods that carry [`READINESS_GATE`].
+    pub gated_pods: BTreeMap<ObjectName, Arc<GatedPod>>,
+    /// The Services that the Placements of other installations route to.
+    pub foreign_backends: BTreeSet<ObjectName>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct EndpointSlice {
+    /// The pods' TCP port for each Service port's name, which may be empty.
+    pub ports: BTreeMap<String, u16>,
+    pub endpoints: Vec<Endpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint {
+    pub address: Ipv4Addr,
+    /// True when left out.
+    pub ready: bool,
+    pub terminating: bool,
+    pub pod: Option<String>,
+    pub node: Option<String>,
+    pub zone: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    /// From `spec.providerID`, where that names an EC2 instance.
+    pub instance: Option<InstanceId>,
+    /// The `Ready` condition: `None` when it is `Unknown`, and false when there is none yet.
+    pub ready: Option<bool>,
+    pub labels: Pairs,
+    /// The keys of its taints.
+    pub taints: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GatedPod {
+    pub uid: String,
+    pub labels: Pairs,
+    pub deleting: bool,
+    pub containers_ready: bool,
+    /// The gate's condition is `True`.
+    pub open: bool,
+}

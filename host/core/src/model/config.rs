@@ -1,0 +1,177 @@
+//! What a claim asks for, in terms that know nothing of its kind. Placements store it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Arn, ServiceRef, Time, digest};
+
+/// Defines an enum of plain words that are spelt the same in records, annotations and AWS. The first is the default.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $first:ident = $first_word:literal $(, $case:ident = $word:literal)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        pub enum $name {
+            #[default]
+            #[serde(rename = $first_word)]
+            $first,
+            $(#[serde(rename = $word)] $case,)*
+        }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    Self::$first => $first_word,
+                    $(Self::$case => $word,)*
+                }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                match text {
+                    $first_word => Ok(Self::$first),
+                    $($word => Ok(Self::$case),)*
+                    _ => Err(format!("{text:?} is not one of: {}", [$first_word, $($word),*].join(", "))),
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+
+words!(Scheme { Internal = "internal", InternetFacing = "internet-facing" });
+words!(LoadBalancerType { Application = "application" });
+words!(Protocol { Http = "HTTP", Https = "HTTPS" });
+words!(TargetType { Ip = "ip", Instance = "instance" });
+words!(TargetMode { Auto = "auto", Ip = "ip", Instance = "instance", Nodes = "nodes" });
+words!(PathType { Prefix = "Prefix", Exact = "Exact", Pattern = "ImplementationSpecific" });
+words!(
+    /// What happens to the members of a group that cannot live on one load balancer.
+    Overflow { Split = "split", Refuse = "refuse" }
+);
+
+/// Load-balancer-wide settings by their name in the annotation table, each in its canonical spelling.
+pub type Settings = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Config {
+    /// The load-balancer-wide settings that the claim states.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: Settings,
+    /// Its scheme where it states none and inherits none.
+    pub default_scheme: Scheme,
+    pub ports: Vec<Port>,
+    /// Every request goes to the cluster's own proxy, so there are no routes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proxied: bool,
+    /// The hosts of its rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<Route>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_backend: Option<ServiceRef>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub named_certificates: Vec<Arn>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub discovered_certificates: Vec<DiscoveredCertificate>,
+    /// The group that it asks to join.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub order: i32,
+    /// It asks for a load balancer of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub alone: bool,
+    /// Absent where each Service decides, by having a NodePort or not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_type: Option<TargetType>,
+    /// Its wildcard hosts cover any number of labels.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deep_wildcards: bool,
+    /// The namespaces that may serve its hosts too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub share_hosts_with: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pinned: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub move_drain_seconds: Option<u32>,
+}
+
+impl Config {
+    /// Its certificates, the preferred default first. One may stand several times.
+    pub fn certificates(&self) -> impl Iterator<Item = &Arn> {
+        self.named_certificates.iter().chain(self.discovered_certificates.iter().map(|found| &found.arn))
+    }
+
+    /// Its backends. One may stand several times.
+    pub fn backends(&self) -> impl Iterator<Item = &ServiceRef> {
+        self.routes.iter().map(|route| &route.backend).chain(&self.default_backend)
+    }
+
+    pub fn listens_on(&self, port: u16) -> bool {
+        self.ports.iter().any(|own| own.port == port)
+    }
+
+    pub fn digest(&self) -> String {
+        digest(&[&format!("{self:?}")], 16)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Port {
+    pub port: u16,
+    pub protocol: Protocol,
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.protocol, self.port)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Route {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// A prefix has no trailing slash, unless it is `/`.
+    pub path: String,
+    pub path_type: PathType,
+    pub backend: ServiceRef,
+}
+
+impl Route {
+    /// Equal for routes that ask for the same requests.
+    pub fn key(&self) -> (Option<&str>, PathType, &str) {
+        (self.host.as_deref(), self.path_type, &self.path)
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{} ({})", self.host.as_deref().unwrap_or_default(), self.path, self.path_type)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DiscoveredCertificate {
+    pub host: String,
+    pub arn: Arn,
+    pub expires: Time,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

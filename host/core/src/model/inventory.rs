@@ -1,0 +1,283 @@
+//! What AWS was last seen to hold, in the very shapes that the planner asks for, so that `==` finds a difference.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use ipnet::Ipv4Net;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, Arn, InstanceId, LoadBalancerId, Matcher, Pairs, Protocol, Quotas, Scheme, SecurityGroupId, SubnetId,
+    TargetGroupName, TargetType, Time,
+};
+
+/// The result of a read. Unknown is never empty.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Known<T> {
+    Known(T),
+    /// Holds the reason.
+    Unknown(String),
+}
+
+impl<T> Known<T> {
+    pub fn get(&self) -> Result<&T, &str> {
+        match self {
+            Self::Known(value) => Ok(value),
+            Self::Unknown(reason) => Err(reason),
+        }
+    }
+}
+
+impl<T> Default for Known<T> {
+    fn default() -> Self {
+        Self::Unknown("not read yet".to_owned())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Inventory {
+    /// Only while this is known does a missing entry in `holdings` mean that there is nothing.
+    pub region: Known<Arc<Region>>,
+    pub holdings: BTreeMap<LoadBalancerId, Arc<Holdings>>,
+    /// Every security group in the VPC.
+    pub security_groups: Known<Arc<BTreeMap<SecurityGroupId, SecurityGroup>>>,
+    /// The issued certificates that discovery may choose from.
+    pub certificates: Known<Arc<Vec<Certificate>>>,
+    pub auto_scaling_groups: Known<Arc<AutoScalingGroups>>,
+    pub quotas: Quotas,
+}
+
+/// What others have in the region.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Region {
+    /// The names of their load balancers of every type, in lower case.
+    pub names: BTreeSet<String>,
+    pub application_load_balancers: usize,
+    pub target_groups: usize,
+    /// The names of those load balancers that another installation made under our cluster id and controller id.
+    pub lookalikes: BTreeSet<String>,
+}
+
+/// The ELB resources that carry our tag and one load balancer's id.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Holdings {
+    pub load_balancer: Option<LoadBalancer>,
+    pub target_groups: BTreeMap<TargetGroupName, TargetGroup>,
+    /// Why the rest cannot be planned on: it was never read whole, or a write's outcome is unknown.
+    pub unknown: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct LoadBalancer {
+    pub arn: Arn,
+    pub name: String,
+    /// In lower case.
+    pub dns_name: String,
+    pub scheme: Scheme,
+    pub state: LoadBalancerState,
+    pub subnets: BTreeSet<SubnetId>,
+    pub security_groups: BTreeSet<SecurityGroupId>,
+    pub deletion_protection: bool,
+    pub tags: Pairs,
+    pub listeners: BTreeMap<u16, Listener>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LoadBalancerState {
+    #[default]
+    Provisioning,
+    /// Also `active_impaired`, which routes traffic.
+    Active,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listener {
+    pub arn: Arn,
+    pub ours: bool,
+    pub spec: ListenerSpec,
+    /// The certificates added beside the default. It holds the default only if that was added too.
+    pub certificates: BTreeSet<Arn>,
+    /// By priority, without the default rule.
+    pub rules: BTreeMap<u16, Rule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListenerSpec {
+    pub protocol: Protocol,
+    /// Present exactly on HTTPS.
+    pub tls: Option<Tls>,
+    pub default_action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tls {
+    pub policy: String,
+    pub default_certificate: Arn,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    pub arn: Arn,
+    pub ours: bool,
+    /// Absent when it has a condition other than plain host and path patterns.
+    pub matcher: Option<Matcher>,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetGroup {
+    pub arn: Arn,
+    pub spec: TargetGroupSpec,
+    pub tags: Pairs,
+}
+
+/// A target group that speaks HTTP/1 to IPv4 targets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetGroupSpec {
+    pub target_type: TargetType,
+    pub port: u16,
+    pub health_check: HealthCheck,
+}
+
+/// An HTTP health check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthCheck {
+    /// `traffic-port` or a number.
+    pub port: String,
+    pub path: String,
+    pub interval_seconds: u16,
+    pub timeout_seconds: u16,
+    pub healthy_threshold: u16,
+    pub unhealthy_threshold: u16,
+    pub success_codes: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SecurityGroup {
+    pub name: String,
+    pub tags: Pairs,
+    /// Its inbound TCP rules from IPv4 ranges and from groups.
+    pub rules: Vec<SecurityGroupRule>,
+    /// How much of its quota its remaining inbound IPv4 rules take.
+    pub other_rules: usize,
+    /// The groups that its rules name, of any protocol and direction, leaving out the rules that are ours.
+    pub refers_to: BTreeSet<SecurityGroupId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SecurityGroupRule {
+    pub permission: Permission,
+    /// It has [`super::tags::rule_description`].
+    pub ours: bool,
+    /// A read has shown it. One that we have only just granted is not confirmed.
+    pub confirmed: bool,
+}
+
+/// Inbound TCP to a range of ports.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Permission {
+    pub source: Source,
+    pub from_port: u16,
+    pub to_port: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    Range(Ipv4Net),
+    Group(SecurityGroupId),
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.source {
+            Source::Range(range) => write!(f, "{range} to port {}", self.from_port)?,
+            Source::Group(group) => write!(f, "{group} to port {}", self.from_port)?,
+        }
+        if self.to_port != self.from_port {
+            write!(f, "-{}", self.to_port)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Certificate {
+    pub arn: Arn,
+    /// Its domain name and every alternative name, in lower case.
+    pub names: BTreeSet<String>,
+    pub expires: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AutoScalingGroups {
+    /// When the read began.
+    pub read_at: Time,
+    /// Every group in the region that is not being deleted, by name.
+    pub groups: BTreeMap<String, AutoScalingGroup>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AutoScalingGroup {
+    /// It carries this cluster's tag, and its subnets are in this VPC.
+    pub in_cluster: bool,
+    /// It replaces instances that a target group finds unhealthy.
+    pub elb_health_checks: bool,
+    /// Each instance, and whether it is in service.
+    pub instances: BTreeMap<InstanceId, bool>,
+    pub target_groups: BTreeSet<Arn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target {
+    pub id: TargetId,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TargetId {
+    Address(Ipv4Addr),
+    Instance(InstanceId),
+}
+
+impl fmt::Display for TargetId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Address(address) => address.fmt(f),
+            Self::Instance(instance) => instance.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetState {
+    Initial,
+    Healthy,
+    /// Also `unavailable`.
+    Unhealthy,
+    Unused,
+    /// Also `unhealthy.draining`. It is no longer registered.
+    Draining,
+}

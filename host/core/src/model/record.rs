@@ -1,0 +1,273 @@
+//! What Berth remembers. These types are the schemas of its CRDs: a field can be added with a default, and none
+//! can be renamed or dropped.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Arn, ClaimId, Config, GroupKey, LoadBalancerId, LoadBalancerType, Overflow, Pairs, Scheme, Settings, Time,
+    is_default,
+};
+
+/// The records of one installation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Records {
+    pub load_balancers: BTreeMap<LoadBalancerId, Arc<LoadBalancerRecord>>,
+    pub placements: BTreeMap<ClaimId, Arc<Placement>>,
+    pub ledger: Ledger,
+}
+
+/// A ManagedLoadBalancer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LoadBalancerRecord {
+    pub spec: LoadBalancerSpec,
+    pub status: LoadBalancerStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LoadBalancerSpec {
+    /// The controller id of the installation that it belongs to.
+    pub controller: String,
+    pub key: GroupKey,
+    /// Tells apart the siblings of one key.
+    #[serde(default)]
+    pub shard: u32,
+    pub overflow: Overflow,
+    /// Its name in AWS.
+    pub name: String,
+    /// The attempt at which the policy gave that name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempt: u32,
+    #[serde(rename = "type")]
+    pub load_balancer_type: LoadBalancerType,
+    pub scheme: Scheme,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arn: Option<Arn>,
+    pub created: Time,
+    /// The load-balancer-wide settings in force. One that is absent has its default.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: Settings,
+    /// The member that each setting came from.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub set_by: BTreeMap<String, ClaimId>,
+    /// The settings that the policy imposes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub overrides: Settings,
+    /// The policy's tags.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: Pairs,
+    /// Keys that the policy no longer gives, and that may still be on a resource.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub dropped_tags: BTreeSet<String>,
+    /// Starts the names of new target groups and security groups.
+    pub resource_prefix: String,
+    /// The namespaces of its members. While one of them is not watched, nothing is removed from it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub namespaces: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub empty_since: Option<Time>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_members: Vec<ClaimId>,
+    /// The policy said `delete`, and the deletion budget had room.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deleting: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LoadBalancerStatus {
+    /// Pending, Provisioning, Active, Failed, Empty or Deleting.
+    #[serde(default)]
+    pub state: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dns_name: Option<String>,
+    #[serde(default)]
+    pub members: u32,
+    #[serde(default)]
+    pub rules: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    pub spec: PlacementSpec,
+    pub status: PlacementStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlacementSpec {
+    /// The controller id of the installation that it belongs to.
+    pub controller: String,
+    pub claim: ClaimId,
+    /// The class that the object named when it was last claimed. Only a change of that releases it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
+    /// A digest of the object as last seen, which tells its own edits from other causes of a move.
+    #[serde(default)]
+    pub revision: String,
+    /// The group that it was last placed in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<GroupKey>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<Note>,
+    /// Where it is, or where it is moving to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load_balancer: Option<LoadBalancerId>,
+    /// When it was given that load balancer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+    /// The last configuration that was wholly built on that load balancer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Arc<Config>>,
+    /// The configuration that is being built. If AWS rejects it, the accepted one comes back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applying: Option<Arc<Config>>,
+    /// The load balancer whose address belongs in the object's status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub published: Option<LoadBalancerId>,
+    /// The old sides of a move, and the load balancers that its routes are being removed from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaving: Vec<Departure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending: Option<PendingMove>,
+    /// Hosts that it serves by leave of another namespace.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub guest_hosts: BTreeSet<String>,
+    /// Routes that another claim on the load balancer had first.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub yielded_routes: BTreeSet<String>,
+}
+
+impl PlacementSpec {
+    /// What its load balancer is to serve.
+    pub fn current(&self) -> Option<&Arc<Config>> {
+        self.applying.as_ref().or(self.accepted.as_ref())
+    }
+
+    /// The newest configuration that is being served or built anywhere.
+    pub fn latest(&self) -> Option<&Arc<Config>> {
+        self.current().or_else(|| self.leaving.iter().rev().find_map(|old| old.serving.as_ref()))
+    }
+
+    /// Whether AWS may hold routes of this claim.
+    pub fn holds_routes(&self) -> bool {
+        self.load_balancer.is_some() || !self.leaving.is_empty()
+    }
+}
+
+/// What a policy wants to be reminded of about a claim.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Note {
+    pub policy: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Departure {
+    pub load_balancer: LoadBalancerId,
+    /// What it still serves there. Absent once its routes are to be removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serving: Option<Arc<Config>>,
+    /// When the object's status was first seen to hold another address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draining_since: Option<Time>,
+}
+
+/// A move or an eviction that has not begun.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingMove {
+    /// The group that it is to join. Absent for an eviction.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<GroupKey>,
+    pub since: Time,
+    /// An edit of the claim itself caused it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_edit: bool,
+    /// The id of the plan whose approval it waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlacementStatus {
+    /// Pending, Refused, Building, Serving, Moving or Removing.
+    #[serde(default)]
+    pub state: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+/// What holds for the installation as a whole: the status of its Installation object.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    /// The policy that last decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicyStamp>,
+    /// The deletions of the last hour.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub deletions: BTreeMap<String, Time>,
+    /// The moves and evictions of the last hour that drew on the budget.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub moves: BTreeMap<String, Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting_plan: Option<WaitingPlan>,
+    /// The Auto Scaling groups that the controller has run in.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub auto_scaling_groups: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicyStamp {
+    pub name: String,
+    /// `sha256:` and the hex digest of the module.
+    pub digest: String,
+    /// A digest of its settings.
+    pub settings_digest: String,
+}
+
+/// Moves and evictions that wait for `berth policy approve`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WaitingPlan {
+    pub id: String,
+    pub reason: String,
+    pub count: u32,
+    /// The first 100, a line each.
+    pub changes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// `True` or `False`.
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Time,
+}
+
+/// A Kubernetes Event on a claim's object.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Event {
+    pub claim: ClaimId,
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+}

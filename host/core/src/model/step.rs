@@ -1,0 +1,236 @@
+//! The writes that a plan is made of.
+//!
+//! A change names target groups, listeners and rules by what the planner knows before they exist: name, port and
+//! priority. The executor looks their ARNs up in the inventory, which it keeps current as it goes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, Arn, ClaimId, HealthCheck, ListenerSpec, LoadBalancerId, Matcher, Pairs, Permission, Scheme,
+    SecurityGroupId, SubnetId, TargetGroupName, TargetGroupSpec, Time,
+};
+
+/// Steps run in order within a lane, and lanes run side by side.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Lane {
+    /// The backend security group, and the rules that admit it to nodes and pods.
+    Shared,
+    LoadBalancer(LoadBalancerId),
+}
+
+impl fmt::Display for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shared => f.write_str("shared"),
+            Self::LoadBalancer(id) => id.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub change: Change,
+    pub reason: String,
+    /// The claims whose new configuration asks for it, each with that configuration's digest. If AWS rejects the
+    /// step, they go back to their last accepted configuration.
+    pub blame: BTreeMap<ClaimId, String>,
+}
+
+/// A step that failed, and when to try it again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setback {
+    pub lane: Lane,
+    pub step: Step,
+    /// The call, AWS's error code and its message.
+    pub error: String,
+    /// AWS refused what was asked, so asking again soon will not help.
+    pub rejected: bool,
+    pub retry_at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SecurityGroupRef {
+    Id(SecurityGroupId),
+    /// One of ours that an earlier step creates, by its name.
+    New(String),
+}
+
+impl fmt::Display for SecurityGroupRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(id) => id.fmt(f),
+            Self::New(name) => name.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Tagged {
+    LoadBalancer,
+    TargetGroup(TargetGroupName),
+    SecurityGroup(SecurityGroupId),
+}
+
+/// One write to AWS. Listeners and rules get the ownership tags of their lane.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "call", rename_all_fields = "camelCase")]
+pub enum Change {
+    CreateSecurityGroup {
+        name: String,
+        description: String,
+        tags: Pairs,
+    },
+    DeleteSecurityGroup {
+        group: SecurityGroupId,
+    },
+    Grant {
+        group: SecurityGroupRef,
+        permissions: Vec<Permission>,
+    },
+    Revoke {
+        group: SecurityGroupId,
+        permissions: Vec<Permission>,
+    },
+
+    CreateLoadBalancer {
+        name: String,
+        scheme: Scheme,
+        subnets: Vec<SubnetId>,
+        security_groups: BTreeSet<SecurityGroupRef>,
+        tags: Pairs,
+    },
+    SetSecurityGroups {
+        security_groups: BTreeSet<SecurityGroupRef>,
+    },
+    /// Holds only if a fresh read finds it ours, unprotected and without listeners.
+    DeleteLoadBalancer,
+    AddTags {
+        resource: Tagged,
+        tags: Pairs,
+    },
+    RemoveTags {
+        resource: Tagged,
+        keys: BTreeSet<String>,
+    },
+
+    CreateTargetGroup {
+        name: TargetGroupName,
+        spec: TargetGroupSpec,
+        tags: Pairs,
+    },
+    SetHealthCheck {
+        name: TargetGroupName,
+        health_check: HealthCheck,
+    },
+    DeleteTargetGroup {
+        name: TargetGroupName,
+    },
+    Attach {
+        name: TargetGroupName,
+        auto_scaling_group: String,
+    },
+    Detach {
+        name: TargetGroupName,
+        auto_scaling_group: String,
+    },
+
+    CreateListener {
+        port: u16,
+        spec: ListenerSpec,
+    },
+    ModifyListener {
+        port: u16,
+        spec: ListenerSpec,
+    },
+    DeleteListener {
+        port: u16,
+    },
+    AddCertificate {
+        port: u16,
+        certificate: Arn,
+    },
+    RemoveCertificate {
+        port: u16,
+        certificate: Arn,
+    },
+
+    CreateRule {
+        port: u16,
+        priority: u16,
+        matcher: Matcher,
+        action: Action,
+    },
+    ModifyRule {
+        port: u16,
+        priority: u16,
+        matcher: Matcher,
+        action: Action,
+    },
+    DeleteRule {
+        port: u16,
+        priority: u16,
+    },
+    /// From old priority to new. Every new one is free before the call.
+    SetPriorities {
+        port: u16,
+        moves: BTreeMap<u16, u16>,
+    },
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CreateSecurityGroup { name, .. } => write!(f, "create security group {name}"),
+            Self::DeleteSecurityGroup { group } => write!(f, "delete security group {group}"),
+            Self::Grant { group, permissions } => write!(f, "in {group}, admit {}", list(permissions)),
+            Self::Revoke { group, permissions } => write!(f, "in {group}, stop admitting {}", list(permissions)),
+            Self::CreateLoadBalancer { name, scheme, .. } => write!(f, "create {scheme} load balancer {name}"),
+            Self::SetSecurityGroups { security_groups } => write!(f, "set security groups {}", list(security_groups)),
+            Self::DeleteLoadBalancer => f.write_str("delete the load balancer"),
+            Self::AddTags { resource, tags } => write!(f, "tag {resource} with {}", list(tags.keys())),
+            Self::RemoveTags { resource, keys } => write!(f, "untag {} from {resource}", list(keys)),
+            Self::CreateTargetGroup { name, spec, .. } => write!(f, "create {} target group {name}", spec.target_type),
+            Self::SetHealthCheck { name, .. } => write!(f, "set the health check of {name}"),
+            Self::DeleteTargetGroup { name } => write!(f, "delete target group {name}"),
+            Self::Attach { name, auto_scaling_group } => write!(f, "attach {name} to {auto_scaling_group}"),
+            Self::Detach { name, auto_scaling_group } => write!(f, "detach {name} from {auto_scaling_group}"),
+            Self::CreateListener { port, spec } => write!(f, "create listener {}:{port}", spec.protocol),
+            Self::ModifyListener { port, spec } => write!(f, "modify listener {}:{port}", spec.protocol),
+            Self::DeleteListener { port } => write!(f, "delete listener {port}"),
+            Self::AddCertificate { port, certificate } => write!(f, "add {certificate} to listener {port}"),
+            Self::RemoveCertificate { port, certificate } => write!(f, "remove {certificate} from listener {port}"),
+            Self::CreateRule { port, priority, matcher, action } => {
+                write!(f, "create rule {port}/{priority}: {matcher}: {action}")
+            }
+            Self::ModifyRule { port, priority, matcher, action } => {
+                write!(f, "modify rule {port}/{priority}: {matcher}: {action}")
+            }
+            Self::DeleteRule { port, priority } => write!(f, "delete rule {port}/{priority}"),
+            Self::SetPriorities { port, moves } => {
+                let moves = moves.iter().map(|(from, to)| format!("{from} to {to}"));
+                write!(f, "renumber rules of listener {port}: {}", list(moves))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Tagged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LoadBalancer => f.write_str("the load balancer"),
+            Self::TargetGroup(name) => name.fmt(f),
+            Self::SecurityGroup(id) => id.fmt(f),
+        }
+    }
+}
+
+/// Joins with commas.
+pub fn list<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

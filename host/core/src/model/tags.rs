@@ -1,0 +1,57 @@
+//! The tags that Berth writes in AWS. Resources outlive releases, so no key or format here can change.
+
+use super::{Installation, LoadBalancerId, Pairs};
+
+/// Holds [`Installation::id`]. It alone makes a resource ours.
+pub const INSTALLATION: &str = "berth.dev/installation";
+/// Holds the [`LoadBalancerId`] that the resource was made for. The backend security group has none.
+pub const LOAD_BALANCER: &str = "berth.dev/load-balancer";
+/// On a load balancer: its group's key, escaped.
+pub const KEY: &str = "berth.dev/key";
+/// On a target group: `nodes`, or `namespace/service:port`.
+pub const BACKEND: &str = "berth.dev/backend";
+
+/// Existing tooling looks for this pair and for [`CLUSTER_ID`]. Another controller writes them too.
+pub const APPLICATION: (&str, &str) = ("kubernetes:application", "kube-ingress-aws-controller");
+pub const CLUSTER_ID: &str = "ClusterID";
+
+/// The shorter of the two limits that AWS documents.
+pub const MAX_VALUE_LENGTH: usize = 255;
+
+/// The tags that every resource gets in the call that creates it.
+pub fn ownership(installation: &Installation, load_balancer: Option<&LoadBalancerId>) -> Pairs {
+    let mut tags = Pairs::from([(INSTALLATION.to_owned(), installation.id())]);
+    tags.extend(load_balancer.map(|id| (LOAD_BALANCER.to_owned(), id.to_string())));
+    tags
+}
+
+pub fn is_ours(installation: &Installation, tags: &Pairs) -> bool {
+    tags.get(INSTALLATION).is_some_and(|id| *id == installation.id())
+}
+
+/// The load balancer that one of our resources was made for.
+pub fn owner(installation: &Installation, tags: &Pairs) -> Option<LoadBalancerId> {
+    tags.get(LOAD_BALANCER).filter(|_| is_ours(installation, tags)).map(|id| id.as_str().into())
+}
+
+/// The description that marks a security group rule as ours, in whoever's group it stands.
+pub fn rule_description(installation: &Installation) -> String {
+    format!("{INSTALLATION}={}", installation.id())
+}
+
+pub fn is_legal(character: char) -> bool {
+    character.is_ascii_alphanumeric() || " _.:/=+-@".contains(character)
+}
+
+/// Makes any text a legal tag value: other bytes, and `@` itself, become `@` and two hex digits.
+pub fn escape(text: &str) -> String {
+    let mut value = String::new();
+    for byte in text.bytes() {
+        match char::from(byte) {
+            plain if is_legal(plain) && plain != '@' => value.push(plain),
+            _ => value.push_str(&format!("@{byte:02x}")),
+        }
+    }
+    value.truncate(MAX_VALUE_LENGTH);
+    value
+}
