@@ -1,4 +1,5 @@
 //! Every decision that Berth makes, as pure functions over plain data.
 
+pub mod build;
 pub mod model;
 pub mod policy;

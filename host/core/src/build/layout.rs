@@ -1,0 +1,73 @@
+//! What the build stage gives back: the steps, and what each load balancer is to look like.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::{
+    Action, Arn, Backend, ClaimId, Lane, ListenerSpec, LoadBalancerId, Matcher, Route, Step, TargetGroupName,
+    TargetGroupSpec,
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Build {
+    /// The steps that can be taken now, in order. A lane with none is absent.
+    pub lanes: BTreeMap<Lane, Vec<Step>>,
+    /// One for each record of a load balancer.
+    pub layouts: BTreeMap<LoadBalancerId, Layout>,
+    /// The target groups whose health a later step waits for.
+    pub watch_health: BTreeSet<TargetGroupName>,
+    /// What is wrong outside any one record, a sentence each.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layout {
+    pub listeners: BTreeMap<u16, WantedListener>,
+    pub target_groups: BTreeMap<TargetGroupName, WantedTargetGroup>,
+    /// Each claim that is placed here or departs from here.
+    pub members: BTreeMap<ClaimId, Standing>,
+    /// What stands in the way of the load balancer as a whole: unknown inventory, a failing step, deletion
+    /// protection, someone else's rule.
+    pub blocked: Option<String>,
+    /// Its record is `deleting`, and AWS is known to hold nothing of it any more.
+    pub gone: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WantedListener {
+    pub spec: ListenerSpec,
+    /// Without the default certificate.
+    pub certificates: BTreeSet<Arn>,
+    /// The claim that gives the default action, if one does.
+    pub default_from: Option<ClaimId>,
+    /// In the order in which they are matched.
+    pub rules: Vec<WantedRule>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WantedRule {
+    pub matcher: Matcher,
+    pub action: Action,
+    pub claim: ClaimId,
+    /// Absent on the guard that keeps a wildcard host to one label.
+    pub route: Option<Route>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WantedTargetGroup {
+    pub spec: TargetGroupSpec,
+    pub backend: Backend,
+}
+
+/// How far one claim has got on one load balancer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Standing {
+    /// AWS is known to hold all that the claim is to serve here and no route that it has given up. For a departure
+    /// that serves nothing: its routes are gone. A neighbour's trouble does not make this false.
+    pub built: bool,
+    /// What it waits for, where that is more than the next steps: healthy targets, room under a quota.
+    pub waiting: Option<String>,
+    /// The target groups that its routes here are to use.
+    pub target_groups: BTreeSet<TargetGroupName>,
+    /// A missing Service, a rule that can never match and the like, a sentence each.
+    pub warnings: Vec<String>,
+}

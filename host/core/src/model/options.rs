@@ -1,0 +1,63 @@
+//! The operator's choices that bear on decisions.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Quotas, Scheme, TargetMode};
+
+/// Each field is a flag of `berth run`, and [`Default`] gives the flags' defaults.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Options {
+    pub ingress_classes: BTreeSet<String>,
+    pub watch_ingress_without_class: bool,
+    /// Empty for all.
+    pub namespaces: BTreeSet<String>,
+    pub target_mode: TargetMode,
+    pub default_scheme: Option<Scheme>,
+    pub node_port: u16,
+    pub node_health_check_path: String,
+    /// Absent for `node_port`.
+    pub node_health_check_port: Option<u16>,
+    /// Empty where they are discovered.
+    pub auto_scaling_groups: BTreeSet<String>,
+    pub host_ownership: bool,
+    /// These beat what AWS reports.
+    pub quotas: Quotas,
+    pub max_deletions_per_hour: usize,
+    pub auto_approve_moves: usize,
+    pub move_settle: Duration,
+    pub move_drain: Duration,
+    pub move_dns_check: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            ingress_classes: ["berth".to_owned()].into(),
+            watch_ingress_without_class: false,
+            namespaces: BTreeSet::new(),
+            target_mode: TargetMode::Auto,
+            default_scheme: None,
+            node_port: 9999,
+            node_health_check_path: "/kube-system/healthz".to_owned(),
+            node_health_check_port: None,
+            auto_scaling_groups: BTreeSet::new(),
+            host_ownership: true,
+            quotas: Quotas::default(),
+            max_deletions_per_hour: 20,
+            auto_approve_moves: 10,
+            move_settle: Duration::from_secs(600),
+            move_drain: Duration::from_secs(300),
+            move_dns_check: true,
+        }
+    }
+}
+
+impl Options {
+    pub fn watches(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.contains(namespace)
+    }
+}

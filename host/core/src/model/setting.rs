@@ -1,0 +1,26 @@
+//! The names under which records hold load-balancer-wide [`Settings`], and how to read their values.
+
+use ipnet::Ipv4Net;
+
+use super::Settings;
+
+pub const SCHEME: &str = "scheme";
+/// Sorted, joined by commas, with host bits cleared.
+pub const INBOUND_CIDRS: &str = "inbound-cidrs";
+pub const SSL_POLICY: &str = "ssl-policy";
+
+pub const ANYWHERE: &str = "0.0.0.0/0";
+pub const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-Res-2021-06";
+
+pub fn ssl_policy(settings: &Settings) -> &str {
+    settings.get(SSL_POLICY).map_or(DEFAULT_SSL_POLICY, String::as_str)
+}
+
+/// Absent where no range is stated. A stated range needs a security group that Berth manages.
+pub fn inbound_cidrs(settings: &Settings) -> Option<Vec<Ipv4Net>> {
+    settings.get(INBOUND_CIDRS).map(|value| ranges(value))
+}
+
+pub fn ranges(value: &str) -> Vec<Ipv4Net> {
+    value.split(',').filter_map(|range| range.parse().ok()).collect()
+}

@@ -1,0 +1,108 @@
+//! All that one pass of the planner is given.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Cluster, Installation, Inventory, Lane, Network, ObjectName, Options, Quotas, Records, Setback, TargetGroupName,
+    Time,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    pub now: Time,
+    pub installation: Installation,
+    pub options: Options,
+    pub network: Network,
+    pub cluster: Cluster,
+    pub records: Records,
+    pub inventory: Inventory,
+    /// The ids of the plans that an operator has approved.
+    #[serde(default)]
+    pub approved_plans: BTreeSet<String>,
+    #[serde(skip)]
+    pub live: Live,
+}
+
+/// What only a running controller knows. None of it needs to survive a restart.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Live {
+    /// The lanes whose steps are being carried out, so that their inventory is changing.
+    pub busy: BTreeSet<Lane>,
+    pub setbacks: Vec<Setback>,
+    pub targets: TargetReport,
+    /// The addresses of the names that the last plan asked about. Empty for a name that does not exist; absent
+    /// while there is no fresh answer.
+    pub dns: BTreeMap<String, BTreeSet<IpAddr>>,
+}
+
+/// What target sync tells the planner.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TargetReport {
+    /// Only for the target groups that the last plan asked about, and only from a read made since it asked.
+    pub health: BTreeMap<TargetGroupName, Health>,
+    /// Why a target group lacks targets that it should have, or why they cannot be reached.
+    pub problems: BTreeMap<TargetGroupName, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Health {
+    pub healthy: usize,
+    /// Targets with no verdict yet: `initial`, `unused`, or wanted and not registered so far.
+    pub pending: usize,
+    pub unhealthy: usize,
+}
+
+/// What a target group stands for. It is written in the tag [`super::tags::BACKEND`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Backend {
+    /// The cluster's own proxy, on every worker.
+    Nodes,
+    /// A Service, and the number of one of its ports.
+    Service(ObjectName, u16),
+}
+
+impl Backend {
+    pub fn from_tag(value: &str) -> Option<Self> {
+        if value == "nodes" {
+            return Some(Self::Nodes);
+        }
+        let (service, port) = value.rsplit_once(':')?;
+        Some(Self::Service(service.to_owned().try_into().ok()?, port.parse().ok()?))
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nodes => f.write_str("nodes"),
+            Self::Service(service, port) => write!(f, "{service}:{port}"),
+        }
+    }
+}
+
+impl Snapshot {
+    pub fn quotas(&self) -> Quotas {
+        self.inventory.quotas.overridden_by(&self.options.quotas)
+    }
+
+    /// The Auto Scaling groups that hold the workers of `nodes` mode: those that the flag names, or else those that
+    /// carry the cluster's tag or that the controller has ever run in. The reason, where they are unknown.
+    pub fn worker_groups(&self) -> Result<BTreeSet<String>, &str> {
+        let all = &self.inventory.auto_scaling_groups.get()?.groups;
+        let flagged = &self.options.auto_scaling_groups;
+        let ran_in = |name: &String| {
+            self.records.ledger.auto_scaling_groups.contains(name)
+                || self.network.own_auto_scaling_group.as_ref() == Some(name)
+        };
+        let chosen = all.iter().filter(|(name, group)| match flagged.is_empty() {
+            true => group.in_cluster || ran_in(name),
+            false => flagged.contains(*name),
+        });
+        Ok(chosen.map(|(name, _)| name.clone()).collect())
+    }
+}
