@@ -1,1 +1,35 @@
-//! berth-simulator
+//! A strict stand-in for the parts of AWS that Berth uses, which also carries traffic.
+//!
+//! It speaks the wire protocols, so the real SDK runs against it, and it shares no code with the product.
+//! Whatever it does not model, it refuses with the code [`NOT_SIMULATED`].
+//!
+//! Everything starts from a [`Simulator`]: seed it, reach it through [`Simulator::serve`] or
+//! [`Simulator::http_client`], [`Simulator::inject`] faults, [`Simulator::observe`] each call, and ask what a
+//! request would reach with [`Simulator::resolve`].
+
+mod api;
+mod calls;
+mod config;
+mod error;
+mod faults;
+mod health;
+mod loopback;
+mod model;
+mod pattern;
+mod seed;
+mod simulator;
+mod throttle;
+mod traffic;
+mod transport;
+mod world;
+
+pub use api::Service;
+pub use calls::{Call, CallOutcome};
+pub use config::{Config, Delays, Quotas};
+pub use error::{ApiError, NOT_SIMULATED};
+pub use faults::{Fault, FaultId};
+pub use model::*;
+pub use seed::{CertificateSpec, Network, Routing};
+pub use simulator::Simulator;
+pub use traffic::{Backend, Echo, Outcome, Request, Resolution, Response, StandIn, Unreachable};
+pub use transport::Server;

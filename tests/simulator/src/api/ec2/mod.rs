@@ -1,0 +1,25 @@
+//! EC2: the network, instances, security groups and tags.
+
+mod ingress;
+mod listing;
+mod network;
+mod security_groups;
+mod tags;
+
+use super::Actions;
+
+pub(super) const ACTIONS: Actions = &[
+    ("DescribeVpcs", network::describe_vpcs),
+    ("DescribeSubnets", network::describe_subnets),
+    ("DescribeRouteTables", network::describe_route_tables),
+    ("DescribeInstances", network::describe_instances),
+    ("DescribeNetworkInterfaces", network::describe_interfaces),
+    ("DescribeSecurityGroups", security_groups::describe),
+    ("DescribeSecurityGroupRules", security_groups::describe_rules),
+    ("CreateSecurityGroup", security_groups::create),
+    ("DeleteSecurityGroup", security_groups::delete),
+    ("AuthorizeSecurityGroupIngress", ingress::authorize),
+    ("RevokeSecurityGroupIngress", ingress::revoke),
+    ("CreateTags", tags::create),
+    ("DeleteTags", tags::delete),
+];

@@ -1,0 +1,222 @@
+//! Reading VPCs, subnets, route tables, instances and network interfaces.
+
+use serde_json::{Value, json};
+
+use super::listing::Listing;
+use super::tags;
+use crate::api::Input;
+use crate::error::Result;
+use crate::model::*;
+use crate::world::World;
+
+pub(super) fn describe_vpcs(world: &mut World, input: &Input) -> Result<Value> {
+    const LISTING: Listing = Listing {
+        set: "vpcSet",
+        id_parameter: "VpcId",
+        id_field: "vpcId",
+        filters: &[("vpc-id", "vpcId"), ("cidr", "cidrBlock"), ("state", "state"), ("is-default", "isDefault")],
+    };
+    let items = world.vpcs.values().map(|vpc| {
+        json!({
+            "vpcId": vpc.id,
+            "ownerId": world.config.account,
+            "state": "available",
+            "isDefault": false,
+            "cidrBlock": vpc.cidr.to_string(),
+            "cidrBlockAssociationSet": [{
+                "associationId": vpc.id.replace("vpc-", "vpc-cidr-assoc-"),
+                "cidrBlock": vpc.cidr.to_string(),
+                "cidrBlockState": {"state": "associated"},
+            }],
+            "tagSet": tags::shown(&vpc.tags),
+        })
+    });
+    LISTING.reply(world, input, items)
+}
+
+pub(super) fn describe_subnets(world: &mut World, input: &Input) -> Result<Value> {
+    const LISTING: Listing = Listing {
+        set: "subnetSet",
+        id_parameter: "SubnetId",
+        id_field: "subnetId",
+        filters: &[
+            ("subnet-id", "subnetId"),
+            ("vpc-id", "vpcId"),
+            ("state", "state"),
+            ("availability-zone", "availabilityZone"),
+            ("availability-zone-id", "availabilityZoneId"),
+            ("cidr-block", "cidrBlock"),
+        ],
+    };
+    let items = world.subnets.values().map(|subnet| {
+        let zone_number = subnet.zone.bytes().last().map_or(0, |letter| letter % 32);
+        json!({
+            "subnetId": subnet.id,
+            "subnetArn": world.arn("ec2", &format!("subnet/{}", subnet.id)),
+            "ownerId": world.config.account,
+            "vpcId": subnet.vpc,
+            "state": "available",
+            "availabilityZone": subnet.zone,
+            "availabilityZoneId": format!("sim1-az{zone_number}"),
+            "cidrBlock": subnet.cidr.to_string(),
+            "availableIpAddressCount": world.free_address_count(subnet),
+            "defaultForAz": false,
+            "mapPublicIpOnLaunch": false,
+            "tagSet": tags::shown(&subnet.tags),
+        })
+    });
+    LISTING.reply(world, input, items)
+}
+
+pub(super) fn describe_route_tables(world: &mut World, input: &Input) -> Result<Value> {
+    const LISTING: Listing = Listing {
+        set: "routeTableSet",
+        id_parameter: "RouteTableId",
+        id_field: "routeTableId",
+        filters: &[
+            ("route-table-id", "routeTableId"),
+            ("vpc-id", "vpcId"),
+            ("association.main", "associationSet.main"),
+            ("association.subnet-id", "associationSet.subnetId"),
+            ("route.gateway-id", "routeSet.gatewayId"),
+            ("route.destination-cidr-block", "routeSet.destinationCidrBlock"),
+        ],
+    };
+    let items = world.route_tables.values().map(|table| {
+        let vpc = &world.vpcs[&table.vpc];
+        // The main table does not list the subnets that fall back on it.
+        let main = vpc.main_route_table == table.id;
+        let subnet = world.subnets.values().find(|subnet| !main && subnet.route_table == table.id);
+        let (field, prefix) = if table.public { ("gatewayId", "igw-") } else { ("natGatewayId", "nat-") };
+        json!({
+            "routeTableId": table.id,
+            "ownerId": world.config.account,
+            "vpcId": table.vpc,
+            "associationSet": [{
+                "routeTableAssociationId": table.id.replace("rtb-", "rtbassoc-"),
+                "routeTableId": table.id,
+                "main": main,
+                "subnetId": subnet.map(|subnet| &subnet.id),
+                "associationState": {"state": "associated"},
+            }],
+            "routeSet": [
+                {"destinationCidrBlock": vpc.cidr.to_string(), "gatewayId": "local", "state": "active"},
+                {"destinationCidrBlock": "0.0.0.0/0", field: vpc.id.replace("vpc-", prefix), "state": "active"},
+            ],
+            "tagSet": tags::shown(&table.tags),
+        })
+    });
+    LISTING.reply(world, input, items)
+}
+
+pub(super) fn describe_instances(world: &mut World, input: &Input) -> Result<Value> {
+    const LISTING: Listing = Listing {
+        set: "reservationSet",
+        id_parameter: "InstanceId",
+        id_field: "instanceId",
+        filters: &[
+            ("instance-id", "instanceId"),
+            ("instance-state-name", "instanceState.name"),
+            ("vpc-id", "vpcId"),
+            ("subnet-id", "subnetId"),
+            ("availability-zone", "placement.availabilityZone"),
+            ("private-ip-address", "privateIpAddress"),
+            ("private-dns-name", "privateDnsName"),
+            ("instance.group-id", "groupSet.groupId"),
+            (
+                "network-interface.addresses.private-ip-address",
+                "networkInterfaceSet.privateIpAddressesSet.privateIpAddress",
+            ),
+        ],
+    };
+    let mut reply = LISTING.reply(world, input, world.instances.values().map(|found| shown_instance(world, found)))?;
+    for item in reply[LISTING.set].as_array_mut().into_iter().flatten() {
+        let id = item["instanceId"].as_str().unwrap_or_default().replace("i-", "r-");
+        *item = json!({"reservationId": id, "ownerId": world.config.account, "instancesSet": [item]});
+    }
+    Ok(reply)
+}
+
+fn shown_instance(world: &World, instance: &Instance) -> Value {
+    let code = match instance.state {
+        InstanceState::Pending => 0,
+        InstanceState::Running => 16,
+        InstanceState::Terminated => 48,
+        InstanceState::Stopped => 80,
+    };
+    // A terminated instance has no interface, and with that no place in the network.
+    let primary = world.interfaces.get(&instance.primary_interface);
+    json!({
+        "instanceId": instance.id,
+        "instanceType": "m5.large",
+        "instanceState": {"code": code, "name": instance.state.as_str()},
+        "placement": {"availabilityZone": instance.zone},
+        "vpcId": primary.map(|_| &instance.vpc),
+        "subnetId": primary.map(|_| &instance.subnet),
+        "privateIpAddress": primary.map(|_| instance.address),
+        "privateDnsName": primary.map(|_| &instance.private_dns_name),
+        "groupSet": primary.map(|interface| shown_groups(world, interface)),
+        "networkInterfaceSet": world.interfaces_of(&instance.id).map(|i| shown_interface(world, i)).collect::<Value>(),
+        "tagSet": tags::shown(&instance.tags),
+    })
+}
+
+pub(super) fn describe_interfaces(world: &mut World, input: &Input) -> Result<Value> {
+    const LISTING: Listing = Listing {
+        set: "networkInterfaceSet",
+        id_parameter: "NetworkInterfaceId",
+        id_field: "networkInterfaceId",
+        filters: &[
+            ("network-interface-id", "networkInterfaceId"),
+            ("vpc-id", "vpcId"),
+            ("subnet-id", "subnetId"),
+            ("availability-zone", "availabilityZone"),
+            ("status", "status"),
+            ("description", "description"),
+            ("interface-type", "interfaceType"),
+            ("group-id", "groupSet.groupId"),
+            ("private-ip-address", "privateIpAddress"),
+            ("addresses.private-ip-address", "privateIpAddressesSet.privateIpAddress"),
+            ("attachment.instance-id", "attachment.instanceId"),
+            ("attachment.device-index", "attachment.deviceIndex"),
+        ],
+    };
+    LISTING.reply(world, input, world.interfaces.values().map(|interface| shown_interface(world, interface)))
+}
+
+fn shown_groups(world: &World, interface: &Interface) -> Value {
+    let show = |id| json!({"groupId": id, "groupName": world.security_groups[id].name});
+    interface.security_groups.iter().map(show).collect()
+}
+
+fn shown_interface(world: &World, interface: &Interface) -> Value {
+    let subnet = &world.subnets[&interface.subnet];
+    let (instance, device_index, description) = match &interface.owner {
+        InterfaceOwner::Instance { id, device_index } => (Some(id), *device_index, String::new()),
+        InterfaceOwner::LoadBalancer { arn } => (None, 1, format!("ELB {}", arn.split_once('/').unwrap_or_default().1)),
+    };
+    let addresses = [&interface.address].into_iter().chain(&interface.pod_addresses);
+    let addresses =
+        addresses.map(|address| json!({"privateIpAddress": address, "primary": *address == interface.address}));
+    json!({
+        "networkInterfaceId": interface.id,
+        "ownerId": world.config.account,
+        "description": description,
+        "interfaceType": "interface",
+        "requesterManaged": instance.is_none(),
+        "status": "in-use",
+        "vpcId": subnet.vpc,
+        "subnetId": subnet.id,
+        "availabilityZone": subnet.zone,
+        "privateIpAddress": interface.address,
+        "privateIpAddressesSet": addresses.collect::<Value>(),
+        "groupSet": shown_groups(world, interface),
+        "attachment": {
+            "attachmentId": interface.id.replace("eni-", "eni-attach-"),
+            "instanceId": instance,
+            "deviceIndex": device_index,
+            "status": "attached",
+        },
+        "tagSet": tags::shown(&interface.tags),
+    })
+}

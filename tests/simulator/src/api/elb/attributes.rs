@@ -1,0 +1,149 @@
+//! Attributes of load balancers and target groups: their defaults and the values they take.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::Scheme;
+
+type Attributes = BTreeMap<String, String>;
+
+/// An attribute's key, its default and its values.
+type Table = &'static [(&'static str, &'static str, Values)];
+
+enum Values {
+    Any,
+    OneOf(&'static [&'static str]),
+    Range(u32, u32),
+    /// A range, or the word that switches it off.
+    RangeOr(u32, u32, &'static str),
+}
+use Values::{Any, OneOf, Range, RangeOr};
+
+const FLAG: Values = OneOf(&["true", "false"]);
+
+const OF_LOAD_BALANCERS: Table = &[
+    ("access_logs.s3.bucket", "", Any),
+    ("access_logs.s3.enabled", "false", FLAG),
+    ("access_logs.s3.prefix", "", Any),
+    ("client_keep_alive.seconds", "3600", Range(60, 604_800)),
+    ("connection_logs.s3.bucket", "", Any),
+    ("connection_logs.s3.enabled", "false", FLAG),
+    ("connection_logs.s3.prefix", "", Any),
+    ("deletion_protection.enabled", "false", FLAG),
+    ("health_check_logs.s3.bucket", "", Any),
+    ("health_check_logs.s3.enabled", "false", FLAG),
+    ("health_check_logs.s3.prefix", "", Any),
+    ("idle_timeout.timeout_seconds", "60", Range(1, 4000)),
+    ("ipv6.deny_all_igw_traffic", "false", FLAG),
+    ("load_balancing.cross_zone.enabled", "true", OneOf(&["true"])),
+    ("routing.http.desync_mitigation_mode", "defensive", OneOf(&["monitor", "defensive", "strictest"])),
+    ("routing.http.drop_invalid_header_fields.enabled", "false", FLAG),
+    ("routing.http.preserve_host_header.enabled", "false", FLAG),
+    ("routing.http.x_amzn_tls_kx.enabled", "false", FLAG),
+    ("routing.http.x_amzn_tls_version_and_cipher_suite.enabled", "false", FLAG),
+    ("routing.http.xff_client_port.enabled", "false", FLAG),
+    ("routing.http.xff_header_processing.mode", "append", OneOf(&["append", "preserve", "remove"])),
+    ("routing.http2.enabled", "true", FLAG),
+    ("waf.fail_open.enabled", "false", FLAG),
+    ("zonal_shift.config.enabled", "false", FLAG),
+];
+
+const OF_TARGET_GROUPS: Table = &[
+    ("deregistration_delay.timeout_seconds", "300", Range(0, 3600)),
+    ("load_balancing.algorithm.anomaly_mitigation", "off", OneOf(&["on", "off"])),
+    (ALGORITHM, "round_robin", OneOf(&["round_robin", "least_outstanding_requests", "weighted_random"])),
+    ("load_balancing.cross_zone.enabled", INHERITED, OneOf(&["true", "false", INHERITED])),
+    ("slow_start.duration_seconds", "0", RangeOr(30, 900, "0")),
+    ("stickiness.app_cookie.cookie_name", "", Any),
+    ("stickiness.app_cookie.duration_seconds", "86400", Range(1, 604_800)),
+    ("stickiness.enabled", "false", FLAG),
+    ("stickiness.lb_cookie.duration_seconds", "86400", Range(1, 604_800)),
+    ("stickiness.type", "lb_cookie", OneOf(&["lb_cookie", "app_cookie"])),
+    ("target_group_health.dns_failover.minimum_healthy_targets.count", "1", RangeOr(1, 1000, "off")),
+    ("target_group_health.dns_failover.minimum_healthy_targets.percentage", "off", RangeOr(1, 100, "off")),
+    ("target_group_health.unhealthy_state_routing.minimum_healthy_targets.count", "1", Range(1, 1000)),
+    ("target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage", "off", RangeOr(1, 100, "off")),
+];
+
+const ALGORITHM: &str = "load_balancing.algorithm.type";
+const INHERITED: &str = "use_load_balancer_configuration";
+
+impl Values {
+    fn allow(&self, value: &str) -> bool {
+        match *self {
+            Any => value.len() <= 1024,
+            OneOf(words) => words.contains(&value),
+            Range(least, most) => value.parse().is_ok_and(|number: u32| (least..=most).contains(&number)),
+            RangeOr(least, most, off) => value == off || Range(least, most).allow(value),
+        }
+    }
+}
+
+fn defaults(table: Table) -> Attributes {
+    table.iter().map(|&(key, default, _)| (key.into(), default.into())).collect()
+}
+
+pub(super) fn of_new_load_balancer(scheme: Scheme) -> Attributes {
+    let mut attributes = defaults(OF_LOAD_BALANCERS);
+    attributes.insert("ipv6.deny_all_igw_traffic".into(), (scheme == Scheme::Internal).to_string());
+    attributes
+}
+
+pub(super) fn of_new_target_group() -> Attributes {
+    defaults(OF_TARGET_GROUPS)
+}
+
+fn changed(mut attributes: Attributes, table: Table, input: &Input) -> Result<Attributes> {
+    let changes = input.items("Attributes");
+    ensure!(!changes.is_empty(), INVALID, "at least one attribute must be given");
+    for change in changes {
+        let (key, value) = (change.required("Key")?, change.text("Value").unwrap_or_default());
+        let known = table.iter().find(|(known, ..)| *known == key);
+        let (_, _, values) = known.ok_or_else(|| change.invalid("Key", format!("'{key}' is not recognized")))?;
+        ensure!(values.allow(&value), INVALID, "'{value}' is not a valid value of {key}");
+        attributes.insert(key, value);
+    }
+    input.finish()?;
+    Ok(attributes)
+}
+
+fn shown(attributes: &Attributes) -> Value {
+    json!({"Attributes": attributes.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect::<Value>()})
+}
+
+pub(super) fn describe_load_balancer(world: &mut World, input: &Input) -> Result<Value> {
+    Ok(shown(&world.load_balancer(&arn(input, "LoadBalancerArn", LOAD_BALANCER)?)?.attributes))
+}
+
+pub(super) fn modify_load_balancer(world: &mut World, input: &Input) -> Result<Value> {
+    let arn = arn(input, "LoadBalancerArn", LOAD_BALANCER)?;
+    let lb = world.load_balancers.get_mut(&arn).ok_or_else(|| ApiError::not_found(&arn))?;
+    ensure!(input.items("Attributes").len() <= 20, INVALID, "at most 20 attributes can be given at a time");
+    let new = changed(lb.attributes.clone(), OF_LOAD_BALANCERS, input)?;
+    for logs in ["access_logs", "connection_logs", "health_check_logs"] {
+        let lacks_bucket = new[&format!("{logs}.s3.enabled")] == "true" && new[&format!("{logs}.s3.bucket")].is_empty();
+        ensure!(!lacks_bucket, INVALID, "{logs}.s3.bucket cannot be empty while {logs} are enabled");
+    }
+    lb.attributes = new;
+    Ok(shown(&lb.attributes))
+}
+
+pub(super) fn describe_target_group(world: &mut World, input: &Input) -> Result<Value> {
+    Ok(shown(&world.target_group(&arn(input, "TargetGroupArn", TARGET_GROUP)?)?.attributes))
+}
+
+pub(super) fn modify_target_group(world: &mut World, input: &Input) -> Result<Value> {
+    let arn = arn(input, "TargetGroupArn", TARGET_GROUP)?;
+    let group = world.target_groups.get_mut(&arn).ok_or_else(|| ApiError::not_found(&arn))?;
+    let new = changed(group.attributes.clone(), OF_TARGET_GROUPS, input)?;
+    let slow_start = new["slow_start.duration_seconds"] != "0";
+    ensure!(!slow_start || new[ALGORITHM] == "round_robin", INVALID_CONFIGURATION, "slow start needs round_robin");
+    let app_cookie = new["stickiness.enabled"] == "true" && new["stickiness.type"] == "app_cookie";
+    let cookie = &new["stickiness.app_cookie.cookie_name"];
+    ensure!(!app_cookie || !cookie.is_empty(), INVALID_CONFIGURATION, "app_cookie stickiness needs a cookie name");
+    ensure!(!cookie.starts_with("AWSALB"), INVALID, "the cookie name '{cookie}' is reserved");
+    group.attributes = new;
+    Ok(shown(&group.attributes))
+}

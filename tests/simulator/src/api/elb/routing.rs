@@ -1,0 +1,86 @@
+//! The checks that span a whole load balancer. Listener and rule calls edit a copy and commit it here.
+
+use super::*;
+use crate::model::*;
+
+/// A copy of the load balancer that has the listener, and the listener's index in it.
+pub(super) fn edit_listener(world: &World, arn: &str) -> Result<(LoadBalancer, usize)> {
+    let found = world.load_balancers.values().find_map(|lb| {
+        let index = lb.listeners.iter().position(|listener| listener.arn == arn)?;
+        Some((lb.clone(), index))
+    });
+    found.ok_or_else(|| ApiError::not_found(arn))
+}
+
+/// A target counts once for each group it is in.
+pub(super) fn target_count(world: &World, lb: &LoadBalancer) -> usize {
+    lb.target_groups().into_iter().map(|arn| world.registered_in(arn).count()).sum()
+}
+
+/// Replaces a load balancer with its edited copy, unless that breaks a rule or a quota.
+pub(super) fn commit(world: &mut World, mut new: LoadBalancer) -> Result<()> {
+    new.listeners.sort_by_key(|listener| listener.port);
+    if let Some(pair) = new.listeners.windows(2).find(|pair| pair[0].port == pair[1].port) {
+        return Err(ApiError::new("DuplicateListener", format!("a listener already exists on port {}", pair[0].port)));
+    }
+    for listener in &mut new.listeners {
+        listener.rules.sort_by_key(|rule| rule.priority);
+        if let Some(pair) = listener.rules.windows(2).find(|pair| pair[0].priority == pair[1].priority) {
+            return Err(ApiError::new("PriorityInUse", format!("priority '{}' is in use", pair[0].priority)));
+        }
+        listener.actions().try_for_each(|action| check_action(world, &new.arn, &new.vpc, listener, action))?;
+    }
+    let old = &world.load_balancers[&new.arn];
+    check_quotas(world, old, &new)?;
+
+    let (before, after) = (old.target_groups(), new.target_groups());
+    for &arn in before.symmetric_difference(&after) {
+        if let Some(group) = world.target_groups.get_mut(arn) {
+            group.load_balancer = after.contains(arn).then(|| new.arn.clone());
+            world.use_changed.insert(arn.into(), world.now);
+        }
+    }
+    world.load_balancers.insert(new.arn.clone(), new);
+    Ok(())
+}
+
+fn check_action(world: &World, lb: &str, vpc: &str, listener: &Listener, action: &Action) -> Result<()> {
+    for arn in action.target_groups() {
+        let group = world.target_group(arn)?;
+        let free = group.load_balancer.as_ref().is_none_or(|user| user == lb);
+        ensure!(free, "TargetGroupAssociationLimit", "'{arn}' is in use by another load balancer");
+        ensure!(group.vpc == vpc, INVALID_CONFIGURATION, "'{arn}' is in another VPC than the load balancer");
+        let compatible = group.protocol_version == "HTTP1" || listener.protocol == Protocol::Https;
+        ensure!(compatible, "InvalidLoadBalancerAction", "{} targets need an HTTPS listener", group.protocol_version);
+    }
+    if let Action::Redirect(redirect) = action {
+        let downgrade = listener.protocol == Protocol::Https && redirect.protocol == "HTTP";
+        ensure!(!downgrade, "InvalidLoadBalancerAction", "a redirect cannot go from HTTPS to HTTP");
+        let loops = ["#{protocol}", listener.protocol.as_str()].contains(&redirect.protocol.as_str())
+            && (redirect.port == "#{port}" || redirect.port == listener.port.to_string())
+            && redirect.host == "#{host}"
+            && redirect.path == "/#{path}";
+        ensure!(!loops, "InvalidLoadBalancerAction", "a redirect must change the protocol, host, port or path");
+    }
+    Ok(())
+}
+
+/// A load balancer that is over a quota, because the quota was lowered, may stay as it is or shrink.
+fn check_quotas(world: &World, old: &LoadBalancer, new: &LoadBalancer) -> Result<()> {
+    let check = |code, what, most, count: &dyn Fn(&LoadBalancer) -> usize| {
+        let wanted = count(new);
+        ensure!(wanted <= most || wanted <= count(old), code, "a load balancer can have at most {most} {what}");
+        Ok(())
+    };
+    let quotas = &world.config.quotas;
+    check("TooManyListeners", "listeners", quotas.listeners_per_load_balancer, &|lb| lb.listeners.len())?;
+    check("TooManyRules", "rules", quotas.rules_per_load_balancer, &|lb| {
+        lb.listeners.iter().map(|listener| listener.rules.len()).sum()
+    })?;
+    check("TooManyCertificates", "certificates", quotas.certificates_per_load_balancer, &|lb| {
+        lb.listeners.iter().map(|listener| listener.certificates.len()).sum()
+    })?;
+    let most = quotas.target_groups_per_load_balancer;
+    check("TooManyUniqueTargetGroupsPerLoadBalancer", "target groups", most, &|lb| lb.target_groups().len())?;
+    check("TooManyTargets", "targets", quotas.targets_per_load_balancer, &|lb| target_count(world, lb))
+}

@@ -1,0 +1,168 @@
+//! Target groups and their health checks.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::*;
+
+const GRPC: &str = "GRPC";
+
+pub(super) fn describe(world: &mut World, input: &Input) -> Result<Value> {
+    let lb = optional_arn(input, "LoadBalancerArn", LOAD_BALANCER)?;
+    let (arns, names) = (arns(input, "TargetGroupArns", TARGET_GROUP)?, input.texts("Names"));
+    let selectors = [lb.is_some(), !arns.is_empty(), !names.is_empty()].into_iter().filter(|&given| given).count();
+    ensure!(selectors <= 1, INVALID, "only one of a load balancer, names and ARNs can be given");
+    ensure!(names.len() <= 20, INVALID, "Names: at most 20 can be given at a time");
+    let visible = || world.target_groups.values().filter(|group| world.visible(&group.arn));
+    if let Some(lb) = &lb {
+        world.load_balancer(lb)?;
+    }
+    for arn in &arns {
+        world.target_group(arn)?;
+    }
+    for name in &names {
+        check_name(name)?;
+        ensure!(visible().any(|group| group.name == *name), "TargetGroupNotFound", "'{name}' does not exist");
+    }
+    let found = visible().filter(|group| {
+        let on_lb = lb.is_some() && group.load_balancer == lb;
+        selectors == 0 || on_lb || arns.contains(&group.arn) || names.contains(&group.name)
+    });
+    paged(input, "TargetGroups", found, |group| group.arn.clone(), shown)
+}
+
+pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
+    let name = input.required("Name")?;
+    check_name(&name)?;
+    input.lacks("TargetType", &["lambda", "alb"])?;
+    input.lacks("IpAddressType", &["ipv6"])?;
+    input.one_of("IpAddressType", &["ipv4"])?;
+    let protocol_version = input.one_of("ProtocolVersion", &["HTTP1", "HTTP2", GRPC])?.unwrap_or("HTTP1".into());
+    let grpc = protocol_version == GRPC;
+    let default_check = HealthCheck {
+        protocol: Protocol::Http,
+        port: None,
+        path: if grpc { "/AWS.ALB/healthcheck" } else { "/" }.into(),
+        interval_seconds: 30,
+        timeout_seconds: 5,
+        healthy_threshold: 5,
+        unhealthy_threshold: 2,
+        success_codes: if grpc { "12" } else { "200" }.into(),
+    };
+    let mut group = TargetGroup {
+        arn: String::new(),
+        protocol: protocol(input, "Protocol")?.ok_or_else(|| input.missing("Protocol"))?,
+        protocol_version,
+        port: input.number("Port", 1..=u16::MAX)?.ok_or_else(|| input.missing("Port"))?,
+        target_type: input.parsed("TargetType")?.unwrap_or(TargetType::Instance),
+        vpc: input.required("VpcId")?,
+        health_check: read_health_check(input, default_check, grpc)?,
+        load_balancer: None,
+        attributes: attributes::of_new_target_group(),
+        tags: tags::read(input)?,
+        name,
+    };
+    input.finish()?;
+    ensure!(world.vpcs.contains_key(&group.vpc), INVALID, "the VPC '{}' does not exist", group.vpc);
+
+    if let Some(old) = world.target_groups.values().find(|old| old.name.eq_ignore_ascii_case(&group.name)) {
+        let same = (old.protocol, old.port, old.target_type) == (group.protocol, group.port, group.target_type)
+            && (&old.protocol_version, &old.vpc) == (&group.protocol_version, &group.vpc)
+            && old.health_check == group.health_check;
+        ensure!(same, "DuplicateTargetGroupName", "'{}' exists with other settings", group.name);
+        return Ok(json!({"TargetGroups": [shown(old)]}));
+    }
+    let most = world.config.quotas.target_groups;
+    ensure!(world.target_groups.len() < most, "TooManyTargetGroups", "the quota of {most} is reached");
+    group.arn = world.new_arn(&world.arn("elasticloadbalancing", &format!("{TARGET_GROUP}/{}", group.name)));
+    let reply = json!({"TargetGroups": [shown(&group)]});
+    world.target_groups.insert(group.arn.clone(), group);
+    Ok(reply)
+}
+
+pub(super) fn modify(world: &mut World, input: &Input) -> Result<Value> {
+    let arn = arn(input, "TargetGroupArn", TARGET_GROUP)?;
+    let group = world.target_groups.get_mut(&arn).ok_or_else(|| ApiError::not_found(&arn))?;
+    let health_check = read_health_check(input, group.health_check.clone(), group.protocol_version == GRPC)?;
+    input.finish()?;
+    group.health_check = health_check;
+    Ok(json!({"TargetGroups": [shown(group)]}))
+}
+
+pub(super) fn delete(world: &mut World, input: &Input) -> Result<Value> {
+    let arn = arn(input, "TargetGroupArn", TARGET_GROUP)?;
+    input.finish()?;
+    let in_use = world.target_groups.get(&arn).is_some_and(|group| group.load_balancer.is_some());
+    let release = world.config.delays.target_group_release;
+    let just_released = world.use_changed.get(&arn).is_some_and(|&at| world.now < at + release);
+    ensure!(!in_use && !just_released, "ResourceInUse", "'{arn}' is in use by a listener or a rule");
+    world.target_groups.remove(&arn);
+    world.registrations.remove(&arn);
+    world.use_changed.remove(&arn);
+    Ok(json!({}))
+}
+
+/// `old`, with the fields that the call gives replaced.
+fn read_health_check(input: &Input, old: HealthCheck, grpc: bool) -> Result<HealthCheck> {
+    let enabled = input.parsed("HealthCheckEnabled")?.unwrap_or(true);
+    ensure!(enabled, INVALID, "health checks cannot be disabled for instance and ip targets");
+    let port = match input.text("HealthCheckPort").as_deref() {
+        None => old.port,
+        Some("traffic-port") => None,
+        Some(text) => {
+            let port = text.parse().ok().filter(|&port| port > 0);
+            Some(port.ok_or_else(|| input.invalid("HealthCheckPort", "it must be a port or 'traffic-port'"))?)
+        }
+    };
+    let (matcher, other, codes) = if grpc {
+        ("Matcher.GrpcCode", "Matcher.HttpCode", 0..=99)
+    } else {
+        ("Matcher.HttpCode", "Matcher.GrpcCode", 200..=499)
+    };
+    ensure!(input.text(other).is_none(), INVALID, "{other} does not go with the group's protocol version");
+    let new = HealthCheck {
+        protocol: protocol(input, "HealthCheckProtocol")?.unwrap_or(old.protocol),
+        port,
+        path: input.text("HealthCheckPath").unwrap_or(old.path),
+        interval_seconds: input.number("HealthCheckIntervalSeconds", 5..=300)?.unwrap_or(old.interval_seconds),
+        timeout_seconds: input.number("HealthCheckTimeoutSeconds", 2..=120)?.unwrap_or(old.timeout_seconds),
+        healthy_threshold: input.number("HealthyThresholdCount", 2..=10)?.unwrap_or(old.healthy_threshold),
+        unhealthy_threshold: input.number("UnhealthyThresholdCount", 2..=10)?.unwrap_or(old.unhealthy_threshold),
+        success_codes: input.text(matcher).unwrap_or(old.success_codes),
+    };
+    ensure!(new.timeout_seconds < new.interval_seconds, INVALID, "the health check timeout must be below the interval");
+    let valid_path =
+        new.path.starts_with('/') && new.path.len() <= 1024 && new.path.chars().all(|c| c.is_ascii_graphic());
+    ensure!(valid_path, INVALID, "the health check path '{}' is not valid", new.path);
+    let valid_codes = new.success_codes.split(',').all(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        matches!((first.parse::<u32>(), last.parse()), (Ok(a), Ok(b)) if a <= b && codes.contains(&a) && codes.contains(&b))
+    });
+    ensure!(valid_codes, INVALID, "{matcher}: '{}' must be codes in {codes:?}", new.success_codes);
+    Ok(new)
+}
+
+fn shown(group: &TargetGroup) -> Value {
+    let check = &group.health_check;
+    let matcher = if group.protocol_version == GRPC { "GrpcCode" } else { "HttpCode" };
+    json!({
+        "TargetGroupArn": group.arn,
+        "TargetGroupName": group.name,
+        "Protocol": group.protocol.as_str(),
+        "ProtocolVersion": group.protocol_version,
+        "Port": group.port,
+        "VpcId": group.vpc,
+        "TargetType": group.target_type.as_str(),
+        "IpAddressType": "ipv4",
+        "HealthCheckEnabled": true,
+        "HealthCheckProtocol": check.protocol.as_str(),
+        "HealthCheckPort": check.port.map_or("traffic-port".into(), |port| port.to_string()),
+        "HealthCheckPath": check.path,
+        "HealthCheckIntervalSeconds": check.interval_seconds,
+        "HealthCheckTimeoutSeconds": check.timeout_seconds,
+        "HealthyThresholdCount": check.healthy_threshold,
+        "UnhealthyThresholdCount": check.unhealthy_threshold,
+        "Matcher": {matcher: check.success_codes},
+        "LoadBalancerArns": group.load_balancer.as_slice(),
+    })
+}

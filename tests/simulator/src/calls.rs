@@ -1,0 +1,154 @@
+//! The course of one call: throttling, faults, the action itself, and the log.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::api::{self, Service};
+use crate::config::Config;
+use crate::error::{ApiError, Result};
+use crate::faults::{Effect, Faults};
+use crate::throttle::Throttle;
+use crate::world::{Hidden, World};
+
+/// An entry in the log of calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub service: Service,
+    pub action: String,
+    /// Decoded, under their names on the wire: `Tags.member.1.Key`. JSON is flattened: `Includes.keyTypes.1`.
+    pub params: BTreeMap<String, String>,
+    /// Whether the action is one that changes something, whatever came of it.
+    pub is_write: bool,
+    /// The access key id that signed it, which tells processes apart.
+    pub caller: String,
+    /// Since the simulator was made, on tokio's clock.
+    pub time: Duration,
+    pub outcome: CallOutcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CallOutcome {
+    Ok,
+    /// Refused, by the simulated service or by a fault. Nothing changed.
+    Error(ApiError),
+    /// It took effect, but the caller was not told.
+    ReplyLost,
+}
+
+impl Call {
+    /// Whether any parameter, written as `name=value`, contains the text.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.params.iter().any(|(name, value)| format!("{name}={value}").contains(text))
+    }
+
+    pub fn error_code(&self) -> Option<&str> {
+        match &self.outcome {
+            CallOutcome::Error(error) => Some(&error.code),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.3}s {} {:?}: ", self.time.as_secs_f64(), self.action, self.params)?;
+        match &self.outcome {
+            CallOutcome::Ok => f.write_str("ok"),
+            CallOutcome::Error(error) => error.fmt(f),
+            CallOutcome::ReplyLost => f.write_str("reply lost"),
+        }
+    }
+}
+
+pub(crate) struct State {
+    pub world: World,
+    pub faults: Faults,
+    pub log: Vec<Call>,
+    /// Chooses among targets. It is apart from the generator of ids, so that traffic does not change those.
+    pub dice: fastrand::Rng,
+    throttle: Throttle,
+}
+
+impl State {
+    pub fn new(config: Config) -> Self {
+        let dice = fastrand::Rng::with_seed(config.seed);
+        let world = World::new(config);
+        Self { throttle: Throttle::new(world.now), world, faults: Faults::default(), log: Vec::new(), dice }
+    }
+
+    /// Runs and logs a call. The reply is `None` if it is lost.
+    pub fn call(&mut self, request: api::Request) -> (Call, Option<Result<Value>>) {
+        let api::Request { service, action, params, caller, region } = request;
+        let is_write = !["Describe", "List", "Get"].iter().any(|verb| action.starts_with(verb));
+        let time = self.world.elapsed();
+        let mut call = Call { service, action, params, is_write, caller, time, outcome: CallOutcome::Ok };
+
+        let (reply, lost) = match self.admit(&call, &region) {
+            Err(error) => (Err(error), false),
+            Ok(()) => {
+                let effects = self.faults.strike(&call);
+                (self.run(&call, &effects), effects.iter().any(|effect| matches!(effect, Effect::LostReply)))
+            }
+        };
+        call.outcome = match &reply {
+            Err(error) => CallOutcome::Error(error.clone()),
+            Ok(_) if lost => CallOutcome::ReplyLost,
+            Ok(_) => CallOutcome::Ok,
+        };
+        self.log.push(call.clone());
+        (call, (!lost).then_some(reply))
+    }
+
+    fn admit(&mut self, call: &Call, region: &str) -> Result<()> {
+        let config = &self.world.config;
+        // Images are pulled from the registry's region, which need not be the cluster's.
+        if region != config.region && call.service != Service::Ecr {
+            return Err(ApiError::not_simulated(format!("region {region}, only {}", config.region)));
+        }
+        if config.throttling && call.service == Service::Elb && !self.throttle.admit(&call.action, self.world.now) {
+            return Err(ApiError::new("Throttling", "Rate exceeded"));
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, call: &Call, effects: &[Effect]) -> Result<Value> {
+        let world = &mut self.world;
+        let mut page_cap = None;
+        for effect in effects {
+            match effect {
+                Effect::Error(code) => return Err(ApiError::new(code, "injected by the simulator")),
+                Effect::SmallPages(size) => page_cap = Some(*size),
+                _ => {}
+            }
+        }
+        for (name, value) in &call.params {
+            // A filter or a tag merely holds an id; it does not ask for the resource.
+            let names_it = !name.contains("Filter") && !name.contains("Tag");
+            if names_it && world.hidden.get(value).is_some_and(|hidden| hidden.from_writes || !call.is_write) {
+                return Err(match call.service {
+                    Service::Elb if value.starts_with("sg-") => api::unknown_security_group(value),
+                    Service::AutoScaling => api::unusable_target_group(value),
+                    _ => ApiError::not_found(value),
+                });
+            }
+        }
+
+        world.created.clear();
+        let mut reply = api::run(world, call.service, &call.action, call.params.clone(), page_cap)?;
+        for effect in effects {
+            match *effect {
+                Effect::Late { delay, for_writes } => {
+                    for id in world.created.drain(..) {
+                        world.hidden.insert(id, Hidden { until: world.now + delay, from_writes: for_writes });
+                    }
+                }
+                Effect::EmptyList if !call.is_write => api::empty_lists(&mut reply),
+                _ => {}
+            }
+        }
+        Ok(reply)
+    }
+}

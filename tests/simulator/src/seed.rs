@@ -1,0 +1,379 @@
+//! Setting up what exists before the code under test runs, and changing it behind its back.
+//!
+//! An unknown id or a malformed CIDR here is a mistake in the test, and panics.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::ops::RangeInclusive;
+use std::time::{Duration, SystemTime};
+
+use ipnet::Ipv4Net;
+
+use crate::error::{ApiError, ensure};
+use crate::model::*;
+use crate::simulator::Simulator;
+use crate::world::World;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// The route table of a new subnet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routing {
+    /// One of its own, with an internet gateway.
+    Public,
+    /// One of its own, with a NAT gateway.
+    Private,
+    /// None of its own: the VPC's main table applies.
+    Main,
+}
+
+/// What [`Simulator::add_network`] made. Subnets are in the order of zones a, b and c.
+#[derive(Clone, Debug)]
+pub struct Network {
+    pub vpc: String,
+    pub public_subnets: Vec<String>,
+    pub private_subnets: Vec<String>,
+}
+
+/// A certificate to add. Unless told otherwise it is issued, RSA 2048, and valid for another year.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CertificateSpec {
+    names: Vec<String>,
+    arn: Option<String>,
+    key_type: KeyType,
+    origin: KeyOrigin,
+    status: CertificateStatus,
+    not_after: Option<SystemTime>,
+    tags: Tags,
+}
+
+impl CertificateSpec {
+    pub fn new(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            names: names.into_iter().map(Into::into).collect(),
+            arn: None,
+            key_type: KeyType::Rsa2048,
+            origin: KeyOrigin::AwsManaged,
+            status: CertificateStatus::Issued,
+            not_after: None,
+            tags: Tags::new(),
+        }
+    }
+
+    /// Fixes the ARN. A certificate that already has it is replaced, as by a re-import.
+    pub fn arn(self, arn: &str) -> Self {
+        Self { arn: Some(arn.into()), ..self }
+    }
+
+    pub fn key_type(self, key_type: KeyType) -> Self {
+        Self { key_type, ..self }
+    }
+
+    pub fn origin(self, origin: KeyOrigin) -> Self {
+        Self { origin, ..self }
+    }
+
+    pub fn status(self, status: CertificateStatus) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn not_after(self, time: SystemTime) -> Self {
+        Self { not_after: Some(time), ..self }
+    }
+
+    pub fn tag(mut self, key: &str, value: &str) -> Self {
+        self.tags.insert(key.into(), value.into());
+        self
+    }
+}
+
+fn owned(tags: &[(&str, &str)]) -> Tags {
+    tags.iter().map(|&(key, value)| (key.into(), value.into())).collect()
+}
+
+fn parse_cidr(text: &str) -> Ipv4Net {
+    text.parse::<Ipv4Net>().unwrap_or_else(|_| panic!("{text} is not an IPv4 CIDR")).trunc()
+}
+
+fn existing<'a, T>(all: &'a mut BTreeMap<String, T>, id: &str) -> &'a mut T {
+    all.get_mut(id).unwrap_or_else(|| panic!("the simulator has no {id}"))
+}
+
+fn add_route_table(world: &mut World, vpc: &str, public: bool) -> String {
+    let id = world.new_id("rtb");
+    world.route_tables.insert(id.clone(), RouteTable { id: id.clone(), vpc: vpc.into(), public, tags: Tags::new() });
+    id
+}
+
+fn attach_interface(world: &mut World, instance: &str, subnet: &str, groups: &[&str]) -> Interface {
+    let vpc = existing(&mut world.subnets, subnet).vpc.clone();
+    let mut groups: BTreeSet<_> = groups.iter().map(|id| existing(&mut world.security_groups, id).id.clone()).collect();
+    if groups.is_empty() {
+        groups.insert(world.vpcs[&vpc].default_security_group.clone());
+    }
+    let owner = InterfaceOwner::Instance { id: instance.into(), device_index: world.interfaces_of(instance).count() };
+    world.add_interface(subnet, owner, groups).unwrap_or_else(|| panic!("{subnet} is full"))
+}
+
+fn pod_interface<'a>(world: &'a mut World, holder: &str) -> &'a mut Interface {
+    let id = world.instances.get(holder).map_or(holder, |instance| &instance.primary_interface);
+    existing(&mut world.interfaces, id)
+}
+
+impl Simulator {
+    /// Adds the VPC 10.0.0.0/16 with, in each of three zones, a public subnet (10.0.0.0/20, 10.0.16.0/20,
+    /// 10.0.32.0/20) and a private one (10.0.64.0/18, 10.0.128.0/18, 10.0.192.0/18).
+    /// The subnets carry Kubernetes' role tags and `tags`.
+    pub fn add_network(&self, tags: &[(&str, &str)]) -> Network {
+        let vpc = self.add_vpc("10.0.0.0/16", tags);
+        let region = self.config().region;
+        let add = |cidrs: [&str; 3], routing, role| {
+            let tags = [tags, &[(role, "1")]].concat();
+            let zones = ["a", "b", "c"].iter().zip(cidrs);
+            zones.map(|(zone, cidr)| self.add_subnet(&vpc, &format!("{region}{zone}"), cidr, routing, &tags)).collect()
+        };
+        let public = ["10.0.0.0/20", "10.0.16.0/20", "10.0.32.0/20"];
+        let private = ["10.0.64.0/18", "10.0.128.0/18", "10.0.192.0/18"];
+        Network {
+            public_subnets: add(public, Routing::Public, "kubernetes.io/role/elb"),
+            private_subnets: add(private, Routing::Private, "kubernetes.io/role/internal-elb"),
+            vpc,
+        }
+    }
+
+    /// Adds a VPC with its `default` security group and a private main route table. Returns its id.
+    pub fn add_vpc(&self, cidr: &str, tags: &[(&str, &str)]) -> String {
+        let cidr = parse_cidr(cidr);
+        self.world(|world| {
+            let id = world.new_id("vpc");
+            let group = world.add_security_group(&id, "default", "default VPC security group", Tags::new());
+            let from_itself = SecurityGroupRule {
+                id: world.new_id("sgr"),
+                protocol: "-1".into(),
+                ports: None,
+                source: Source::Group(group.clone()),
+                description: None,
+                tags: Tags::new(),
+            };
+            existing(&mut world.security_groups, &group).rules.push(from_itself);
+            let main_route_table = add_route_table(world, &id, false);
+            let vpc = Vpc { id: id.clone(), cidr, default_security_group: group, main_route_table, tags: owned(tags) };
+            world.vpcs.insert(id.clone(), vpc);
+            id
+        })
+    }
+
+    /// Gives the VPC's main route table a route to an internet gateway.
+    pub fn make_main_route_table_public(&self, vpc: &str) {
+        self.world(|world| {
+            existing(&mut world.route_tables, &existing(&mut world.vpcs, vpc).main_route_table).public = true;
+        });
+    }
+
+    /// `zone` is a full name, such as `eu-central-1a`. Returns the subnet's id.
+    pub fn add_subnet(&self, vpc: &str, zone: &str, cidr: &str, routing: Routing, tags: &[(&str, &str)]) -> String {
+        let cidr = parse_cidr(cidr);
+        self.world(|world| {
+            let found = existing(&mut world.vpcs, vpc);
+            assert!(found.cidr.contains(&cidr), "{cidr} is outside {vpc}");
+            let route_table = match routing {
+                Routing::Main => found.main_route_table.clone(),
+                _ => add_route_table(world, vpc, routing == Routing::Public),
+            };
+            let id = world.new_id("subnet");
+            let subnet =
+                Subnet { id: id.clone(), vpc: vpc.into(), zone: zone.into(), cidr, route_table, tags: owned(tags) };
+            world.subnets.insert(id.clone(), subnet);
+            id
+        })
+    }
+
+    /// Adds a group that admits nothing, and returns its id. Unlike the API, this takes `aws:` tags.
+    pub fn add_security_group(&self, vpc: &str, name: &str, tags: &[(&str, &str)]) -> String {
+        self.world(|world| {
+            existing(&mut world.vpcs, vpc);
+            world.add_security_group(vpc, name, name, owned(tags))
+        })
+    }
+
+    /// Admits TCP to a group from `source`, which is a CIDR or a group's id. Returns the rule's id.
+    pub fn allow(&self, group: &str, ports: RangeInclusive<u16>, source: &str) -> String {
+        self.world(|world| {
+            let source = match source.parse() {
+                Ok(cidr) => Source::Cidr(cidr),
+                Err(_) => Source::Group(existing(&mut world.security_groups, source).id.clone()),
+            };
+            let id = world.new_id("sgr");
+            existing(&mut world.security_groups, group).rules.push(SecurityGroupRule {
+                id: id.clone(),
+                protocol: "tcp".into(),
+                ports: Some(ports.into_inner()),
+                source,
+                description: None,
+                tags: Tags::new(),
+            });
+            id
+        })
+    }
+
+    /// Adds a running instance with one interface, on the subnet's lowest free address.
+    pub fn add_instance(&self, subnet: &str, security_groups: &[&str], tags: &[(&str, &str)]) -> Instance {
+        self.world(|world| {
+            let id = world.new_id("i");
+            let interface = attach_interface(world, &id, subnet, security_groups);
+            let dashed = interface.address.to_string().replace('.', "-");
+            let instance = Instance {
+                id: id.clone(),
+                state: InstanceState::Running,
+                vpc: world.subnets[subnet].vpc.clone(),
+                subnet: subnet.into(),
+                zone: world.subnets[subnet].zone.clone(),
+                address: interface.address,
+                private_dns_name: format!("ip-{dashed}.{}.compute.internal", world.config.region),
+                primary_interface: interface.id,
+                tags: owned(tags),
+            };
+            world.instances.insert(id, instance.clone());
+            instance
+        })
+    }
+
+    /// A terminated instance loses its interfaces, and leaves its Auto Scaling group and that group's target groups.
+    pub fn set_instance_state(&self, instance: &str, state: InstanceState) {
+        self.world(|world| {
+            existing(&mut world.instances, instance).state = state;
+            if state != InstanceState::Terminated {
+                return;
+            }
+            let interfaces: Vec<_> = world.interfaces_of(instance).map(|interface| interface.id.clone()).collect();
+            world.interfaces.retain(|id, _| !interfaces.contains(id));
+            let mut attached = Vec::new();
+            for group in world.auto_scaling_groups.values_mut() {
+                if group.instances.remove(instance) {
+                    attached.extend(group.target_groups.iter().cloned());
+                }
+            }
+            for arn in attached {
+                if let Some(group) = world.target_groups.get(&arn) {
+                    world.deregister(&arn, &(instance.into(), group.port));
+                }
+            }
+        });
+    }
+
+    /// Attaches a further interface to an instance, and returns the interface's id.
+    pub fn add_interface(&self, instance: &str, subnet: &str, security_groups: &[&str]) -> String {
+        self.world(|world| {
+            existing(&mut world.instances, instance);
+            attach_interface(world, instance, subnet, security_groups).id
+        })
+    }
+
+    /// Gives a secondary address to an interface, taking it from any that has it.
+    /// `holder` is the id of an interface, or of an instance for its primary one.
+    pub fn add_pod_address(&self, holder: &str, address: Ipv4Addr) {
+        self.remove_pod_address(address);
+        self.world(|world| pod_interface(world, holder).pod_addresses.insert(address));
+    }
+
+    /// Like [`Simulator::add_pod_address`], with the lowest free address of the interface's subnet.
+    pub fn allocate_pod_address(&self, holder: &str) -> Ipv4Addr {
+        self.world(|world| {
+            let subnet = pod_interface(world, holder).subnet.clone();
+            let address = world.free_addresses(&world.subnets[&subnet]).next();
+            let address = address.unwrap_or_else(|| panic!("{subnet} is full"));
+            pod_interface(world, holder).pod_addresses.insert(address);
+            address
+        })
+    }
+
+    pub fn remove_pod_address(&self, address: Ipv4Addr) {
+        self.world(|world| {
+            for interface in world.interfaces.values_mut() {
+                interface.pod_addresses.remove(&address);
+            }
+        });
+    }
+
+    /// Adds a group with no instances.
+    pub fn add_auto_scaling_group(&self, name: &str, health_check_type: HealthCheckType, tags: &[(&str, &str)]) {
+        let group = AutoScalingGroup {
+            name: name.into(),
+            health_check_type,
+            instances: BTreeSet::new(),
+            target_groups: BTreeSet::new(),
+            tags: owned(tags),
+        };
+        self.world(|world| world.auto_scaling_groups.insert(name.into(), group));
+    }
+
+    /// As on a scale-out, the instance gets the tag `aws:autoscaling:groupName` and joins the attached target groups.
+    pub fn join_auto_scaling_group(&self, name: &str, instance: &str) {
+        self.world(|world| {
+            existing(&mut world.instances, instance).tags.insert("aws:autoscaling:groupName".into(), name.into());
+            let group = existing(&mut world.auto_scaling_groups, name);
+            group.instances.insert(instance.into());
+            for arn in group.target_groups.clone() {
+                if let Some(group) = world.target_groups.get(&arn) {
+                    world.register(&arn, (instance.into(), group.port));
+                }
+            }
+        });
+    }
+
+    /// Adds a certificate to ACM, and returns its ARN.
+    pub fn add_certificate(&self, spec: CertificateSpec) -> String {
+        let CertificateSpec { names, arn, key_type, origin, status, not_after, tags } = spec;
+        self.world(|world| {
+            let arn = arn.unwrap_or_else(|| {
+                let uuid = [8, 4, 4, 4, 12].map(|digits| world.hex(digits)).join("-");
+                world.arn("acm", &format!("certificate/{uuid}"))
+            });
+            let not_after = not_after.unwrap_or(world.date() + 365 * DAY);
+            let not_before = world.date().min(not_after) - DAY;
+            let certificate =
+                Certificate { arn: arn.clone(), names, key_type, origin, status, not_before, not_after, tags };
+            world.certificates.insert(arn.clone(), certificate);
+            arn
+        })
+    }
+
+    /// Deletes a certificate. Like ACM, this refuses one that a listener has.
+    pub fn remove_certificate(&self, arn: &str) -> Result<(), ApiError> {
+        self.world(|world| {
+            ensure!(world.certificate_users(arn).is_empty(), "ResourceInUseException", "{arn} is in use");
+            ensure!(world.certificates.remove(arn).is_some(), "ResourceNotFoundException", "{arn} does not exist");
+            Ok(())
+        })
+    }
+
+    /// Creates, by hand, a load balancer that someone else owns. It has no listeners.
+    pub fn add_foreign_load_balancer(
+        &self,
+        name: &str,
+        scheme: Scheme,
+        subnets: &[String],
+        security_groups: &[&str],
+        tags: &[(&str, &str)],
+    ) -> LoadBalancer {
+        let mut params = vec![("Name".to_owned(), name), ("Scheme".to_owned(), scheme.as_str())];
+        params.extend((1..).zip(subnets).map(|(n, id)| (format!("Subnets.member.{n}"), id.as_str())));
+        params.extend((1..).zip(security_groups).map(|(n, id)| (format!("SecurityGroups.member.{n}"), *id)));
+        for (n, &(key, value)) in (1..).zip(tags) {
+            params.extend([(format!("Tags.member.{n}.Key"), key), (format!("Tags.member.{n}.Value"), value)]);
+        }
+        let params: Vec<_> = params.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        self.by_hand("CreateLoadBalancer", &params).unwrap_or_else(|error| panic!("cannot create {name}: {error}"));
+        self.load_balancer(name).expect("it was just created")
+    }
+
+    /// Fixes the health of a target in every group that is in use, or with `None` lets it be worked out again.
+    pub fn force_health(&self, target: impl ToString, port: u16, health: Option<Health>) {
+        let key = (target.to_string(), port);
+        self.world(|world| match health {
+            Some(health) => world.forced_health.insert(key, health),
+            None => world.forced_health.remove(&key),
+        });
+    }
+}

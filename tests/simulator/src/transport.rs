@@ -1,0 +1,115 @@
+//! The two ways in for the SDK: a loopback socket, and an HTTP client that needs no socket.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Mutex;
+
+use aws_config::{BehaviorVersion, ConfigLoader, Region};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_types::body::SdkBody;
+use bytes::Bytes;
+
+use crate::api::wire;
+use crate::loopback::{Acceptor, serve_http};
+use crate::simulator::Simulator;
+
+impl Simulator {
+    /// Answers one HTTP request to AWS. A lost reply is an error.
+    async fn answer(&self, request: http::Request<Bytes>) -> io::Result<http::Response<Bytes>> {
+        match self.world(|world| world.config.delays.call) {
+            delay if delay.is_zero() => tokio::task::yield_now().await,
+            delay => tokio::time::sleep(delay).await,
+        }
+        let request = match wire::decode(&request) {
+            Ok(decoded) => decoded,
+            Err(error) => return Ok(wire::refuse(&request, &error)),
+        };
+        let (service, action) = (request.service, request.action.clone());
+        let lost = || io::Error::new(io::ErrorKind::ConnectionReset, "the simulator dropped the connection");
+        Ok(wire::encode(service, &action, self.call(request).ok_or_else(lost)?))
+    }
+
+    /// An HTTP client for the SDK that calls the simulator directly, whatever the endpoint. It works in paused time.
+    pub fn http_client(&self) -> SharedHttpClient {
+        let connector = SharedHttpConnector::new(InProcess(self.clone()));
+        http_client_fn(move |_, _| connector.clone())
+    }
+
+    /// SDK settings with [`Simulator::http_client`], the region and made-up credentials. They ignore the environment.
+    pub fn sdk_loader(&self) -> ConfigLoader {
+        self.isolated_loader().http_client(self.http_client())
+    }
+
+    fn isolated_loader(&self) -> ConfigLoader {
+        let loader = aws_config::defaults(BehaviorVersion::latest()).empty_test_environment();
+        loader.region(Region::new(self.config().region)).test_credentials()
+    }
+
+    /// Serves every service's API on a free loopback port.
+    pub async fn serve(&self) -> io::Result<Server> {
+        let simulator = self.clone();
+        let api = Acceptor::start(move |stream| {
+            let simulator = simulator.clone();
+            serve_http(stream, move |request| {
+                let simulator = simulator.clone();
+                async move { simulator.answer(request).await }
+            })
+        })?;
+        let runtime = tokio::runtime::Handle::current();
+        Ok(Server { simulator: self.clone(), api, runtime, listeners: Mutex::default() })
+    }
+}
+
+#[derive(Debug)]
+struct InProcess(Simulator);
+
+impl HttpConnector for InProcess {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let simulator = self.0.clone();
+        HttpConnectorFuture::new(async move {
+            let request = request.try_into_http1x().map_err(|error| ConnectorError::user(error.into()))?;
+            let request = request.map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
+            let response = simulator.answer(request).await.map_err(|error| ConnectorError::io(error.into()))?;
+            HttpResponse::try_from(response.map(SdkBody::from)).map_err(|error| ConnectorError::user(error.into()))
+        })
+    }
+}
+
+/// The simulator's sockets. Dropping it closes them.
+pub struct Server {
+    simulator: Simulator,
+    api: Acceptor,
+    runtime: tokio::runtime::Handle,
+    listeners: Mutex<BTreeMap<(String, u16), Acceptor>>,
+}
+
+impl Server {
+    /// The value for `AWS_ENDPOINT_URL`.
+    pub fn endpoint(&self) -> String {
+        format!("http://{}:{}", Ipv4Addr::LOCALHOST, self.api.address.port())
+    }
+
+    /// Like [`Simulator::sdk_loader`], but over the socket.
+    pub fn sdk_loader(&self) -> ConfigLoader {
+        self.simulator.isolated_loader().endpoint_url(self.endpoint())
+    }
+
+    /// The loopback address that stands for a port of a load balancer. It is opened on first use and then stays.
+    /// While a client could not reach that port, connections to it are closed unanswered.
+    pub fn listener_address(&self, dns_name: &str, port: u16) -> io::Result<SocketAddr> {
+        let mut listeners = self.listeners.lock().expect("nothing panics while holding it");
+        let key = (dns_name.to_owned(), port);
+        if let Some(acceptor) = listeners.get(&key) {
+            return Ok(acceptor.address);
+        }
+        let _runtime = self.runtime.enter();
+        let (simulator, dns_name) = (self.simulator.clone(), key.0.clone());
+        let acceptor = Acceptor::start(move |stream| simulator.clone().carry(dns_name.clone(), port, stream))?;
+        Ok(listeners.entry(key).or_insert(acceptor).address)
+    }
+}

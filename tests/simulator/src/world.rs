@@ -1,0 +1,258 @@
+//! The state of the account, and the look-ups and changes that several services share.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+
+use crate::config::Config;
+use crate::error::{ApiError, Result};
+use crate::model::*;
+use crate::traffic::Backend;
+
+/// A target's id and port.
+pub(crate) type TargetKey = (String, u16);
+
+pub(crate) struct Registration {
+    pub since: Instant,
+    /// Set when it is deregistered.
+    pub drained_at: Option<Instant>,
+}
+
+/// Resources are keyed by id or ARN; Auto Scaling groups by name.
+pub(crate) struct World {
+    pub config: Config,
+    pub now: Instant,
+    started: (Instant, SystemTime),
+    ids: fastrand::Rng,
+
+    pub vpcs: BTreeMap<String, Vpc>,
+    pub subnets: BTreeMap<String, Subnet>,
+    pub route_tables: BTreeMap<String, RouteTable>,
+    pub security_groups: BTreeMap<String, SecurityGroup>,
+    pub instances: BTreeMap<String, Instance>,
+    pub interfaces: BTreeMap<String, Interface>,
+    pub auto_scaling_groups: BTreeMap<String, AutoScalingGroup>,
+    pub certificates: BTreeMap<String, Certificate>,
+    pub load_balancers: BTreeMap<String, LoadBalancer>,
+    pub target_groups: BTreeMap<String, TargetGroup>,
+
+    /// By target group. Drained targets stay here; `registrations_in` leaves them out.
+    pub registrations: BTreeMap<String, BTreeMap<TargetKey, Registration>>,
+    /// When each target group last came into use or went out of it.
+    pub use_changed: BTreeMap<String, Instant>,
+    pub backends: BTreeMap<TargetKey, Backend>,
+    pub forced_health: BTreeMap<TargetKey, Health>,
+
+    /// The ids that the current call has made.
+    pub created: Vec<String>,
+    pub hidden: BTreeMap<String, Hidden>,
+}
+
+/// A new resource that AWS does not admit to yet.
+pub(crate) struct Hidden {
+    pub until: Instant,
+    pub from_writes: bool,
+}
+
+impl World {
+    pub fn new(config: Config) -> Self {
+        let now = Instant::now();
+        Self {
+            now,
+            started: (now, SystemTime::now()),
+            ids: fastrand::Rng::with_seed(config.seed),
+            config,
+            vpcs: BTreeMap::new(),
+            subnets: BTreeMap::new(),
+            route_tables: BTreeMap::new(),
+            security_groups: BTreeMap::new(),
+            instances: BTreeMap::new(),
+            interfaces: BTreeMap::new(),
+            auto_scaling_groups: BTreeMap::new(),
+            certificates: BTreeMap::new(),
+            load_balancers: BTreeMap::new(),
+            target_groups: BTreeMap::new(),
+            registrations: BTreeMap::new(),
+            use_changed: BTreeMap::new(),
+            backends: BTreeMap::new(),
+            forced_health: BTreeMap::new(),
+            created: Vec::new(),
+            hidden: BTreeMap::new(),
+        }
+    }
+
+    /// Catches up with the clock. There is no background task, so paused time needs no special care.
+    pub fn advance(&mut self) {
+        let now = Instant::now();
+        self.now = now;
+        self.hidden.retain(|_, hidden| now < hidden.until);
+        self.interfaces.retain(|_, interface| interface.gone_at.is_none_or(|at| now < at));
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.now - self.started.0
+    }
+
+    /// The date, moving with tokio's clock.
+    pub fn date(&self) -> SystemTime {
+        self.started.1 + self.elapsed()
+    }
+
+    pub fn hex(&mut self, digits: usize) -> String {
+        (0..digits).map(|_| self.ids.digit(16)).collect()
+    }
+
+    pub fn new_id(&mut self, prefix: &str) -> String {
+        let id = format!("{prefix}-0{}", self.hex(16));
+        self.created.push(id.clone());
+        id
+    }
+
+    pub fn arn(&self, service: &str, resource: &str) -> String {
+        format!("arn:aws:{service}:{}:{}:{resource}", self.config.region, self.config.account)
+    }
+
+    /// An ELBv2 ARN that is `stem` and a fresh suffix.
+    pub fn new_arn(&mut self, stem: &str) -> String {
+        let arn = format!("{stem}/{}", self.hex(16));
+        self.created.push(arn.clone());
+        arn
+    }
+
+    pub fn visible(&self, id: &str) -> bool {
+        !self.hidden.contains_key(id)
+    }
+
+    pub fn load_balancer(&self, arn: &str) -> Result<&LoadBalancer> {
+        self.load_balancers.get(arn).ok_or_else(|| ApiError::not_found(arn))
+    }
+
+    pub fn target_group(&self, arn: &str) -> Result<&TargetGroup> {
+        self.target_groups.get(arn).ok_or_else(|| ApiError::not_found(arn))
+    }
+
+    pub fn listeners(&self) -> impl Iterator<Item = (&LoadBalancer, &Listener)> {
+        self.load_balancers.values().flat_map(|lb| lb.listeners.iter().map(move |listener| (lb, listener)))
+    }
+
+    /// The ARNs of the load balancers that serve a certificate.
+    pub fn certificate_users(&self, arn: &str) -> BTreeSet<&str> {
+        let users = self.listeners().filter(|(_, listener)| listener.all_certificates().any(|used| used == arn));
+        users.map(|(lb, _)| lb.arn.as_str()).collect()
+    }
+
+    /// The targets of a group that are registered or still draining.
+    pub fn registrations_in(&self, group: &str) -> impl Iterator<Item = (&TargetKey, &Registration)> {
+        let all = self.registrations.get(group).into_iter().flatten();
+        all.filter(|(_, registration)| registration.drained_at.is_none_or(|at| self.now < at))
+    }
+
+    /// The targets of a group that are registered and not draining.
+    pub fn registered_in(&self, group: &str) -> impl Iterator<Item = &TargetKey> {
+        self.registrations_in(group).filter(|(_, registration)| registration.drained_at.is_none()).map(|(key, _)| key)
+    }
+
+    pub fn register(&mut self, group: &str, target: TargetKey) {
+        let targets = self.registrations.entry(group.into()).or_default();
+        if targets.get(&target).is_none_or(|registration| registration.drained_at.is_some()) {
+            targets.insert(target, Registration { since: self.now, drained_at: None });
+        }
+    }
+
+    pub fn deregister(&mut self, group: &str, target: &TargetKey) {
+        let Some(found) = self.target_groups.get(group) else { return };
+        let seconds = found.attributes.get("deregistration_delay.timeout_seconds").and_then(|text| text.parse().ok());
+        let delay = match (&found.load_balancer, seconds) {
+            (Some(_), Some(seconds)) => Duration::from_secs(seconds).min(self.config.delays.draining),
+            _ => Duration::ZERO,
+        };
+        if let Some(registration) = self.registrations.get_mut(group).and_then(|targets| targets.get_mut(target)) {
+            registration.drained_at.get_or_insert(self.now + delay);
+        }
+    }
+
+    pub fn add_security_group(&mut self, vpc: &str, name: &str, description: &str, tags: Tags) -> String {
+        let id = self.new_id("sg");
+        let group = SecurityGroup {
+            id: id.clone(),
+            name: name.into(),
+            description: description.into(),
+            vpc: vpc.into(),
+            rules: Vec::new(),
+            tags,
+            egress_rule_id: self.new_id("sgr"),
+        };
+        self.security_groups.insert(id.clone(), group);
+        id
+    }
+
+    pub fn interfaces_of<'a>(&'a self, instance: &'a str) -> impl Iterator<Item = &'a Interface> {
+        let all = self.interfaces.values();
+        all.filter(move |interface| matches!(&interface.owner, InterfaceOwner::Instance { id, .. } if id == instance))
+    }
+
+    /// AWS keeps the first four addresses of a subnet, and the last.
+    pub fn free_addresses<'a>(&'a self, subnet: &'a Subnet) -> impl DoubleEndedIterator<Item = Ipv4Addr> {
+        let taken: BTreeSet<Ipv4Addr> = self.addresses_in(subnet).collect();
+        let usable = u32::from(subnet.cidr.network()) + 4..u32::from(subnet.cidr.broadcast());
+        usable.map(Ipv4Addr::from).filter(move |address| !taken.contains(address))
+    }
+
+    pub fn free_address_count(&self, subnet: &Subnet) -> usize {
+        (1usize << (32 - subnet.cidr.prefix_len())).saturating_sub(5 + self.addresses_in(subnet).count())
+    }
+
+    fn addresses_in<'a>(&'a self, subnet: &'a Subnet) -> impl Iterator<Item = Ipv4Addr> {
+        let interfaces = self.interfaces.values().filter(|interface| interface.subnet == subnet.id);
+        interfaces.flat_map(|interface| interface.pod_addresses.iter().copied().chain([interface.address]))
+    }
+
+    /// Adds an interface, unless the subnet is full. Load balancers take addresses from the top,
+    /// out of the way of those that tests choose for pods.
+    pub fn add_interface(
+        &mut self,
+        subnet: &str,
+        owner: InterfaceOwner,
+        groups: BTreeSet<String>,
+    ) -> Option<Interface> {
+        let address = match owner {
+            InterfaceOwner::Instance { .. } => self.free_addresses(&self.subnets[subnet]).next(),
+            InterfaceOwner::LoadBalancer { .. } => self.free_addresses(&self.subnets[subnet]).next_back(),
+        }?;
+        let interface = Interface {
+            id: self.new_id("eni"),
+            owner,
+            subnet: subnet.into(),
+            address,
+            pod_addresses: BTreeSet::new(),
+            security_groups: groups,
+            tags: Tags::new(),
+            gone_at: None,
+        };
+        self.interfaces.insert(interface.id.clone(), interface.clone());
+        Some(interface)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let targets = self
+            .target_groups
+            .keys()
+            .flat_map(|arn| self.registered_in(arn).map(move |(id, port)| (arn.clone(), id.clone(), *port)));
+        let network_tags = (self.vpcs.iter().map(|(id, vpc)| (id, &vpc.tags)))
+            .chain(self.subnets.iter().map(|(id, subnet)| (id, &subnet.tags)))
+            .chain(self.route_tables.iter().map(|(id, table)| (id, &table.tags)))
+            .chain(self.instances.iter().map(|(id, instance)| (id, &instance.tags)))
+            .chain(self.interfaces.iter().map(|(id, interface)| (id, &interface.tags)))
+            .filter(|(_, tags)| !tags.is_empty());
+        Snapshot {
+            load_balancers: self.load_balancers.values().cloned().collect(),
+            target_groups: self.target_groups.values().cloned().collect(),
+            targets: targets.collect(),
+            security_groups: self.security_groups.values().cloned().collect(),
+            auto_scaling_groups: self.auto_scaling_groups.values().cloned().collect(),
+            network_tags: network_tags.map(|(id, tags)| (id.clone(), tags.clone())).collect(),
+        }
+    }
+}
