@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, ServiceRef, Time, digest};
+use super::{Arn, ServiceRef, digest};
 
 /// Defines an enum of plain words that are spelt the same in records, annotations and AWS. The first is the default.
 macro_rules! words {
@@ -169,7 +169,6 @@ impl fmt::Display for Route {
 pub struct DiscoveredCertificate {
     pub host: String,
     pub arn: Arn,
-    pub expires: Time,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -140,9 +140,6 @@ pub struct PlacementSpec {
     /// Hosts that it serves by leave of another namespace.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub guest_hosts: BTreeSet<String>,
-    /// Routes that another claim on the load balancer had first.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub yielded_routes: BTreeSet<String>,
 }
 
 impl PlacementSpec {
