@@ -16,6 +16,9 @@ pub struct Config {
     /// Whether a target group with no healthy target also sends requests to `initial` ones.
     /// AWS promises this for unhealthy targets only, so it is off in every ready configuration.
     pub initial_targets_serve: bool,
+    /// Whether one forward action may not name target groups of different protocols or protocol versions.
+    /// AWS's API model does not say, so it is off in every ready configuration.
+    pub refuse_mixed_forwards: bool,
     /// The password in ECR's authorization token.
     pub ecr_password: String,
 }
@@ -92,6 +95,7 @@ impl Config {
             quotas: Quotas::default(),
             throttling: false,
             initial_targets_serve: false,
+            refuse_mixed_forwards: false,
             ecr_password: "simulated-ecr-password".into(),
         }
     }

@@ -43,6 +43,12 @@ macro_rules! spelled {
 }
 
 spelled!(Scheme { InternetFacing = "internet-facing", Internal = "internal" });
+spelled!(LoadBalancerState {
+    Provisioning = "provisioning",
+    Active = "active",
+    ActiveImpaired = "active_impaired",
+    Failed = "failed",
+});
 spelled!(Protocol { Http = "HTTP", Https = "HTTPS" });
 spelled!(TargetType { Instance = "instance", Ip = "ip" });
 spelled!(Health {
@@ -82,6 +88,8 @@ pub struct LoadBalancer {
     pub arn: String,
     pub name: String,
     pub dns_name: String,
+    /// What its DNS name resolves to: made-up addresses in 198.18.0.0/15 that never change and are never reused.
+    pub addresses: Vec<Ipv4Addr>,
     pub scheme: Scheme,
     pub vpc: String,
     pub subnets: BTreeSet<String>,
@@ -93,9 +101,15 @@ pub struct LoadBalancer {
     pub listeners: Vec<Listener>,
     pub(crate) created: SystemTime,
     pub(crate) active_at: Instant,
+    pub(crate) forced_state: Option<LoadBalancerState>,
 }
 
 impl LoadBalancer {
+    pub(crate) fn state_at(&self, now: Instant) -> LoadBalancerState {
+        let natural = if now < self.active_at { LoadBalancerState::Provisioning } else { LoadBalancerState::Active };
+        self.forced_state.unwrap_or(natural)
+    }
+
     pub fn listener(&self, port: u16) -> Option<&Listener> {
         self.listeners.iter().find(|listener| listener.port == port)
     }

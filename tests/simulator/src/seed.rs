@@ -368,6 +368,11 @@ impl Simulator {
         self.load_balancer(name).expect("it was just created")
     }
 
+    /// Fixes the state of the load balancer with this ARN, or with `None` lets it follow the clock again.
+    pub fn force_state(&self, arn: &str, state: Option<LoadBalancerState>) {
+        self.world(|world| existing(&mut world.load_balancers, arn).forced_state = state);
+    }
+
     /// Fixes the health of a target in every group that is in use, or with `None` lets it be worked out again.
     pub fn force_health(&self, target: impl ToString, port: u16, health: Option<Health>) {
         let key = (target.to_string(), port);

@@ -1,6 +1,7 @@
 //! The handle: settings, faults, observers, the log, changes by hand, and views of the state.
 
 use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -166,9 +167,24 @@ impl Simulator {
         self.world(|world| world.load_balancers.values().find(is_it).cloned())
     }
 
-    /// Whether the load balancer with this ARN exists and is past `provisioning`.
+    /// Whether the load balancer with this ARN exists and is `active`.
     pub fn is_active(&self, arn: &str) -> bool {
-        self.world(|world| world.load_balancers.get(arn).is_some_and(|lb| lb.active_at <= world.now))
+        self.world(|world| world.load_balancers.get(arn).map(|lb| lb.state_at(world.now)))
+            == Some(LoadBalancerState::Active)
+    }
+
+    /// What DNS answers for a name, in any case and with or without the last dot. Empty if no load balancer has it.
+    pub fn addresses(&self, dns_name: &str) -> Vec<Ipv4Addr> {
+        let name = dns_name.trim_end_matches('.');
+        self.world(|world| {
+            let found = world.load_balancers.values().find(|lb| lb.dns_name.eq_ignore_ascii_case(name));
+            found.map(|lb| lb.addresses.clone()).unwrap_or_default()
+        })
+    }
+
+    /// The load balancer that has this among its [`LoadBalancer::addresses`].
+    pub fn load_balancer_at(&self, address: Ipv4Addr) -> Option<LoadBalancer> {
+        self.world(|world| world.load_balancers.values().find(|lb| lb.addresses.contains(&address)).cloned())
     }
 
     pub fn target_groups(&self) -> Vec<TargetGroup> {

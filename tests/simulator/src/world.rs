@@ -26,6 +26,7 @@ pub(crate) struct World {
     pub now: Instant,
     started: (Instant, SystemTime),
     ids: fastrand::Rng,
+    addresses_given: u32,
 
     pub vpcs: BTreeMap<String, Vpc>,
     pub subnets: BTreeMap<String, Subnet>,
@@ -63,6 +64,7 @@ impl World {
             now,
             started: (now, SystemTime::now()),
             ids: fastrand::Rng::with_seed(config.seed),
+            addresses_given: 0,
             config,
             vpcs: BTreeMap::new(),
             subnets: BTreeMap::new(),
@@ -119,6 +121,13 @@ impl World {
         let arn = format!("{stem}/{}", self.hex(16));
         self.created.push(arn.clone());
         arn
+    }
+
+    /// Two addresses for a DNS name, from the range that RFC 2544 keeps off the internet.
+    pub fn new_addresses(&mut self) -> Vec<Ipv4Addr> {
+        let first = u32::from(Ipv4Addr::new(198, 18, 0, 1)) + self.addresses_given;
+        self.addresses_given += 2;
+        vec![first.into(), (first + 1).into()]
     }
 
     pub fn visible(&self, id: &str) -> bool {

@@ -71,7 +71,8 @@ fn shown(world: &World, certificate: &Certificate) -> Value {
         "DomainName": certificate.names.first(),
         "Status": certificate.status_at(world.date()).as_str(),
         "Type": if certificate.origin == KeyOrigin::CustomerProvided { "IMPORTED" } else { "AMAZON_ISSUED" },
-        "KeyAlgorithm": certificate.key_type.as_str(),
+        // ACM answers `RSA-2048` where its model says `RSA_2048`, so the SDK does not know the value.
+        "KeyAlgorithm": certificate.key_type.as_str().replace('_', "-"),
         "CertificateKeyPairOrigin": certificate.origin.as_str(),
         "CreatedAt": epoch_seconds(certificate.not_before),
         "NotBefore": was_issued.then(|| epoch_seconds(certificate.not_before)),

@@ -61,6 +61,11 @@ impl<'a> Input<'a> {
         self.form.unread.borrow_mut().remove(&self.key(name))
     }
 
+    /// Whether the parameter is given. It stays unread.
+    pub fn has(&self, name: &str) -> bool {
+        self.form.unread.borrow().contains_key(&self.key(name))
+    }
+
     pub fn required(&self, name: &str) -> Result<String> {
         self.text(name).filter(|text| !text.is_empty()).ok_or_else(|| self.missing(name))
     }

@@ -64,6 +64,8 @@ pub enum Unreachable {
     NoSuchName,
     #[error("the load balancer is still provisioning")]
     Provisioning,
+    #[error("the load balancer has failed")]
+    Failed,
     #[error("the client is on the internet, and the load balancer is internal or in a private subnet")]
     NoRoute,
     #[error("the load balancer's security groups do not admit the client")]

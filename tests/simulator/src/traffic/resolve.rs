@@ -29,8 +29,10 @@ impl World {
     ) -> Result<(&LoadBalancer, &Listener, Ipv4Addr), Unreachable> {
         let lb = self.load_balancers.values().find(|lb| lb.dns_name.eq_ignore_ascii_case(dns_name));
         let lb = lb.ok_or(Unreachable::NoSuchName)?;
-        if self.now < lb.active_at {
-            return Err(Unreachable::Provisioning);
+        match lb.state_at(self.now) {
+            LoadBalancerState::Provisioning => return Err(Unreachable::Provisioning),
+            LoadBalancerState::Failed => return Err(Unreachable::Failed),
+            LoadBalancerState::Active | LoadBalancerState::ActiveImpaired => {}
         }
         let vpc = self.vpcs[&lb.vpc].cidr;
         let client = client.unwrap_or(match lb.scheme {

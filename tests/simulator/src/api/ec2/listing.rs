@@ -27,7 +27,8 @@ impl Listing {
         let mut items: Vec<_> = items.filter(|item| world.visible(&id_of(item))).collect();
 
         let ids = input.texts(self.id_parameter);
-        let size = input.number("MaxResults", 5..=1000)?;
+        let largest_page = if self.id_parameter == "RouteTableId" { 100 } else { 1000 };
+        let size = input.number("MaxResults", 5..=largest_page)?;
         ensure!(ids.is_empty() || size.is_none(), "InvalidParameterCombination", "MaxResults cannot be used with ids");
         if !ids.is_empty() {
             items.retain(|item| ids.contains(&id_of(item)));

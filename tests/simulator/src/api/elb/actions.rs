@@ -29,19 +29,22 @@ pub(super) fn read(world: &World, input: &Input, name: &str) -> Result<Option<Ac
 
 fn read_forward(world: &World, action: &Input) -> Result<Action> {
     let mut weights = BTreeMap::new();
-    for group in action.items("ForwardConfig.TargetGroups") {
-        let arn = arn(&group, "TargetGroupArn", TARGET_GROUP)?;
-        let weight = group.number("Weight", 0..=999)?.unwrap_or(1);
+    let groups = action.items("ForwardConfig.TargetGroups");
+    for group in &groups {
+        let arn = arn(group, "TargetGroupArn", TARGET_GROUP)?;
+        let weight = group.number("Weight", 0..=999)?;
+        let weight = weight.or((groups.len() == 1).then_some(1)).ok_or_else(|| group.missing("Weight"))?;
         ensure!(weights.insert(arn.clone(), weight).is_none(), INVALID, "'{arn}' is given twice in one action");
     }
     if let Some(arn) = optional_arn(action, "TargetGroupArn", TARGET_GROUP)? {
         ensure!(weights.keys().all(|other| *other == arn), INVALID, "TargetGroupArn and ForwardConfig disagree");
-        weights.insert(arn, 1);
+        weights.entry(arn).or_insert(1);
     }
     let most = world.config.quotas.target_groups_per_action;
     ensure!((1..=most).contains(&weights.len()), INVALID, "a forward action needs from 1 to {most} target groups");
     if weights.len() == 1 {
-        weights.values_mut().for_each(|weight| *weight = 1);
+        // What AWS does with a lone weight of 0 is unconfirmed, so it stays and draws no requests.
+        weights.values_mut().for_each(|weight| *weight = (*weight).min(1));
     }
     let mut stickiness_seconds = None;
     if let Some(stickiness) = action.nested("ForwardConfig.TargetGroupStickinessConfig") {

@@ -55,18 +55,22 @@ const OF_TARGET_GROUPS: Table = &[
     ("load_balancing.algorithm.anomaly_mitigation", "off", OneOf(&["on", "off"])),
     (ALGORITHM, "round_robin", OneOf(&["round_robin", "least_outstanding_requests", "weighted_random"])),
     ("load_balancing.cross_zone.enabled", INHERITED, OneOf(&["true", "false", INHERITED])),
+    ("routing.http2.rst_stream_error_forwarding.enabled", "false", FLAG),
     ("slow_start.duration_seconds", "0", RangeOr(30, 900, "0")),
     ("stickiness.app_cookie.cookie_name", "", Any),
     ("stickiness.app_cookie.duration_seconds", "86400", Range(1, 604_800)),
-    ("stickiness.enabled", "false", FLAG),
+    (STICKY, "false", FLAG),
     ("stickiness.lb_cookie.duration_seconds", "86400", Range(1, 604_800)),
     ("stickiness.type", "lb_cookie", OneOf(&["lb_cookie", "app_cookie"])),
     ("target_group_health.dns_failover.minimum_healthy_targets.count", "1", RangeOr(1, 1000, "off")),
     ("target_group_health.dns_failover.minimum_healthy_targets.percentage", "off", RangeOr(1, 100, "off")),
     ("target_group_health.unhealthy_state_routing.minimum_healthy_targets.count", "1", Range(1, 1000)),
     ("target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage", "off", RangeOr(1, 100, "off")),
+    ("waf.http2.traffic_inspection_behavior", AT_ONCE, OneOf(&[AT_ONCE, "inspect_after_sufficient_data"])),
 ];
 
+const AT_ONCE: &str = "inspect_immediately";
+pub(super) const STICKY: &str = "stickiness.enabled";
 const ALGORITHM: &str = "load_balancing.algorithm.type";
 const INHERITED: &str = "use_load_balancer_configuration";
 
@@ -136,11 +140,18 @@ pub(super) fn describe_target_group(world: &mut World, input: &Input) -> Result<
 
 pub(super) fn modify_target_group(world: &mut World, input: &Input) -> Result<Value> {
     let arn = arn(input, "TargetGroupArn", TARGET_GROUP)?;
+    let in_loose_action = (world.listeners().flat_map(|(_, listener)| listener.actions()))
+        .any(|action| routing::forbids_sticky_targets(action) && action.target_groups().any(|used| used == arn));
     let group = world.target_groups.get_mut(&arn).ok_or_else(|| ApiError::not_found(&arn))?;
     let new = changed(group.attributes.clone(), OF_TARGET_GROUPS, input)?;
     let slow_start = new["slow_start.duration_seconds"] != "0";
     ensure!(!slow_start || new[ALGORITHM] == "round_robin", INVALID_CONFIGURATION, "slow start needs round_robin");
-    let app_cookie = new["stickiness.enabled"] == "true" && new["stickiness.type"] == "app_cookie";
+    let mitigation = new["load_balancing.algorithm.anomaly_mitigation"] == "on";
+    let random = new[ALGORITHM] == "weighted_random";
+    ensure!(!mitigation || random, INVALID_CONFIGURATION, "anomaly mitigation needs weighted_random");
+    let sticky = new[STICKY] == "true";
+    ensure!(!sticky || !in_loose_action, INVALID_CONFIGURATION, "'{arn}' is in a weighted action with no stickiness");
+    let app_cookie = sticky && new["stickiness.type"] == "app_cookie";
     let cookie = &new["stickiness.app_cookie.cookie_name"];
     ensure!(!app_cookie || !cookie.is_empty(), INVALID_CONFIGURATION, "app_cookie stickiness needs a cookie name");
     ensure!(!cookie.starts_with("AWSALB"), INVALID, "the cookie name '{cookie}' is reserved");

@@ -82,7 +82,10 @@ pub(super) fn modify(world: &mut World, input: &Input) -> Result<Value> {
     let (mut lb, index) = edit_listener(world, &arn(input, "ListenerArn", LISTENER)?)?;
     let listener = &mut lb.listeners[index];
     listener.port = input.number("Port", 1..=u16::MAX)?.unwrap_or(listener.port);
-    listener.protocol = input.parsed("Protocol")?.unwrap_or(listener.protocol);
+    let protocol = input.parsed("Protocol")?.unwrap_or(listener.protocol);
+    let gains_tls = (listener.protocol, protocol) == (Protocol::Http, Protocol::Https);
+    ensure!(!gains_tls || input.has("SslPolicy"), INVALID, "a change from HTTP to HTTPS needs a policy");
+    listener.protocol = protocol;
     if let Some(action) = actions::read(world, input, "DefaultActions")? {
         listener.default_action = action;
     }

@@ -59,6 +59,7 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let number = u32::from_str_radix(&arn[arn.len() - 8..], 16).unwrap_or_default();
     let lb = LoadBalancer {
         dns_name: format!("{prefix}{name}-{number}.{}.elb.amazonaws.com", world.config.region),
+        addresses: world.new_addresses(),
         arn,
         name,
         scheme,
@@ -70,6 +71,7 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
         listeners: Vec::new(),
         created: world.date(),
         active_at: world.now + world.config.delays.provisioning,
+        forced_state: None,
     };
     let mut reply = shown(world, &lb);
     reply["State"]["Code"] = "provisioning".into();
@@ -192,7 +194,7 @@ fn shown(world: &World, lb: &LoadBalancer) -> Value {
         "CreatedTime": iso_date(lb.created),
         "Scheme": lb.scheme.as_str(),
         "VpcId": lb.vpc,
-        "State": {"Code": if world.now < lb.active_at { "provisioning" } else { "active" }},
+        "State": {"Code": lb.state_at(world.now).as_str()},
         "Type": "application",
         "AvailabilityZones": zones(world, lb),
         "SecurityGroups": lb.security_groups,

@@ -1,5 +1,7 @@
 //! The checks that span a whole load balancer. Listener and rule calls edit a copy and commit it here.
 
+use std::collections::BTreeSet;
+
 use super::*;
 use crate::model::*;
 
@@ -44,6 +46,11 @@ pub(super) fn commit(world: &mut World, mut new: LoadBalancer) -> Result<()> {
     Ok(())
 }
 
+/// An action that spreads requests over several groups has to be sticky before any of those groups can be.
+pub(super) fn forbids_sticky_targets(action: &Action) -> bool {
+    matches!(action, Action::Forward { weights, stickiness_seconds: None } if weights.len() > 1)
+}
+
 fn check_action(world: &World, lb: &str, vpc: &str, listener: &Listener, action: &Action) -> Result<()> {
     for arn in action.target_groups() {
         let group = world.target_group(arn)?;
@@ -52,6 +59,15 @@ fn check_action(world: &World, lb: &str, vpc: &str, listener: &Listener, action:
         ensure!(group.vpc == vpc, INVALID_CONFIGURATION, "'{arn}' is in another VPC than the load balancer");
         let compatible = group.protocol_version == "HTTP1" || listener.protocol == Protocol::Https;
         ensure!(compatible, "InvalidLoadBalancerAction", "{} targets need an HTTPS listener", group.protocol_version);
+    }
+    let groups = || action.target_groups().map(|arn| &world.target_groups[arn]);
+    if forbids_sticky_targets(action) {
+        let none_sticky = groups().all(|group| group.attributes[attributes::STICKY] == "false");
+        ensure!(none_sticky, INVALID_CONFIGURATION, "a target group has stickiness, so the action needs it too");
+    }
+    if world.config.refuse_mixed_forwards {
+        let protocols: BTreeSet<_> = groups().map(|group| (group.protocol, &group.protocol_version)).collect();
+        ensure!(protocols.len() <= 1, "InvalidLoadBalancerAction", "the action's target groups differ in protocol");
     }
     if let Action::Redirect(redirect) = action {
         let downgrade = listener.protocol == Protocol::Https && redirect.protocol == "HTTP";
