@@ -1,0 +1,31 @@
+//! Drives the simulator through the real SDK and real requests.
+
+/// Sends an SDK call that must succeed.
+macro_rules! ok {
+    ($call:expr) => {
+        $call.send().await.unwrap()
+    };
+}
+
+/// Sends an SDK call that must be refused with this code, and change nothing.
+macro_rules! refused {
+    ($bed:expr, $code:expr, $call:expr) => {{
+        use aws_sdk_elasticloadbalancingv2::error::ProvideErrorMetadata;
+        let before = $bed.sim.snapshot();
+        let error = $call.send().await.expect_err($code);
+        assert_eq!(error.code(), Some($code), "{:?}", error.message());
+        assert_eq!($bed.sim.snapshot(), before);
+    }};
+}
+
+mod bed;
+mod ec2;
+mod faults;
+mod listeners;
+mod load_balancers;
+mod other_services;
+mod quotas;
+mod rules;
+mod sockets;
+mod targets;
+mod traffic;
