@@ -1,0 +1,115 @@
+//! A real etcd and kube-apiserver, lent to one test at a time.
+//!
+//! There is no controller manager, scheduler or kubelet: nothing is garbage-collected, and tests write Nodes, Pods
+//! and EndpointSlices themselves.
+
+mod access;
+mod audit;
+mod kinds;
+mod objects;
+mod server;
+mod wipe;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Context;
+use http::Method;
+use serde_json::Value;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+pub use audit::KubeWrite;
+pub use objects::documents;
+use server::{ADMIN, CONTROLLER, Server};
+
+use crate::process::lock;
+
+/// Each server takes a few hundred megabytes.
+static ROOM: Semaphore = Semaphore::const_new(4);
+static IDLE: Mutex<Vec<Arc<Server>>> = Mutex::new(Vec::new());
+
+const JSON: &str = "application/json";
+
+/// A leased API server. Its helpers act as an administrator.
+///
+/// They take a kind as kubectl does (`Ingress`, `ingresses`, `mlb`), and an id that is `namespace/name` or `name`.
+/// A namespaced object without a namespace is in `default`.
+pub struct ApiServer {
+    server: Arc<Server>,
+    client: kube::Client,
+    denied: Mutex<Vec<access::Denial>>,
+    _room: SemaphorePermit<'static>,
+}
+
+impl ApiServer {
+    /// A server that holds nothing of an earlier test but its CRDs. Dropping it hands it back, so stop whatever
+    /// writes to it first.
+    pub async fn lease() -> Self {
+        Self::try_lease().await.unwrap_or_else(|error| panic!("{error:#}"))
+    }
+
+    pub async fn try_lease() -> anyhow::Result<Self> {
+        let room = ROOM.acquire().await?;
+        let idle = std::iter::from_fn(|| lock(&IDLE).pop()).find(|server| server.is_running());
+        let server = match idle {
+            Some(server) => server,
+            None => Arc::new(Server::start().await?),
+        };
+        // A client belongs to the runtime that made it, and each test has its own.
+        let client = server.client(ADMIN).await?;
+        let api = Self { server, client, denied: Mutex::default(), _room: room };
+        api.wipe().await.context("cannot wipe the API server")?;
+        api.allow_all().await;
+        api.server.audit.clear();
+        Ok(api)
+    }
+
+    /// An administrator's client.
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
+    /// An administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.server.kubeconfig(ADMIN)
+    }
+
+    /// A client for the controller's user, whose writes are logged and who can be [denied](Self::deny) a verb.
+    pub async fn controller_client(&self) -> kube::Client {
+        self.server.client(CONTROLLER).await.expect("cannot make a client")
+    }
+
+    pub fn controller_kubeconfig(&self) -> PathBuf {
+        self.server.kubeconfig(CONTROLLER)
+    }
+
+    /// What the controller's user has tried to write during this lease, oldest first.
+    /// Writes to Leases are left out: a leader renews its own even when there is nothing to do.
+    pub fn controller_writes(&self) -> Vec<KubeWrite> {
+        let counts = |write: &KubeWrite| write.user == CONTROLLER && write.resource != "leases";
+        self.server.audit.writes().into_iter().filter(counts).collect()
+    }
+
+    async fn read(&self, path: &str) -> kube::Result<Option<Value>> {
+        if_present(self.send(Method::GET, path, JSON, None).await)
+    }
+
+    async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> kube::Result<Value> {
+        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+        self.client.request(request.body(body).map_err(kube::Error::HttpError)?).await
+    }
+}
+
+impl Drop for ApiServer {
+    fn drop(&mut self) {
+        lock(&IDLE).push(self.server.clone());
+    }
+}
+
+fn if_present(reply: kube::Result<Value>) -> kube::Result<Option<Value>> {
+    match reply {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,149 @@
+//! Starts etcd and kube-apiserver.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::audit::{self, AuditLog};
+use super::kinds::Kind;
+use crate::process::{Process, free_port, guarded, scratch_folder, tool, with_retries};
+
+pub const ADMIN: &str = "admin";
+pub const CONTROLLER: &str = "berth";
+
+const API_SERVER_FLAGS: &[&str] = &[
+    "--advertise-address=127.0.0.1",
+    "--audit-log-maxsize=10000",
+    "--audit-log-path=audit.log",
+    "--audit-policy-file=audit-policy.json",
+    "--authorization-mode=RBAC",
+    "--bind-address=127.0.0.1",
+    // Both wait for the controller manager: one for service accounts, the other to take its taint off a new Node.
+    "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+    "--enable-priority-and-fairness=false",
+    "--endpoint-reconciler-type=none",
+    "--profiling=false",
+    "--service-account-issuer=https://kubernetes.default.svc",
+    "--service-account-key-file=public.pem",
+    "--service-account-signing-key-file=key.pem",
+    "--service-cluster-ip-range=172.20.0.0/16",
+    "--tls-cert-file=certificate.pem",
+    "--tls-private-key-file=key.pem",
+    "--token-auth-file=tokens.csv",
+];
+
+pub struct Server {
+    api_server: Process,
+    etcd: Process,
+    folder: TempDir,
+    pub audit: AuditLog,
+    /// As last discovered.
+    pub kinds: Mutex<Vec<Kind>>,
+}
+
+impl Server {
+    pub async fn start() -> anyhow::Result<Self> {
+        // With two providers linked in, rustls panics unless one is chosen. An error means that one already is.
+        rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+        with_retries(Self::start_once).await
+    }
+
+    async fn start_once() -> anyhow::Result<Self> {
+        let folder = scratch_folder();
+        let (etcd, etcd_url) = start_etcd(folder.path()).await?;
+        let port = free_port();
+        write_credentials(folder.path(), port)?;
+        fs::write(folder.path().join("audit-policy.json"), audit::policy(&[ADMIN, CONTROLLER]).to_string())?;
+
+        let mut command = guarded(&tool("kube-apiserver")?, None);
+        command.current_dir(&folder).args(API_SERVER_FLAGS);
+        command.args([format!("--etcd-servers={etcd_url}"), format!("--secure-port={port}")]);
+        // Collecting garbage less often saves a good part of the processor time that a start takes.
+        command.env("GOGC", "200");
+        let api_server = Process::spawn(&mut command, &folder.path().join("kube-apiserver.log"))?;
+        let audit = AuditLog::new(folder.path().join("audit.log"));
+        let server = Self { api_server, etcd, folder, audit, kinds: Mutex::default() };
+
+        let client = server.client(ADMIN).await?;
+        let answers = async |path: &str| match http::Request::get(path).body(Vec::new()) {
+            Ok(request) => client.request_text(request).await.is_ok(),
+            Err(_) => false,
+        };
+        // The system namespaces are made in the background, and `default` is the last of them.
+        let is_ready = async || answers("/readyz").await && answers("/api/v1/namespaces/default").await;
+        server.api_server.until_ready("kube-apiserver", is_ready).await?;
+        Ok(server)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.etcd.status().is_none() && self.api_server.status().is_none()
+    }
+
+    pub fn kubeconfig(&self, user: &str) -> PathBuf {
+        kubeconfig_path(self.folder.path(), user)
+    }
+
+    pub async fn client(&self, user: &str) -> anyhow::Result<kube::Client> {
+        let file = Kubeconfig::read_from(self.kubeconfig(user))?;
+        let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+        config.proxy_url = None;
+        Ok(config.try_into()?)
+    }
+}
+
+async fn start_etcd(folder: &Path) -> anyhow::Result<(Process, String)> {
+    let (port, peer_url) = (free_port(), format!("http://127.0.0.1:{}", free_port()));
+    let url = format!("http://127.0.0.1:{port}");
+    let mut command = guarded(&tool("etcd")?, None);
+    command.current_dir(folder).args(["--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap", "--log-level=warn"]);
+    command.args(["--heartbeat-interval=20", "--election-timeout=100"]);
+    command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
+    command.args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url]);
+    command.arg(format!("--initial-cluster=default={peer_url}"));
+    let etcd = Process::spawn(&mut command, &folder.join("etcd.log"))?;
+    etcd.until_ready("etcd", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_ok()).await?;
+    Ok((etcd, url))
+}
+
+fn kubeconfig_path(folder: &Path, user: &str) -> PathBuf {
+    folder.join(format!("{user}.kubeconfig"))
+}
+
+fn write_credentials(folder: &Path, port: u16) -> anyhow::Result<()> {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    fs::write(folder.join("certificate.pem"), identity.cert.pem())?;
+    fs::write(folder.join("key.pem"), identity.signing_key.serialize_pem())?;
+    fs::write(folder.join("public.pem"), identity.signing_key.public_key_pem())?;
+
+    let mut tokens = String::new();
+    for (user, group) in [(ADMIN, "system:masters"), (CONTROLLER, "controllers")] {
+        let token = random_token()?;
+        tokens += &format!("{token},{user},{user},{group}\n");
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "testbed",
+            "contexts": [{"name": "testbed", "context": {"cluster": "testbed", "user": user}}],
+            "users": [{"name": user, "user": {"token": token}}],
+            "clusters": [{"name": "testbed", "cluster": {
+                "server": format!("https://127.0.0.1:{port}"),
+                "certificate-authority-data": BASE64_STANDARD.encode(identity.cert.pem()),
+            }}],
+        });
+        fs::write(kubeconfig_path(folder, user), format!("{kubeconfig:#}"))?;
+    }
+    Ok(fs::write(folder.join("tokens.csv"), tokens)?)
+}
+
+fn random_token() -> std::io::Result<String> {
+    let mut bytes = [0; 18];
+    fs::File::open("/dev/urandom")?.read_exact(&mut bytes)?;
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
+}
