@@ -3,3 +3,4 @@
 pub mod build;
 pub mod model;
 pub mod policy;
+pub mod targets;

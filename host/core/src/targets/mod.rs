@@ -1,0 +1,24 @@
+//! What target sync decides: which targets each target group holds, which readiness gates open, and which ports
+//! the backend security group is admitted to.
+//!
+//! [`Syncer::pass`] turns a [`View`] into [`Task`]s. The caller carries them out side by side and hands each
+//! [`Outcome`] back.
+
+mod clock;
+mod gates;
+mod grants;
+mod group;
+mod interfaces;
+mod nodes;
+mod pods;
+mod quota;
+mod rules;
+mod syncer;
+mod task;
+mod tracked;
+mod view;
+mod wanted;
+
+pub use syncer::{Pass, Syncer};
+pub use task::{Outcome, Task};
+pub use view::{View, Wishes};

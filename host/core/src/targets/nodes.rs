@@ -1,0 +1,100 @@
+//! Which instances an `instance` target group should hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::View;
+use super::group::{Group, some_of};
+use super::wanted::Wanted;
+use crate::model::{AutoScalingGroup, InstanceId, Node, Target, TargetId, Workloads};
+
+const LEAVING_TAINTS: [&str; 3] =
+    ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"];
+const EXCLUSION_LABELS: [&str; 2] = [
+    "node.kubernetes.io/exclude-from-external-load-balancers",
+    "alpha.service-controller.kubernetes.io/exclude-balancer",
+];
+const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+const COMPUTE_TYPE_LABEL: &str = "eks.amazonaws.com/compute-type";
+const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+/// AWS attaches no more than this to one Auto Scaling group.
+const MOST_ATTACHMENTS: usize = 50;
+
+/// The Service is not looked at: a group whose NodePort has changed serves until the planner has replaced it.
+pub fn for_node_port(group: &Group, workloads: &Workloads) -> Wanted {
+    let nodes = workloads.nodes.values().map(AsRef::as_ref);
+    let targets: BTreeMap<_, _> = nodes.filter_map(|node| candidate(group, node)).collect();
+    // Beside usable nodes, those outside EC2 are how the cluster was meant to be.
+    let unusable = workloads.nodes.iter().filter(|(_, node)| targets.is_empty() && node.instance.is_none());
+    let problem = some_of(unusable.map(|(name, _)| name)).map(|names| {
+        format!(
+            "no Node can be registered: spec.providerID names no EC2 instance on {names}; set it, or use ip targets"
+        )
+    });
+    Wanted { targets, problem, ..Wanted::default() }
+}
+
+/// For `nodes` mode. Absent while the Nodes or the Auto Scaling groups are unknown.
+pub fn for_proxy(group: &Group, view: &View) -> Option<Wanted> {
+    let scaling = view.inventory.auto_scaling_groups.get().ok()?;
+    let (workers, nodes) = (view.wishes.worker_groups.as_ref()?, &view.workloads?.nodes);
+    let zones: BTreeMap<_, _> = nodes.values().filter_map(|node| Some((node.instance.as_ref()?, zone(node)))).collect();
+    let mut wanted = Wanted::default();
+    let mut scaled = BTreeSet::new();
+    for (name, scaling_group) in &scaling.groups {
+        let attached = scaling_group.target_groups.contains(&group.found.arn);
+        let managed = attached || (workers.contains(name) && can_attach(scaling_group));
+        for (instance, &in_service) in &scaling_group.instances {
+            let target = target(group, instance);
+            scaled.insert(target.id.clone());
+            if managed && in_service {
+                wanted.managed.insert(target);
+            } else if attached && group.tracked.may_hold(&target) {
+                wanted.spared.insert(target);
+            } else if in_service && workers.contains(name) {
+                wanted.targets.insert(target, zones.get(instance).cloned().flatten());
+            }
+        }
+    }
+    let worker_nodes = nodes.values().filter(|node| !has_label(node, &CONTROL_PLANE_LABELS));
+    let candidates = worker_nodes.filter_map(|node| candidate(group, node));
+    wanted.targets.extend(candidates.filter(|(target, _)| !scaled.contains(&target.id)));
+
+    // An Auto Scaling group may have launched and registered an instance since we read the groups, and it would
+    // never register that instance again.
+    for (target, since) in group.tracked.held_since() {
+        if since >= scaling.read_at && !scaled.contains(&target.id) && !wanted.keeps(target) {
+            wanted.spared.insert(target.clone());
+            wanted.awaits_auto_scaling = true;
+        }
+    }
+    Some(wanted)
+}
+
+fn can_attach(group: &AutoScalingGroup) -> bool {
+    !group.elb_health_checks && group.target_groups.len() < MOST_ATTACHMENTS
+}
+
+fn candidate(group: &Group, node: &Node) -> Option<(Target, Option<String>)> {
+    let target = target(group, node.instance.as_ref()?);
+    // Unknown says that the control plane has lost touch. The load balancer's own health check knows better.
+    let ready = node.ready.unwrap_or_else(|| group.tracked.may_hold(&target));
+    (ready && !is_excluded(node)).then(|| (target, zone(node)))
+}
+
+fn is_excluded(node: &Node) -> bool {
+    node.taints.iter().any(|taint| LEAVING_TAINTS.contains(&taint.as_str()))
+        || has_label(node, &EXCLUSION_LABELS)
+        || node.labels.get(COMPUTE_TYPE_LABEL).is_some_and(|kind| kind == "fargate")
+}
+
+fn has_label(node: &Node, keys: &[&str]) -> bool {
+    keys.iter().any(|key| node.labels.contains_key(*key))
+}
+
+fn target(group: &Group, instance: &InstanceId) -> Target {
+    Target { id: TargetId::Instance(instance.clone()), port: group.found.spec.port }
+}
+
+pub fn zone(node: &Node) -> Option<String> {
+    node.labels.get(ZONE_LABEL).cloned()
+}

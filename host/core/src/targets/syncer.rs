@@ -1,0 +1,120 @@
+//! One pass of target sync, and what it remembers for the next. None of that needs to survive a restart.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::clock::Clock;
+use super::gates::Gates;
+use super::grants::Grants;
+use super::group::{Group, groups_in_use};
+use super::pods::SilentNodes;
+use super::tracked::{Polling, Tracked};
+use super::wanted::Wanted;
+use super::{Outcome, Task, View, quota};
+use crate::model::{Arn, Backend, LoadBalancerId, TargetReport, Time, tags};
+
+#[derive(Default)]
+pub struct Syncer {
+    tracked: BTreeMap<Arn, Tracked>,
+    /// The inventory has listed every target group at least once, so one that turns up now is new.
+    has_seen_all: bool,
+    silent: SilentNodes,
+    gates: Gates,
+    grants: Grants,
+}
+
+#[derive(Debug, Default)]
+pub struct Pass {
+    /// Each is to be answered with its [`Outcome`].
+    pub tasks: Vec<Task>,
+    pub report: TargetReport,
+    /// A removal waits for a newer read of the Auto Scaling groups.
+    pub awaits_auto_scaling: bool,
+    /// When to pass again, if nothing happens before.
+    pub wake_at: Option<Time>,
+}
+
+impl Syncer {
+    pub fn pass(&mut self, view: &View) -> Pass {
+        let clock = Clock::new(view.now);
+        if let Some(workloads) = view.workloads {
+            self.silent.update(workloads, &clock);
+        }
+        let mut groups = self.take_groups(view, &clock);
+        let quotas = view.quotas();
+        let siblings = groups.chunk_by_mut(|one, other| one.owner == other.owner);
+        let mut rooms: BTreeMap<&LoadBalancerId, _> =
+            siblings.map(|groups| (groups[0].owner, quota::fit(groups, &quotas))).collect();
+
+        let mut pass = Pass { tasks: self.gates.decide(&mut groups, view, &clock), ..Pass::default() };
+        pass.tasks.extend(self.grants.decide(&mut groups, view, &clock));
+        for mut group in groups {
+            pass.report.health.extend(group.health().map(|health| (group.name.clone(), health)));
+            pass.awaits_auto_scaling |= group.wanted.as_ref().is_some_and(|wanted| wanted.awaits_auto_scaling);
+            let poll = Polling { needed: group.polled, interval: view.poll_interval };
+            let room = rooms.entry(group.owner).or_default();
+            pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &clock));
+            group.problems.extend(group.tracked.problems());
+            if !group.problems.is_empty() {
+                pass.report.problems.insert(group.name.clone(), group.problems.join("; "));
+            }
+            self.tracked.insert(group.found.arn.clone(), group.tracked);
+        }
+        Pass { wake_at: clock.next_deadline(), ..pass }
+    }
+
+    pub fn finish(&mut self, outcome: Outcome, now: Time) {
+        match outcome {
+            Outcome::Read(arn, result) => self.update(&arn, |tracked| tracked.read(result, now)),
+            Outcome::Registered(arn, result) => self.update(&arn, |tracked| tracked.registered(result, now)),
+            Outcome::Deregistered(arn, result) => self.update(&arn, |tracked| tracked.deregistered(result, now)),
+            Outcome::Located(result) => self.grants.interfaces.located(result, now),
+            Outcome::RulesChanged(group, result) => self.grants.changed(&group, result, now),
+            Outcome::GateOpened { uid, result } => self.gates.opened(&uid, result, now),
+        }
+    }
+
+    /// The group may have been deleted while the call was under way.
+    fn update(&mut self, arn: &Arn, change: impl FnOnce(&mut Tracked)) {
+        if let Some(tracked) = self.tracked.get_mut(arn) {
+            change(tracked);
+        }
+    }
+
+    /// Our target groups, those of one load balancer together. Each takes its part of `self.tracked` along.
+    fn take_groups<'a>(&mut self, view: &View<'a>, clock: &Clock) -> Vec<Group<'a>> {
+        let mut groups = Vec::new();
+        for (owner, holdings) in &view.inventory.holdings {
+            let in_use: BTreeSet<_> = groups_in_use(holdings);
+            for (name, found) in &holdings.target_groups {
+                let in_use = in_use.contains(name);
+                // One that is in use at first sight may have been left out of a listing, so it is read.
+                let first_sight =
+                    || if self.has_seen_all && !in_use { Tracked::empty(view.now) } else { Tracked::default() };
+                let mut group = Group {
+                    name,
+                    found,
+                    owner,
+                    load_balancer: holdings.load_balancer.as_ref(),
+                    backend: found.tags.get(tags::BACKEND).and_then(|tag| Backend::from_tag(tag)),
+                    in_use,
+                    tracked: self.tracked.remove(&found.arn).unwrap_or_else(first_sight),
+                    wanted: None,
+                    polled: false,
+                    problems: Vec::new(),
+                };
+                group.tracked.set_asked(view.wishes.watch_health.contains(name), view.now);
+                group.wanted = Wanted::of(&group, view, &self.silent);
+                if let Some(wanted) = &mut group.wanted {
+                    group.tracked.review(wanted, clock);
+                    group.problems.extend(wanted.problem.take());
+                }
+                groups.push(group);
+            }
+        }
+        if view.lists_every_group() {
+            self.has_seen_all = true;
+            self.tracked.clear();
+        }
+        groups
+    }
+}

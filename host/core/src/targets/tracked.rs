@@ -1,0 +1,277 @@
+//! What we know of one target group's targets, kept current by our own writes, and the next call for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::Task;
+use super::clock::{Backoff, Clock};
+use super::group::some_of;
+use super::wanted::Wanted;
+use crate::model::{Arn, Target, TargetId, TargetState, Time};
+
+/// How often a group is read to find what others have changed.
+const DRIFT_INTERVAL: Duration = Duration::from_secs(300);
+const INVALID_RETRY: Duration = Duration::from_secs(120);
+/// An Auto Scaling group deregisters its instances some time after it is detached.
+const DETACH_TIME: Duration = Duration::from_secs(120);
+
+#[derive(Default)]
+pub struct Tracked {
+    targets: BTreeMap<Target, Entry>,
+    /// When `targets` was last known to be complete. Absent until the first read.
+    known_at: Option<Time>,
+    /// When the last read that succeeded began.
+    read_at: Option<Time>,
+    /// A read comes before the next write.
+    stale: bool,
+    poll_until: Time,
+    /// Since when the planner has been asking for its health.
+    asked_at: Option<Time>,
+    managed: BTreeSet<Target>,
+    /// When each is to be tried again.
+    invalid: BTreeMap<Target, Time>,
+    under_way: Option<UnderWay>,
+    /// The last call, unless the group has been idle since.
+    previous: Option<Call>,
+    /// By [`Call`], so that failing to register never keeps a dead pod's address in the group.
+    backoffs: [Backoff; 3],
+    /// The ports of the targets that it last wanted, which outlast a scale to zero.
+    pub ports: BTreeSet<u16>,
+}
+
+struct Entry {
+    /// Absent while the outcome of a write is unknown.
+    state: Option<TargetState>,
+    /// When we first knew of it.
+    since: Time,
+}
+
+impl Entry {
+    fn is_held(&self) -> bool {
+        self.state != Some(TargetState::Draining)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Call {
+    Register,
+    Deregister,
+    Read,
+}
+
+struct UnderWay {
+    began: Time,
+    targets: Vec<Target>,
+}
+
+impl Tracked {
+    /// For a group that has only just been created.
+    pub fn empty(now: Time) -> Self {
+        Self { known_at: Some(now), ..Self::default() }
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.known_at.is_some()
+    }
+
+    pub fn state(&self, target: &Target) -> Option<TargetState> {
+        self.targets.get(target)?.state
+    }
+
+    /// It is registered for certain.
+    pub fn holds(&self, target: &Target) -> bool {
+        self.state(target).is_some_and(|state| state != TargetState::Draining)
+    }
+
+    pub fn may_hold(&self, target: &Target) -> bool {
+        self.targets.get(target).is_some_and(Entry::is_held)
+    }
+
+    /// The targets that are registered, or may be.
+    pub fn held(&self) -> impl Iterator<Item = &Target> {
+        self.held_since().map(|(target, _)| target)
+    }
+
+    pub fn held_since(&self) -> impl Iterator<Item = (&Target, Time)> {
+        self.targets.iter().filter(|(_, entry)| entry.is_held()).map(|(target, entry)| (target, entry.since))
+    }
+
+    pub fn held_at(&self, id: &TargetId) -> impl Iterator<Item = &Target> {
+        let at = |port| Target { id: id.clone(), port };
+        self.targets.range(at(0)..=at(u16::MAX)).filter(|(_, entry)| entry.is_held()).map(|(target, _)| target)
+    }
+
+    /// Also the targets that are draining.
+    pub fn present(&self) -> impl Iterator<Item = &Target> {
+        self.targets.keys()
+    }
+
+    pub fn invalid(&self) -> impl Iterator<Item = &Target> {
+        self.invalid.keys()
+    }
+
+    /// Absent unless the planner is asking, a read has been made since it began to, and reads still succeed.
+    pub fn fresh_states(&self) -> Option<impl Iterator<Item = TargetState>> {
+        let fresh = self.read_at? >= self.asked_at? && self.backoffs[Call::Read as usize].problem().is_none();
+        fresh.then(|| self.targets.values().filter_map(|entry| entry.state))
+    }
+
+    pub fn set_asked(&mut self, asked: bool, now: Time) {
+        self.asked_at = asked.then(|| self.asked_at.unwrap_or(now));
+    }
+
+    /// Takes note of what is wanted now, and removes from it what AWS has lately called invalid.
+    pub fn review(&mut self, wanted: &mut Wanted, clock: &Clock) {
+        if wanted.expected().next().is_some() {
+            self.ports = wanted.expected().map(|target| target.port).collect();
+        }
+        // Only a read shows what an Auto Scaling group has done with an instance that it no longer manages.
+        for released in self.managed.difference(&wanted.managed) {
+            self.stale = true;
+            if wanted.targets.contains_key(released) {
+                self.poll_until = clock.now + DETACH_TIME;
+            }
+        }
+        self.managed.clone_from(&wanted.managed);
+        self.invalid.retain(|target, _| wanted.targets.contains_key(target));
+        wanted.targets.retain(|target, _| self.invalid.get(target).is_none_or(|&retry_at| clock.reached(retry_at)));
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        let invalid = some_of(self.invalid.keys().map(|target| &target.id)).map(|ids| {
+            format!(
+                "AWS refuses {ids} as a target: an instance must be running in the VPC, and an address must lie in it"
+            )
+        });
+        self.backoffs.iter().filter_map(Backoff::problem).chain(invalid)
+    }
+
+    /// Starts the next call, if one is due. It registers no more than `room` targets, and takes them from it.
+    pub fn next(
+        &mut self,
+        arn: &Arn,
+        wanted: Option<&Wanted>,
+        poll: Polling,
+        room: &mut usize,
+        clock: &Clock,
+    ) -> Option<Task> {
+        if self.under_way.is_some() {
+            return None;
+        }
+        let wanted = wanted.filter(|_| self.is_known());
+        let missing = wanted.iter().flat_map(|wanted| wanted.targets.keys()).filter(|target| !self.holds(target));
+        let (doubtful, new): (Vec<_>, Vec<_>) = missing.cloned().partition(|target| self.may_hold(target));
+        let surplus: Vec<_> =
+            self.held().filter(|target| wanted.is_some_and(|wanted| !wanted.keeps(target))).cloned().collect();
+        if wanted.is_some() {
+            self.forget_failures(Call::Register, doubtful.is_empty() && new.is_empty());
+            self.forget_failures(Call::Deregister, surplus.is_empty());
+        }
+        let fitting = new.len().min(*room);
+        let is_due = |call: &Call| {
+            let needed = match call {
+                Call::Register => fitting + doubtful.len() > 0,
+                Call::Deregister => !surplus.is_empty(),
+                Call::Read => self.needs_read(poll, clock),
+            };
+            needed && self.backoffs[*call as usize].allows(clock)
+        };
+        self.previous = self.turns().into_iter().find(is_due);
+        let (task, targets) = match self.previous? {
+            Call::Register => {
+                *room -= fitting;
+                let targets: Vec<_> = doubtful.into_iter().chain(new.into_iter().take(fitting)).collect();
+                (Task::Register(arn.clone(), targets.clone()), targets)
+            }
+            Call::Deregister => (Task::Deregister(arn.clone(), surplus.clone()), surplus),
+            Call::Read => {
+                self.stale = false;
+                (Task::Read(arn.clone()), Vec::new())
+            }
+        };
+        for target in &targets {
+            let since = self.targets.get(target).filter(|entry| entry.is_held()).map_or(clock.now, |entry| entry.since);
+            self.targets.insert(target.clone(), Entry { state: None, since });
+        }
+        self.under_way = Some(UnderWay { began: clock.now, targets });
+        Some(task)
+    }
+
+    /// The calls take turns, so that a stream of new pods starves neither removals nor health reads.
+    fn turns(&self) -> [Call; 3] {
+        match self.previous {
+            _ if self.stale && self.previous != Some(Call::Read) => [Call::Read, Call::Register, Call::Deregister],
+            Some(Call::Register) => [Call::Deregister, Call::Read, Call::Register],
+            Some(Call::Deregister) => [Call::Read, Call::Register, Call::Deregister],
+            Some(Call::Read) | None => [Call::Register, Call::Deregister, Call::Read],
+        }
+    }
+
+    fn forget_failures(&mut self, call: Call, needless: bool) {
+        if needless {
+            self.backoffs[call as usize] = Backoff::default();
+        }
+    }
+
+    fn needs_read(&self, poll: Polling, clock: &Clock) -> bool {
+        let Some(known_at) = self.known_at else { return true };
+        let polled = poll.needed || self.asked_at.is_some() || clock.now < self.poll_until;
+        self.stale
+            || self.read_at < self.asked_at
+            || clock.reached(known_at + if polled { poll.interval } else { DRIFT_INTERVAL })
+    }
+
+    pub fn read(&mut self, result: Result<BTreeMap<Target, TargetState>, String>, now: Time) {
+        let Some(call) = self.under_way.take() else { return };
+        let Some(listed) = self.backoffs[Call::Read as usize].note(result, now) else {
+            self.stale = true;
+            return;
+        };
+        let before = std::mem::take(&mut self.targets);
+        for (target, state) in listed {
+            let since = before.get(&target).filter(|entry| entry.is_held()).map_or(now, |entry| entry.since);
+            self.targets.insert(target, Entry { state: Some(state), since });
+        }
+        self.invalid.retain(|target, _| !self.targets.get(target).is_some_and(Entry::is_held));
+        (self.known_at, self.read_at) = (Some(now), Some(call.began));
+    }
+
+    pub fn registered(&mut self, result: Result<BTreeSet<Target>, String>, now: Time) {
+        let Some((targets, invalid)) = self.written(Call::Register, result, TargetState::Initial, now) else { return };
+        for target in targets {
+            if invalid.contains(&target) {
+                self.targets.remove(&target);
+                self.invalid.insert(target, now + INVALID_RETRY);
+            } else {
+                self.invalid.remove(&target);
+            }
+        }
+    }
+
+    pub fn deregistered(&mut self, result: Result<(), String>, now: Time) {
+        self.written(Call::Deregister, result, TargetState::Draining, now);
+    }
+
+    fn written<T>(
+        &mut self,
+        call: Call,
+        result: Result<T, String>,
+        state: TargetState,
+        now: Time,
+    ) -> Option<(Vec<Target>, T)> {
+        let targets = self.under_way.take()?.targets;
+        let answer = self.backoffs[call as usize].note(result, now);
+        self.stale |= answer.is_none();
+        let answer = answer?;
+        for target in &targets {
+            self.targets.entry(target.clone()).and_modify(|entry| entry.state = Some(state));
+        }
+        Some((targets, answer))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Polling {
+    pub needed: bool,
+    pub interval: Duration,
+}

@@ -1,0 +1,12 @@
+//! Target sync's decisions, run against a small model of AWS and of a cluster.
+
+mod calls;
+mod churn;
+mod fixtures;
+mod gates;
+mod grants;
+mod instances;
+mod pods;
+mod proxy;
+mod quota;
+mod world;
