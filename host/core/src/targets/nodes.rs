@@ -64,7 +64,6 @@ pub fn for_proxy(group: &Group, view: &View) -> Option<Wanted> {
     for (target, since) in group.tracked.held_since() {
         if since >= scaling.read_at && !scaled.contains(&target.id) && !wanted.keeps(target) {
             wanted.spared.insert(target.clone());
-            wanted.awaits_auto_scaling = true;
         }
     }
     Some(wanted)

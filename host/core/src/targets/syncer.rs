@@ -1,6 +1,6 @@
 //! One pass of target sync, and what it remembers for the next. None of that needs to survive a restart.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::clock::Clock;
 use super::gates::Gates;
@@ -27,8 +27,6 @@ pub struct Pass {
     /// Each is to be answered with its [`Outcome`].
     pub tasks: Vec<Task>,
     pub report: TargetReport,
-    /// A removal waits for a newer read of the Auto Scaling groups.
-    pub awaits_auto_scaling: bool,
     /// When to pass again, if nothing happens before.
     pub wake_at: Option<Time>,
 }
@@ -49,7 +47,6 @@ impl Syncer {
         pass.tasks.extend(self.grants.decide(&mut groups, view, &clock));
         for mut group in groups {
             pass.report.health.extend(group.health().map(|health| (group.name.clone(), health)));
-            pass.awaits_auto_scaling |= group.wanted.as_ref().is_some_and(|wanted| wanted.awaits_auto_scaling);
             let poll = Polling { needed: group.polled, interval: view.poll_interval };
             let room = rooms.entry(group.owner).or_default();
             pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &clock));
@@ -84,7 +81,7 @@ impl Syncer {
     fn take_groups<'a>(&mut self, view: &View<'a>, clock: &Clock) -> Vec<Group<'a>> {
         let mut groups = Vec::new();
         for (owner, holdings) in &view.inventory.holdings {
-            let in_use: BTreeSet<_> = groups_in_use(holdings);
+            let in_use = groups_in_use(holdings);
             for (name, found) in &holdings.target_groups {
                 let in_use = in_use.contains(name);
                 // One that is in use at first sight may have been left out of a listing, so it is read.

@@ -25,8 +25,8 @@ pub enum Task {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Read(Arn, Result<BTreeMap<Target, TargetState>, String>),
-    /// Holds the targets that AWS calls invalid. The rest are registered.
-    Registered(Arn, Result<BTreeSet<Target>, String>),
+    /// Holds the targets that AWS calls invalid, each with its reason. The rest are registered.
+    Registered(Arn, Result<BTreeMap<Target, String>, String>),
     Deregistered(Arn, Result<(), String>),
     /// Leaves out a target that has no interface in the VPC.
     Located(Result<BTreeMap<TargetId, BTreeSet<SecurityGroupId>>, String>),

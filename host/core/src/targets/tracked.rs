@@ -28,8 +28,7 @@ pub struct Tracked {
     /// Since when the planner has been asking for its health.
     asked_at: Option<Time>,
     managed: BTreeSet<Target>,
-    /// When each is to be tried again.
-    invalid: BTreeMap<Target, Time>,
+    invalid: BTreeMap<Target, Refusal>,
     under_way: Option<UnderWay>,
     /// The last call, unless the group has been idle since.
     previous: Option<Call>,
@@ -50,6 +49,11 @@ impl Entry {
     fn is_held(&self) -> bool {
         self.state != Some(TargetState::Draining)
     }
+}
+
+struct Refusal {
+    reason: String,
+    retry_at: Time,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -134,15 +138,13 @@ impl Tracked {
         }
         self.managed.clone_from(&wanted.managed);
         self.invalid.retain(|target, _| wanted.targets.contains_key(target));
-        wanted.targets.retain(|target, _| self.invalid.get(target).is_none_or(|&retry_at| clock.reached(retry_at)));
+        wanted.targets.retain(|target, _| self.invalid.get(target).is_none_or(|last| clock.reached(last.retry_at)));
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        let invalid = some_of(self.invalid.keys().map(|target| &target.id)).map(|ids| {
-            format!(
-                "AWS refuses {ids} as a target: an instance must be running in the VPC, and an address must lie in it"
-            )
-        });
+        let ids = some_of(self.invalid.keys().map(|target| &target.id));
+        let invalid = ids.zip(self.invalid.values().next());
+        let invalid = invalid.map(|(ids, first)| format!("AWS refuses to register {ids}: {}", first.reason));
         self.backoffs.iter().filter_map(Backoff::problem).chain(invalid)
     }
 
@@ -236,12 +238,14 @@ impl Tracked {
         (self.known_at, self.read_at) = (Some(now), Some(call.began));
     }
 
-    pub fn registered(&mut self, result: Result<BTreeSet<Target>, String>, now: Time) {
-        let Some((targets, invalid)) = self.written(Call::Register, result, TargetState::Initial, now) else { return };
+    pub fn registered(&mut self, result: Result<BTreeMap<Target, String>, String>, now: Time) {
+        let Some((targets, mut invalid)) = self.written(Call::Register, result, TargetState::Initial, now) else {
+            return;
+        };
         for target in targets {
-            if invalid.contains(&target) {
+            if let Some(reason) = invalid.remove(&target) {
                 self.targets.remove(&target);
-                self.invalid.insert(target, now + INVALID_RETRY);
+                self.invalid.insert(target, Refusal { reason, retry_at: now + INVALID_RETRY });
             } else {
                 self.invalid.remove(&target);
             }

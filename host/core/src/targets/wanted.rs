@@ -19,8 +19,6 @@ pub struct Wanted {
     pub left_out: BTreeSet<Target>,
     /// Each gated pod in the Service's slices, with its target unless it lacks the port.
     pub gated: BTreeMap<String, Option<Target>>,
-    /// Only a newer read of the Auto Scaling groups can tell whether a spared instance is to go.
-    pub awaits_auto_scaling: bool,
     pub problem: Option<String>,
 }
 

@@ -118,7 +118,7 @@ fn an_invalid_target_is_dropped_reported_and_retried_slowly() {
     world.pod("web", 1);
     world.pod("web", 2);
     assert_eq!(world.wait(100), ["register web 10.0.0.1:8080, 10.0.0.2:8080"]);
-    assert!(world.problem("web").contains("refuses 10.0.0.2"));
+    assert!(world.problem("web").contains("refuses to register 10.0.0.2: InvalidTarget"));
     world.invalid.clear();
     assert_eq!(world.wait(100), ["register web 10.0.0.2:8080"]);
     assert_eq!(world.problem("web"), "");

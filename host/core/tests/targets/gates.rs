@@ -1,6 +1,6 @@
 //! When a readiness gate opens.
 
-use berth_core::model::{Known, Quota, TargetState, TargetType};
+use berth_core::model::{Quota, TargetState, TargetType};
 
 use crate::fixtures::name;
 use crate::world::{NOTHING, POLL, World, writes};
@@ -76,7 +76,7 @@ fn nothing_is_let_through_on_an_incomplete_view() {
     assert_eq!(world.settle(), NOTHING);
 
     world.synced = true;
-    let region = std::mem::replace(&mut world.inventory.region, Known::default());
+    let region = std::mem::take(&mut world.inventory.region);
     assert_eq!(world.settle(), NOTHING);
 
     world.inventory.region = region;

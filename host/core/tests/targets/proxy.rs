@@ -82,12 +82,10 @@ fn an_unknown_instance_goes_only_after_a_later_read_of_the_groups() {
     world.plant("proxy", "i-stray", 9999);
     world.wishes.watch_health.insert("proxy".into());
     assert_eq!(writes(world.wait(60)), NOTHING);
-    assert!(world.last.awaits_auto_scaling);
 
     world.worker_group("workers", &["i-launched"]);
     world.auto_scaling().read_at = world.now;
     assert_eq!(writes(world.settle()), ["deregister proxy i-stray:9999"]);
-    assert!(!world.last.awaits_auto_scaling);
 }
 
 #[test]

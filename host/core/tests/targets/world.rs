@@ -118,7 +118,10 @@ impl World {
             }
             Task::Register(arn, targets) => {
                 let invalid = targets.into_iter().filter(|target| self.invalid.contains(&target.id.to_string()));
-                Outcome::Registered(arn, result.map(|()| invalid.collect()))
+                Outcome::Registered(
+                    arn,
+                    result.map(|()| invalid.map(|target| (target, "InvalidTarget".into())).collect()),
+                )
             }
             Task::Deregister(arn, _) => Outcome::Deregistered(arn, result),
             Task::Locate(ids) => {
