@@ -6,9 +6,11 @@
 use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
+use std::ops::Range;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, bail, ensure};
@@ -21,6 +23,8 @@ use crate::wait::{LIMIT, PAUSE};
 const GUARDED: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" <"$0" 3<&-"#;
 /// The pause lets the guarded processes die first, so that none writes into the folder again.
 const JANITOR: &str = r#"read -r _; sleep 1; rm -rf -- "$0""#;
+/// Below those that the kernel hands out, any of which could be taken before the child has bound it.
+const PORTS: Range<u16> = 12000..30000;
 const START_ATTEMPTS: usize = 3;
 
 /// Locks a mutex even after a panic: one failed test must not fail the others.
@@ -37,10 +41,13 @@ pub fn tool(name: &str) -> anyhow::Result<PathBuf> {
     Ok(path)
 }
 
-/// A loopback port that was free a moment ago.
+/// A loopback port that was free a moment ago, for a child to bind.
 pub fn free_port() -> u16 {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    listener.and_then(|listener| listener.local_addr()).expect("no loopback port is free").port()
+    static TAKEN: AtomicUsize = AtomicUsize::new(0);
+    // Processes whose ids are close start far apart.
+    let start = std::process::id() as usize * 997;
+    let next = |_| PORTS.start + ((start + TAKEN.fetch_add(1, Ordering::Relaxed)) % PORTS.len()) as u16;
+    PORTS.map(next).find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()).expect("no port is free")
 }
 
 /// A folder that goes when it is dropped or, failing that, when this process ends.

@@ -1,0 +1,170 @@
+//! Shows what the controller made of the manifests, with commands that the user can repeat.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use berth_simulator::{Echo, Protocol, Request};
+use berth_testbed::json::id_of;
+use berth_testbed::{Bed, eventually_within, scratch_folder, tool};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use crate::probes::{Route, routes, url};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const LOG_LINES_SHOWN: usize = 20;
+
+pub fn heading(text: &str) {
+    println!("\n== {text}");
+}
+
+pub struct Tour<'a> {
+    bed: &'a Bed,
+    folder: TempDir,
+}
+
+impl<'a> Tour<'a> {
+    pub fn new(bed: &'a Bed) -> anyhow::Result<Self> {
+        let tour = Self { bed, folder: scratch_folder() };
+        std::fs::write(tour.authority(), bed.aws.ca_pem())?;
+        Ok(tour)
+    }
+
+    /// Returns whether every route of every Ingress was served.
+    pub async fn show(&self, ingresses: &[Value]) -> anyhow::Result<bool> {
+        // Whatever is still undecided at the limit is reported below.
+        eventually_within(PATIENCE, "every Ingress is served or refused", || self.is_decided(ingresses)).await.ok();
+        if !self.bed.berth.is_running() {
+            return Err(self.until_crash().await);
+        }
+        self.bed.settle().await;
+
+        heading("The load balancers, in the simulated AWS");
+        self.kubectl(&["get", "mlb"]).await?;
+        println!();
+        self.kubectl(&["get", "ingress", "-A"]).await?;
+
+        let mut unserved = Vec::new();
+        for ingress in ingresses {
+            heading(&format!("Ingress {}", id_of(ingress)));
+            if !self.try_ingress(ingress).await? {
+                println!("NOT SERVED as written. Berth says:");
+                self.bed.explain(&id_of(ingress)).await.iter().for_each(|line| println!("  {line}"));
+                unserved.push(id_of(ingress));
+            }
+        }
+        match unserved.is_empty() {
+            true => heading("Every Ingress is served"),
+            false => heading(&format!("Not served: {}. The end of Berth's log:\n{}", unserved.join(", "), self.log())),
+        }
+        Ok(unserved.is_empty())
+    }
+
+    pub fn invite(&self) -> anyhow::Result<()> {
+        let kubectl = tool("kubectl")?;
+        let tools = kubectl.parent().context("the tools have no folder")?;
+        heading("Look around from another terminal");
+        println!("export KUBECONFIG={}", quoted(&self.bed.api.kubeconfig().to_string_lossy()));
+        println!("export PATH={}:\"$PATH\"", quoted(&tools.to_string_lossy()));
+        println!("kubectl get mlb,placements,ingresses -A");
+        println!("tail -f {}", quoted(&self.bed.berth.log_path().to_string_lossy()));
+        println!("\nEdits to Ingresses take effect at once. Only the Services above have pods.");
+        println!("Ctrl-C stops everything, and removes it.");
+        Ok(())
+    }
+
+    pub async fn until_crash(&self) -> anyhow::Error {
+        loop {
+            if let Some(status) = self.bed.berth.exit_status() {
+                return anyhow!("berth ended ({status}):\n{}", self.log());
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    }
+
+    async fn is_decided(&self, ingresses: &[Value]) -> bool {
+        for ingress in ingresses {
+            let placement = self.bed.placement(&id_of(ingress)).await.unwrap_or_default();
+            let served = |(route, request): &(Route, Request)| route.is_served(&self.bed.aws, request);
+            let served = self.requests(ingress).await.is_some_and(|requests| requests.iter().all(served));
+            if !served && placement["status"]["state"] != "Refused" {
+                return !self.bed.berth.is_running();
+            }
+        }
+        true
+    }
+
+    /// `None` while the Ingress has no load balancer to send them to.
+    async fn requests(&self, ingress: &Value) -> Option<Vec<(Route, Request)>> {
+        let load_balancer = self.bed.aws.load_balancer(&self.bed.published(&id_of(ingress)).await?)?;
+        let with_request = |route: Route| route.request(&self.bed.aws, &load_balancer).map(|request| (route, request));
+        routes(ingress).into_iter().map(with_request).collect()
+    }
+
+    async fn try_ingress(&self, ingress: &Value) -> anyhow::Result<bool> {
+        let Some(requests) = self.requests(ingress).await else {
+            return Ok(false);
+        };
+        let mut served = true;
+        for (route, request) in requests {
+            let answer = self.curl(&request).await?;
+            println!("{}", answer.trim_end());
+            if !serde_json::from_str(&answer).is_ok_and(|echo: Echo| route.is_answered_by(&echo.backend)) {
+                println!("The Service {} should have answered.", route.service);
+                served = false;
+            }
+        }
+        Ok(served)
+    }
+
+    /// Prints a curl command, and returns its output or the reason why there is none.
+    async fn curl(&self, request: &Request) -> anyhow::Result<String> {
+        let socket = self.bed.server.listener_address(&request.dns_name, request.port)?;
+        let mut arguments =
+            ["-sS", "--noproxy", "*", "--connect-to", &format!("::{socket}")].map(str::to_owned).to_vec();
+        match (request.protocol, request.verify) {
+            (Protocol::Http, _) => {}
+            (Protocol::Https, true) => arguments.extend(["--cacert".into(), self.authority().display().to_string()]),
+            (Protocol::Https, false) => arguments.push("--insecure".into()),
+        }
+        arguments.extend(request.path.contains(['[', '{']).then(|| "--globoff".into()));
+        arguments.push(url(request));
+        println!("$ curl {}", arguments.iter().map(|argument| quoted(argument)).collect::<Vec<_>>().join(" "));
+
+        if let Err(unreachable) = self.bed.aws.resolve(request) {
+            return Ok(format!("No answer: {unreachable}"));
+        }
+        match Command::new("curl").args(&arguments).kill_on_drop(true).output().await {
+            Ok(output) => Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()),
+            Err(error) => {
+                println!("(cannot run curl: {error}; asking the simulator directly)");
+                Ok(self.bed.aws.send(request).await?.body)
+            }
+        }
+    }
+
+    async fn kubectl(&self, arguments: &[&str]) -> anyhow::Result<()> {
+        println!("$ kubectl {}", arguments.join(" "));
+        let mut command = Command::new(tool("kubectl")?);
+        command.args(arguments).env_clear().env("HOME", self.folder.path());
+        let status = command.env("KUBECONFIG", self.bed.api.kubeconfig()).kill_on_drop(true).status().await?;
+        anyhow::ensure!(status.success(), "kubectl failed ({status})");
+        Ok(())
+    }
+
+    fn authority(&self) -> PathBuf {
+        self.folder.path().join("ca.pem")
+    }
+
+    fn log(&self) -> String {
+        self.bed.berth.last_log_lines(LOG_LINES_SHOWN)
+    }
+}
+
+/// As one word of a shell command.
+fn quoted(word: &str) -> String {
+    let plain = word.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:=".contains(it));
+    if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
