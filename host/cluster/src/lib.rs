@@ -1,1 +1,29 @@
-//! berth-cluster
+//! All of Berth's contact with Kubernetes. It makes no decisions.
+//!
+//! [`Kubernetes`] connects and reads once. [`Kubernetes::watch`] gives a [`Watched`], which keeps the trimmed structs
+//! of `berth-core` current and makes every write. [`manifests`] reads the same structs from files, and [`crds`]
+//! defines the objects that Berth adds to a cluster.
+
+mod api;
+mod cache;
+mod connection;
+mod crd;
+mod error;
+mod feeds;
+mod follow;
+mod kinds;
+pub mod manifests;
+mod names;
+mod policy_sources;
+mod records;
+mod table;
+mod trim;
+mod watched;
+mod writes;
+
+pub use cache::View;
+pub use connection::{Kubernetes, Scope};
+pub use crd::crds;
+pub use error::{Error, NotSynced};
+pub use names::{CONTROLLER_LABEL, finalizer, placement_name};
+pub use watched::Watched;

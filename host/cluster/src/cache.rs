@@ -1,0 +1,140 @@
+//! Every cached table under one lock, and the two pictures of the cluster that are drawn from them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use berth_core::model::{
+    Cluster, EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node, ObjectName,
+    Placement, PolicyObject, Records, Service, Workloads,
+};
+use tokio::sync::watch;
+
+use crate::NotSynced;
+use crate::kinds::{INSTALLATIONS, Kind, LOAD_BALANCERS, PLACEMENTS, POLICIES, RecordKind, Wakes};
+use crate::records::{InstallationRecord, Parsed};
+use crate::table::Table;
+
+/// What the planner and the policy loader need of the cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct View {
+    pub cluster: Cluster,
+    pub records: Records,
+    /// From the Installation and from this controller's LoadBalancerPolicies.
+    pub approved_plans: BTreeSet<String>,
+    /// This controller's LoadBalancerPolicies, by name.
+    pub policies: BTreeMap<String, PolicyObject>,
+    /// A message for each object that exists but is missing from `records` or `policies`, because it cannot be read.
+    /// While there is one, the absence of a record proves nothing.
+    pub unreadable_records: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Cache {
+    pub ingresses: Table<Arc<Ingress>>,
+    pub classes: Table<IngressClass>,
+    pub services: Table<Arc<Service>>,
+    pub namespaces: Table<Arc<Namespace>>,
+    pub load_balancers: Table<Parsed<LoadBalancerRecord>>,
+    pub placements: Table<Parsed<Placement>>,
+    pub installations: Table<Parsed<InstallationRecord>>,
+    pub policies: Table<Parsed<PolicyObject>>,
+    pub foreign_backends: Table<BTreeSet<String>>,
+    pub slices: Table<(String, Arc<EndpointSlice>)>,
+    pub nodes: Table<Arc<Node>>,
+    pub gated_pods: Table<Arc<GatedPod>>,
+    /// Dropped whenever something in it changes.
+    workloads: Option<Arc<Workloads>>,
+}
+
+impl Cache {
+    pub fn view(&self) -> Result<View, NotSynced> {
+        let cluster = Cluster {
+            ingresses: self.ingresses.by_object()?,
+            classes: self.classes.by_name()?,
+            services: self.services.by_object()?,
+            namespaces: self.namespaces.by_name()?,
+        };
+        let mut view = View { cluster, ..View::default() };
+        let unreadable = &mut view.unreadable_records;
+        for (name, record) in readable(&LOAD_BALANCERS, &self.load_balancers, unreadable)? {
+            view.records.load_balancers.insert(name.into(), record.clone());
+        }
+        for (_, placement) in readable(&PLACEMENTS, &self.placements, unreadable)? {
+            view.records.placements.insert(placement.spec.claim.clone(), placement.clone());
+        }
+        for (_, installation) in readable(&INSTALLATIONS, &self.installations, unreadable)? {
+            view.records.ledger = installation.ledger.clone();
+            view.approved_plans.extend(installation.spec.approved_plan.clone());
+        }
+        for (name, policy) in readable(&POLICIES, &self.policies, unreadable)? {
+            view.approved_plans.extend(policy.spec.approved_plan.clone());
+            view.policies.insert(name.to_owned(), PolicyObject::clone(policy));
+        }
+        unreadable.sort();
+        Ok(view)
+    }
+
+    pub fn workloads(&mut self) -> Result<Arc<Workloads>, NotSynced> {
+        if let Some(workloads) = &self.workloads {
+            return Ok(workloads.clone());
+        }
+        let mut workloads = Workloads {
+            services: self.services.by_object()?,
+            nodes: self.nodes.by_name()?,
+            gated_pods: self.gated_pods.by_object()?,
+            ..Workloads::default()
+        };
+        for (name, (service, slice)) in self.slices.values()? {
+            let of_service = workloads.slices.entry(ObjectName::new(&name.namespace, service)).or_default();
+            of_service.insert(name.name.clone(), slice.clone());
+        }
+        for (name, services) in self.foreign_backends.values()? {
+            workloads.foreign_backends.extend(services.iter().map(|service| ObjectName::new(&name.namespace, service)));
+        }
+        Ok(self.workloads.insert(Arc::new(workloads)).clone())
+    }
+}
+
+fn readable<'a, T: PartialEq>(
+    kind: &RecordKind<T>,
+    table: &'a Table<Parsed<T>>,
+    unreadable: &mut Vec<String>,
+) -> Result<Vec<(&'a str, &'a Arc<T>)>, NotSynced> {
+    let mut records = Vec::new();
+    for (name, parsed) in table.values()? {
+        match parsed {
+            Ok(record) => records.push((name.name.as_str(), record)),
+            Err(problem) => unreadable.push(format!("{}: {problem}", kind.resource.object(name.clone()))),
+        }
+    }
+    Ok(records)
+}
+
+/// The cache, and the signals that it has changed.
+#[derive(Default)]
+pub(crate) struct Store {
+    cache: Mutex<Cache>,
+    pub view_changes: watch::Sender<()>,
+    pub workload_changes: watch::Sender<()>,
+}
+
+impl Store {
+    pub fn lock(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `edit` tells whether it changed a value.
+    pub fn edit<O, T>(&self, kind: &Kind<O, T>, edit: impl FnOnce(&mut Table<T>) -> bool) {
+        let mut cache = self.lock();
+        if !edit((kind.table)(&mut cache)) {
+            return;
+        }
+        if kind.wakes != Wakes::TargetSync {
+            self.view_changes.send_replace(());
+        }
+        if kind.wakes != Wakes::Planner {
+            cache.workloads = None;
+            self.workload_changes.send_replace(());
+        }
+    }
+}

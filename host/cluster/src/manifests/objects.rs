@@ -1,0 +1,247 @@
+//! Picks the objects that Berth reads out of parsed documents, and collects them and their problems.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use berth_core::model::ObjectName;
+use serde_json::{Value, json};
+
+use super::checks::Faults;
+use super::documents::{self, Fault, Parser};
+use super::{MAX_PROBLEMS, Manifests, Problem, Problems};
+use crate::api::Resource;
+use crate::kinds::{CLASSES, INGRESSES, NAMESPACES, SERVICES};
+use crate::trim::{self, IngressObject};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Known {
+    Ingress,
+    Class,
+    Service,
+    Namespace,
+}
+
+impl Known {
+    fn resource(self) -> Resource {
+        match self {
+            Self::Ingress => INGRESSES.resource,
+            Self::Class => CLASSES.resource,
+            Self::Service => SERVICES.resource,
+            Self::Namespace => NAMESPACES.resource,
+        }
+    }
+
+    /// What an object is meant to be, even if its kind or version is missing or misspelt.
+    fn of(object: &Value) -> Option<Self> {
+        let near = |found: &str, known: &str| {
+            found.len().abs_diff(known.len()) <= 2 && strsim::damerau_levenshtein(&found.to_lowercase(), known) <= 2
+        };
+        // Knative and OpenShift have a Service or an Ingress of their own. A custom group always has a dot.
+        let group = object["apiVersion"].as_str().and_then(|version| version.split_once('/')).map(|(group, _)| group);
+        if group.is_some_and(|group| group.contains('.') && !near(group, "networking.k8s.io")) {
+            return None;
+        }
+        let Some(kind) = object["kind"].as_str() else {
+            let spec = &object["spec"];
+            let routes = ["rules", "defaultBackend", "ingressClassName"].iter().any(|field| !spec[field].is_null());
+            return routes.then_some(Self::Ingress);
+        };
+        let all = [Self::Ingress, Self::Class, Self::Service, Self::Namespace];
+        all.into_iter().find(|known| near(kind, &known.resource().kind.to_lowercase()))
+    }
+
+    fn is_namespaced(self) -> bool {
+        matches!(self, Self::Ingress | Self::Service)
+    }
+}
+
+#[derive(Clone)]
+struct Place<'a> {
+    source: &'a str,
+    line: usize,
+    /// Such as `document 2, item 3`.
+    position: String,
+    doubled_key: Option<&'a Fault>,
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    parser: Parser,
+    manifests: Manifests,
+    /// Where each object was first found.
+    found: BTreeMap<(Known, ObjectName), String>,
+    problems: Vec<Problem>,
+}
+
+impl Reader {
+    pub fn report(&mut self, problem: Problem) {
+        match self.problems.len() {
+            ..MAX_PROBLEMS => self.problems.push(problem),
+            MAX_PROBLEMS => self.problems.push(Problem::of_source(&problem.source, "further problems are not shown")),
+            _ => {}
+        }
+    }
+
+    pub fn finish(self) -> Result<Manifests, Problems> {
+        if self.problems.is_empty() { Ok(self.manifests) } else { Err(Problems(self.problems)) }
+    }
+
+    pub fn text(&mut self, source: &str, text: &str) {
+        let mut count = 0;
+        for (first_line, part) in documents::split(text) {
+            if self.parser.exhausted || self.problems.len() > MAX_PROBLEMS {
+                return;
+            }
+            let documents = self.parser.parse(first_line, &part).unwrap_or_else(|fault| {
+                count += 1;
+                let object = Some(format!("document {count}"));
+                self.report(Problem { line: Some(fault.line), object, ..Problem::of_source(source, fault.message) });
+                Vec::new()
+            });
+            for document in documents {
+                count += 1;
+                let (position, doubled_key) = (format!("document {count}"), document.doubled_key.as_ref());
+                self.value(document.value, &Place { source, line: document.line, position, doubled_key });
+            }
+        }
+    }
+
+    fn value(&mut self, value: Value, place: &Place) {
+        let is_list = value["kind"].as_str().is_none_or(|kind| kind.ends_with("List")) && value["items"].is_array();
+        match value {
+            Value::Null => {}
+            Value::Array(items) => self.items(items, place),
+            Value::Object(_) if is_list => self.items(list_items(value), place),
+            Value::Object(_) => match Known::of(&value) {
+                Some(known) => self.object(known, value, place),
+                None if matches!(value["kind"].as_str(), Some("List" | "IngressList")) && !is_empty_list(&value) => {
+                    self.fault(place, &place.position, Some("items".to_owned()), "must be a list".to_owned());
+                }
+                None => self.manifests.ignored += 1,
+            },
+            _ => self.fault(place, &place.position, None, "is a single value, not a Kubernetes object".to_owned()),
+        }
+    }
+
+    fn items(&mut self, items: Vec<Value>, place: &Place) {
+        for (number, item) in (1..).zip(items) {
+            self.value(item, &Place { position: format!("{}, item {number}", place.position), ..place.clone() });
+        }
+    }
+
+    fn fault(&mut self, place: &Place, object: &str, field: Option<String>, message: String) {
+        let (source, object) = (place.source.to_owned(), Some(object.to_owned()));
+        self.report(Problem { source, line: Some(place.line), object, field, message });
+    }
+
+    fn object(&mut self, known: Known, mut object: Value, place: &Place) {
+        let name = name(known, &mut object);
+        let label = match name.name.as_str() {
+            "" => format!("{} in {}", known.resource().kind, place.position),
+            _ => known.resource().object(name.clone()).to_string(),
+        };
+        if let Some(Fault { line, message }) = place.doubled_key {
+            self.fault(&Place { line: *line, ..place.clone() }, &label, None, message.clone());
+        }
+        let mut faults = Faults::default();
+        let alike = check(known, &mut object, &mut faults).then(|| self.convert(known, &name, &object, &mut faults));
+        let here = format!("{}:{}", place.source, place.line);
+        match self.found.get(&(known, name.clone())) {
+            // Folders often repeat a Namespace or a Service, and where the copies agree nothing is in doubt.
+            Some(_) if name.name.is_empty() || (known != Known::Ingress && alike == Some(true)) => {}
+            Some(first) => faults.add("metadata.name", format!("it is also defined at {first}; remove or rename one")),
+            None => {
+                self.found.insert((known, name), here);
+                self.manifests.objects.push(object);
+            }
+        }
+        for (field, message) in faults.0 {
+            self.fault(place, &label, Some(field), message);
+        }
+    }
+
+    /// Tells whether it agrees with any earlier object of its name.
+    fn convert(&mut self, known: Known, name: &ObjectName, object: &Value, faults: &mut Faults) -> bool {
+        fn keep<K: Ord + Clone, T: PartialEq + Clone>(map: &mut BTreeMap<K, T>, key: &K, value: Option<T>) -> bool {
+            value.is_none_or(|value| *map.entry(key.clone()).or_insert_with(|| value.clone()) == value)
+        }
+        let cluster = &mut self.manifests.cluster;
+        match known {
+            Known::Ingress => {
+                keep(&mut cluster.ingresses, name, ingress(object, faults).map(trim::ingress).map(Arc::new))
+            }
+            Known::Class => keep(&mut cluster.classes, &name.name, faults.typed(object).map(trim::class)),
+            Known::Service => {
+                faults.service_ports(object);
+                keep(&mut cluster.services, name, faults.typed(object).map(trim::service).map(Arc::new))
+            }
+            Known::Namespace => {
+                keep(&mut cluster.namespaces, &name.name, faults.typed(object).map(trim::namespace).map(Arc::new))
+            }
+        }
+    }
+}
+
+fn is_empty_list(list: &Value) -> bool {
+    let usual = |key: &String| ["apiVersion", "kind", "metadata", "items"].contains(&key.as_str());
+    list["items"].is_null() && list.as_object().is_some_and(|fields| fields.keys().all(usual))
+}
+
+/// The items of an `IngressList` and the like leave their kind and version to the list.
+fn list_items(mut list: Value) -> Vec<Value> {
+    let Value::Array(mut items) = list["items"].take() else { return Vec::new() };
+    if let Some(kind) = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty())
+    {
+        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+            item.entry("kind").or_insert_with(|| kind.into());
+            item.entry("apiVersion").or_insert_with(|| list["apiVersion"].clone());
+        }
+    }
+    items
+}
+
+/// Gives the object the default namespace if it needs one.
+fn name(known: Known, object: &mut Value) -> ObjectName {
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        if !known.is_namespaced() {
+            metadata.remove("namespace");
+        } else if metadata.get("namespace").is_none_or(|namespace| namespace.is_null() || namespace == "") {
+            metadata.insert("namespace".to_owned(), "default".into());
+        }
+    }
+    let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default();
+    ObjectName::new(text("namespace"), text("name"))
+}
+
+/// Tells whether it is worth converting: the fields of a template or of an old version would all be wrong.
+fn check(known: Known, object: &mut Value, faults: &mut Faults) -> bool {
+    faults.templates(object, "");
+    if !faults.0.is_empty() {
+        return false;
+    }
+    let Resource { api_version, kind, .. } = known.resource();
+    match &object["kind"] {
+        Value::Null => faults.add("kind", format!("is missing; add `kind: {kind}`")),
+        found if found != kind => faults.add("kind", format!("is {found}; did you mean {kind}?")),
+        _ => {}
+    }
+    faults.api_version(object, api_version);
+    faults.names(object);
+    for (parent, field) in [("metadata", "annotations"), ("metadata", "labels"), ("spec", "selector")] {
+        faults.text_values(object, parent, field);
+    }
+    if known != Known::Namespace && object["spec"].is_null() {
+        faults.add("spec", "is missing");
+    }
+    !object["apiVersion"].as_str().is_some_and(|version| version.ends_with("/v1beta1"))
+}
+
+fn ingress(object: &Value, faults: &mut Faults) -> Option<IngressObject> {
+    let ingress: IngressObject = faults.typed(object)?;
+    let mut understood = json!(ingress);
+    for field in ["apiVersion", "kind", "status"] {
+        understood[field] = object[field].clone();
+    }
+    faults.unknown_fields(object, &understood, "");
+    Some(ingress)
+}

@@ -1,0 +1,90 @@
+//! The ConfigMaps that hold policies, and the Secrets that pull them. Neither is ever cached.
+
+use berth_core::model::ObjectName;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use tokio::sync::watch;
+
+use crate::api::{Address, Resource, Wire};
+use crate::follow::{Follower, Selection, Update};
+use crate::kinds::resource;
+use crate::names::{is_subdomain, require_label};
+use crate::trim::MetadataObject;
+use crate::{Error, Kubernetes};
+
+const CONFIG_MAPS: Resource = resource("v1", "ConfigMap", "configmaps");
+const SECRETS: Resource = resource("v1", "Secret", "secrets");
+const DOCKER_CONFIG: &str = ".dockerconfigjson";
+
+impl Kubernetes {
+    /// The value of a key in `binaryData` or `data`.
+    pub async fn config_map_bytes(&self, namespace: &str, name: &str, key: &str) -> Result<Vec<u8>, Error> {
+        let address = address(CONFIG_MAPS, namespace, name)?;
+        let map: ConfigMap = address.require(self.client()).await?;
+        let (mut binary, mut text) = (map.binary_data.unwrap_or_default(), map.data.unwrap_or_default());
+        let value = binary.remove(key).map(|bytes| bytes.0).or_else(|| text.remove(key).map(String::into_bytes));
+        value.ok_or_else(|| missing_key(&address, key, binary.into_keys().chain(text.into_keys())))
+    }
+
+    /// Fires when the ConfigMap is created, changed or deleted. It also fires when the watch has begun, since a read
+    /// made before then may be out of date. The watch ends with the last receiver.
+    pub fn watch_config_map(&self, namespace: &str, name: &str) -> watch::Receiver<()> {
+        let (changes, receiver) = watch::channel(());
+        let selection =
+            address(CONFIG_MAPS, namespace, name).map(|_| Selection::all(CONFIG_MAPS).within(namespace).named(name));
+        let (client, versions) =
+            (self.client().clone(), Versions { changes: changes.clone(), listed: None, told: None });
+        tokio::spawn(async move {
+            // No ConfigMap can have an invalid name, so there is never a change to tell of.
+            let Ok(selection) = selection else { return changes.closed().await };
+            tokio::select! {
+                () = changes.closed() => {}
+                () = selection.follow(client, versions) => {}
+            }
+        });
+        receiver
+    }
+
+    /// The `.dockerconfigjson` of a pull secret.
+    pub async fn docker_config(&self, namespace: &str, name: &str) -> Result<Vec<u8>, Error> {
+        let address = address(SECRETS, namespace, name)?;
+        let mut data = address.require::<Secret>(self.client()).await?.data.unwrap_or_default();
+        data.remove(DOCKER_CONFIG)
+            .map(|bytes| bytes.0)
+            .ok_or_else(|| missing_key(&address, DOCKER_CONFIG, data.into_keys()))
+    }
+}
+
+fn address(resource: Resource, namespace: &str, name: &str) -> Result<Address, Error> {
+    require_label("namespace", namespace)?;
+    let address = resource.object(ObjectName::new(namespace, name));
+    if is_subdomain(name) { Ok(address) } else { Err(Error::NotFound { object: address.to_string() }) }
+}
+
+fn missing_key(address: &Address, key: &str, present: impl Iterator<Item = String>) -> Error {
+    Error::MissingKey { object: address.to_string(), key: key.to_owned(), present: present.collect() }
+}
+
+/// Signals each new version of one object. An absent object has the empty version.
+struct Versions {
+    changes: watch::Sender<()>,
+    listed: Option<String>,
+    told: Option<String>,
+}
+
+impl Follower<MetadataObject> for Versions {
+    fn update(&mut self, update: Update<MetadataObject>) {
+        let version = match update {
+            Update::Listing => return self.listed = None,
+            Update::Page(objects) => {
+                return self.listed = objects.first().map(|object| object.version().to_owned()).or(self.listed.take());
+            }
+            Update::Listed(_) => self.listed.take().unwrap_or_default(),
+            Update::Applied(object) => object.version().to_owned(),
+            Update::Deleted(_) => String::new(),
+        };
+        if self.told.as_ref() != Some(&version) {
+            self.told = Some(version);
+            self.changes.send_replace(());
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Reads the objects of Berth's own kinds. They arrive as plain JSON, so that a bad one spoils no list or watch.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use berth_core::model::{Ledger, LoadBalancerRecord, Placement, PlacementSpec, PolicyObject};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::api::{Object, Wire};
+use crate::names::placement_name;
+use crate::trim::created;
+
+pub(crate) type RecordObject = Object<Value, Value>;
+
+/// The error says which field is wrong, and how.
+pub(crate) type Parsed<T> = Result<Arc<T>, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct InstallationSpec {
+    /// The id of a waiting plan. Setting it approves that plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_plan: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct InstallationRecord {
+    pub spec: InstallationSpec,
+    pub ledger: Ledger,
+}
+
+fn part<T: DeserializeOwned>(field: &str, value: Option<Value>) -> Result<T, String> {
+    serde_path_to_error::deserialize(value.unwrap_or_else(|| serde_json::json!({}))).map_err(|error| {
+        match error.path().iter().next() {
+            Some(_) => format!("{field}.{}: {}", error.path(), error.inner()),
+            None => format!("{field}: {}", error.inner()),
+        }
+    })
+}
+
+/// The controller id that its spec names.
+pub(crate) fn controller(object: &RecordObject) -> Option<&str> {
+    object.spec.as_ref()?.get("controller")?.as_str()
+}
+
+fn require_ours(object: &RecordObject, ours: &str) -> Result<(), String> {
+    match controller(object) {
+        Some(other) if other != ours => Err(format!("spec.controller is {other:?}, but its label says {ours:?}")),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn load_balancer(object: RecordObject, controller_id: &str) -> Parsed<LoadBalancerRecord> {
+    require_ours(&object, controller_id)?;
+    Ok(Arc::new(LoadBalancerRecord { spec: part("spec", object.spec)?, status: part("status", object.status)? }))
+}
+
+pub(crate) fn placement(object: RecordObject, controller_id: &str) -> Parsed<Placement> {
+    require_ours(&object, controller_id)?;
+    let name = object.name();
+    let spec: PlacementSpec = part("spec", object.spec)?;
+    // Otherwise whoever may write Placements in one namespace could speak for the claims of another.
+    let expected = placement_name(&spec.claim, controller_id);
+    if name != expected {
+        return Err(format!("spec.claim is {:?}, whose Placement is {:?}", spec.claim, expected.to_string()));
+    }
+    Ok(Arc::new(Placement { spec, status: part("status", object.status)? }))
+}
+
+pub(crate) fn installation(object: RecordObject) -> Parsed<InstallationRecord> {
+    Ok(Arc::new(InstallationRecord { spec: part("spec", object.spec)?, ledger: part("status", object.status)? }))
+}
+
+pub(crate) fn policy(object: RecordObject) -> Parsed<PolicyObject> {
+    Ok(Arc::new(PolicyObject {
+        created: created(&object.metadata),
+        generation: object.metadata.generation.unwrap_or_default(),
+        spec: part("spec", object.spec)?,
+        // Nothing is remembered in a policy's status, so a bad one is simply written again.
+        status: part("status", object.status).unwrap_or_default(),
+    }))
+}
+
+/// The names of the Services that another installation's Placement routes to. That installation may be of another
+/// version, so only the backends are looked at.
+pub(crate) fn backends(object: &RecordObject) -> BTreeSet<String> {
+    fn list(value: &Value) -> impl Iterator<Item = &Value> {
+        value.as_array().into_iter().flatten()
+    }
+    let spec = object.spec.as_ref().unwrap_or(&Value::Null);
+    let old_sides = list(&spec["leaving"]).map(|old| &old["serving"]);
+    [&spec["accepted"], &spec["applying"]]
+        .into_iter()
+        .chain(old_sides)
+        .flat_map(|config| list(&config["routes"]).map(|route| &route["backend"]).chain([&config["defaultBackend"]]))
+        .filter_map(|backend| backend["service"].as_str().map(str::to_owned))
+        .collect()
+}
