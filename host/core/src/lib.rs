@@ -4,4 +4,5 @@ pub mod build;
 pub mod discovery;
 pub mod model;
 pub mod policy;
+pub mod routing;
 pub mod targets;

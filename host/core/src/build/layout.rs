@@ -71,3 +71,16 @@ pub struct Standing {
     /// A missing Service, a rule that can never match and the like, a sentence each.
     pub warnings: Vec<String>,
 }
+
+impl Layout {
+    /// The rule that takes this request, if any does, and the action that answers it. Absent without a listener.
+    pub fn answer(&self, port: u16, host: &str, path: &str) -> Option<(Option<&WantedRule>, &Action)> {
+        let listener = self.listeners.get(&port)?;
+        let rule = listener.rules.iter().find(|rule| rule.matcher.matches(host, path));
+        Some((rule, rule.map_or(&listener.spec.default_action, |rule| &rule.action)))
+    }
+
+    pub(super) fn rule(&self, port: u16, matcher: &Matcher) -> Option<&WantedRule> {
+        self.listeners.get(&port)?.rules.iter().find(|rule| rule.matcher == *matcher)
+    }
+}

@@ -1,5 +1,115 @@
 //! From the stored records to the writes that make AWS match them.
+//!
+//! `wanted` says what a load balancer is to look like. `lane` then drafts the steps, each on a copy of the inventory
+//! that holds the effect of those before it.
 
+mod access;
+mod apply;
+mod backends;
+mod draft;
+mod health;
+mod lane;
 mod layout;
+mod listeners;
+mod priorities;
+mod rules;
+mod shared;
+mod site;
+mod standing;
+mod table;
+mod target_groups;
+mod usage;
+mod wanted;
 
+use std::collections::BTreeSet;
+
+pub use apply::apply;
+use draft::{Draft, Spent};
 pub use layout::*;
+use site::Site;
+pub use usage::usage;
+
+use crate::model::{Lane, LoadBalancerId, Snapshot, list, tags};
+
+pub fn build(snapshot: &Snapshot) -> Build {
+    let mut build = Build::default();
+    let mut spent = Spent::default();
+    let sites = site::all(snapshot);
+
+    let mut shared = Draft::new(snapshot, Lane::Shared, &mut spent);
+    shared::plan(&mut shared, &sites);
+    let shared_trouble = shared.blocked.clone();
+    build.warnings.extend(shared_trouble.iter().map(|trouble| format!("backend security group: {trouble}")));
+    shared.hand_to(&mut build);
+
+    for site in sites {
+        let mut draft = Draft::new(snapshot, Lane::LoadBalancer(site.id.clone()), &mut spent);
+        let id = site.id.clone();
+        let layout = plan_site(&mut draft, site, shared_trouble.as_deref());
+        build.layouts.insert(id, layout);
+        draft.hand_to(&mut build);
+    }
+    sweep(snapshot, &mut spent, &mut build);
+    build
+}
+
+fn plan_site(draft: &mut Draft, site: Site, shared_trouble: Option<&str>) -> Layout {
+    if let Some(reason) = unknown(site.snapshot, site.id) {
+        return Layout { blocked: Some(format!("what AWS holds is unknown: {reason}")), ..site.wanted };
+    }
+    draft.unwatched = site.unwatched().map(str::to_owned);
+    let mut tables = table::all(&site, draft);
+    let built = standing::built(&site, draft, &tables);
+    let gone = site.is_deleting() && draft.holds_nothing();
+    lane::plan(draft, &site, &mut tables);
+    if site.needs_backend_group() && shared::backend_group(site.snapshot).is_none() {
+        draft.blocked = draft.blocked.take().or(shared_trouble.map(str::to_owned));
+    }
+    if draft.is_busy() {
+        return site.wanted;
+    }
+    let mut layout = Layout { gone, blocked: draft.blocked.clone(), ..site.wanted };
+    for (claim, standing) in &mut layout.members {
+        standing.built = built.contains(claim);
+        standing.waiting = draft.waiting(claim, standing.built);
+    }
+    layout
+}
+
+/// Why nothing can be planned for this load balancer.
+fn unknown<'a>(snapshot: &'a Snapshot, id: &LoadBalancerId) -> Option<&'a str> {
+    let inventory = &snapshot.inventory;
+    let holdings = inventory.holdings.get(id).and_then(|holdings| holdings.unknown.as_deref());
+    inventory.region.get().err().or(inventory.security_groups.get().err()).or(holdings)
+}
+
+/// Deals with what carries our tag and has no record.
+fn sweep(snapshot: &Snapshot, spent: &mut Spent, build: &mut Build) {
+    let inventory = &snapshot.inventory;
+    let (Ok(region), Ok(groups)) = (inventory.region.get(), inventory.security_groups.get()) else { return };
+    if !region.lookalikes.is_empty() {
+        build.warnings.push(format!(
+            "another installation with this cluster id and controller id made {}; Berth leaves them alone",
+            list(&region.lookalikes)
+        ));
+    }
+    let owners = groups.values().filter_map(|group| tags::owner(&snapshot.installation, &group.tags));
+    let ids: BTreeSet<_> = inventory.holdings.keys().cloned().chain(owners).collect();
+    for id in ids {
+        if snapshot.records.load_balancers.contains_key(&id) || unknown(snapshot, &id).is_some() {
+            continue;
+        }
+        let mut draft = Draft::new(snapshot, Lane::LoadBalancer(id.clone()), spent);
+        if let Some(found) = draft.load_balancer() {
+            build.warnings.push(format!(
+                "load balancer {} is ours, but its ManagedLoadBalancer {id} is missing; it is kept until the record \
+                 is restored or it is deleted by hand",
+                found.name
+            ));
+            continue;
+        }
+        lane::delete_remains(&mut draft);
+        build.warnings.extend(draft.blocked.iter().map(|trouble| format!("what is left of {id}: {trouble}")));
+        draft.hand_to(build);
+    }
+}

@@ -1,0 +1,249 @@
+//! Who can reach a load balancer. Access narrows before routes change and widens after, so that no route is ever
+//! open to more than it asked for.
+
+use std::collections::BTreeSet;
+
+use ipnet::Ipv4Net;
+
+use super::draft::Draft;
+use super::shared;
+use super::site::Site;
+use crate::model::{
+    Change, Permission, Quota, SecurityGroup, SecurityGroupId, SecurityGroupRef, Settings, Snapshot, Source, list,
+    setting,
+};
+
+/// The ranges that the frontend group admits. Absent where the given groups are used instead.
+pub fn managed_ranges(snapshot: &Snapshot, settings: &Settings) -> Option<Vec<Ipv4Net>> {
+    let none_given = snapshot.network.security_groups.is_empty();
+    setting::inbound_cidrs(settings).or_else(|| none_given.then(|| setting::ranges(setting::ANYWHERE)))
+}
+
+pub struct Access<'a> {
+    site: &'a Site<'a>,
+    managed: bool,
+    /// What the frontend group is to admit.
+    permissions: BTreeSet<Permission>,
+}
+
+impl<'a> Access<'a> {
+    pub fn new(site: &'a Site) -> Self {
+        let ranges = managed_ranges(site.snapshot, &site.spec.settings);
+        let on = |&port| {
+            let permission = move |range| Permission { source: Source::Range(range), from_port: port, to_port: port };
+            ranges.iter().flatten().copied().map(permission)
+        };
+        Self { site, managed: ranges.is_some(), permissions: site.wanted.listeners.keys().flat_map(on).collect() }
+    }
+
+    /// The groups that the load balancer is to have. Absent while one of them does not exist.
+    pub fn groups(&self, draft: &Draft) -> Option<BTreeSet<SecurityGroupRef>> {
+        let snapshot = self.site.snapshot;
+        let mut groups: BTreeSet<_> = match self.managed {
+            true => [self.frontend_ref(draft)?].into(),
+            false => snapshot.network.security_groups.iter().cloned().map(SecurityGroupRef::Id).collect(),
+        };
+        if self.site.needs_backend_group() {
+            groups.insert(SecurityGroupRef::Id(shared::backend_group(snapshot)?.clone()));
+        }
+        Some(groups)
+    }
+
+    /// Whether exactly the right sources reach this port.
+    pub fn is_built(&self, draft: &Draft, port: u16) -> bool {
+        let here = |permission: &Permission| permission.from_port == port;
+        self.groups(draft) == Some(attached(draft))
+            && !(self.managed && (self.missing(draft).iter().any(here) || self.too_wide(draft).iter().any(here)))
+    }
+
+    /// The steps that come before any route. False if new routes have to wait.
+    pub fn narrow(&self, draft: &mut Draft) -> bool {
+        if self.managed && !self.narrow_frontend(draft) {
+            return false;
+        }
+        let Some(mut groups) = self.groups(draft) else { return false };
+        if draft.load_balancer().is_none() {
+            return true;
+        }
+        if !self.managed && frontend_is_attached(draft) {
+            // The given groups may admit more, so they wait for `widen`.
+            groups.retain(|group| !self.site.snapshot.network.security_groups.iter().any(|id| is(group, id)));
+            groups.extend(attached(draft));
+        }
+        self.attach(draft, groups)
+    }
+
+    fn narrow_frontend(&self, draft: &mut Draft) -> bool {
+        if frontend(draft).is_none() && !self.create_frontend(draft) {
+            return false;
+        }
+        let in_force = frontend_is_attached(draft);
+        let admitted = self.admitted(draft);
+        let mut harmless = self.missing(draft);
+        harmless.retain(|new| !in_force || admitted.iter().any(|old| includes(old, new)));
+        self.grant(draft, harmless);
+
+        let missing = self.missing(draft);
+        let mut replaced = self.too_wide(draft);
+        replaced.retain(|old| !in_force || !missing.iter().any(|new| includes(old, new)));
+        self.revoke(draft, replaced, "these sources are no longer admitted");
+        self.too_wide(draft).is_empty() && (in_force || missing.is_empty())
+    }
+
+    /// The steps that come after the routes. `unsettled` are the ports that still serve something unwanted.
+    pub fn widen(&self, draft: &mut Draft, unsettled: &BTreeSet<u16>) {
+        if self.managed && !draft.closed {
+            let admitted = self.admitted(draft);
+            let is_open = |port| admitted.iter().any(|old| old.from_port == port);
+            let mut due = self.missing(draft);
+            due.retain(|new| !(unsettled.contains(&new.from_port) && is_open(new.from_port)));
+            self.grant(draft, due);
+        } else if let Some(groups) = self.groups(draft).filter(|_| !draft.closed && unsettled.is_empty()) {
+            self.attach(draft, groups);
+        }
+    }
+
+    /// Removes the permissions and the groups that nothing depends on any more.
+    pub fn tidy(&self, draft: &mut Draft) {
+        if self.managed {
+            let admitted = self.admitted(draft);
+            let mut spare = self.surplus(draft);
+            spare.retain(|old| match self.site.wanted.listeners.contains_key(&old.from_port) {
+                true => admitted.iter().any(|new| self.permissions.contains(new) && includes(new, old)),
+                false => !draft.listeners().any(|(port, _)| port == old.from_port),
+            });
+            self.revoke(draft, spare, "nothing depends on these permissions");
+        }
+        let kept = frontend(draft).filter(|_| self.managed).map(|(id, _)| id);
+        let own = draft.own_security_groups().map(|(id, _)| id);
+        let spare: Vec<_> = own.filter(|id| Some(*id) != kept && !is_attached(draft, id)).cloned().collect();
+        for group in spare {
+            delete_group(draft, &group, "the load balancer no longer uses it");
+        }
+    }
+
+    fn create_frontend(&self, draft: &mut Draft) -> bool {
+        let Site { snapshot, id, spec, .. } = self.site;
+        let create = Change::CreateSecurityGroup {
+            name: snapshot.installation.resource_name(&spec.resource_prefix, &[id.as_str(), "frontend"]),
+            description: "Admits clients to a load balancer of Berth".to_owned(),
+            tags: self.site.tags([]),
+        };
+        draft.push(create, "it decides who can reach the load balancer")
+    }
+
+    fn frontend_ref(&self, draft: &Draft) -> Option<SecurityGroupRef> {
+        frontend(draft).map(|(id, _)| reference(draft, id))
+    }
+
+    fn attach(&self, draft: &mut Draft, security_groups: BTreeSet<SecurityGroupRef>) -> bool {
+        security_groups == attached(draft)
+            || draft.push(Change::SetSecurityGroups { security_groups }, "its security groups differ")
+    }
+
+    /// Grants as many as the quota has room for.
+    fn grant(&self, draft: &mut Draft, mut permissions: Vec<Permission>) {
+        let Some((id, found)) = frontend(draft) else { return };
+        let group = reference(draft, id);
+        let room = draft.quotas.limit(Quota::SecurityGroupRules).saturating_sub(found.rules.len() + found.other_rules);
+        if permissions.len() > room {
+            draft.full.insert(Quota::SecurityGroupRules);
+            permissions.sort_by_key(|permission| permission.from_port);
+            permissions.truncate(room);
+        }
+        if !permissions.is_empty() {
+            let mut blame = self.site.blame_setting(setting::INBOUND_CIDRS);
+            for port in permissions.iter().map(|permission| permission.from_port).collect::<BTreeSet<_>>() {
+                blame.extend(self.site.blame(|_, config| config.listens_on(port)));
+            }
+            draft.push_for(blame, Change::Grant { group, permissions }, "clients come from these sources");
+        }
+    }
+
+    fn revoke(&self, draft: &mut Draft, permissions: Vec<Permission>, reason: &str) {
+        if let Some((group, _)) = frontend(draft).filter(|_| !permissions.is_empty()) {
+            draft.push(Change::Revoke { group: group.clone(), permissions }, reason);
+        }
+    }
+
+    fn admitted(&self, draft: &Draft) -> BTreeSet<Permission> {
+        frontend(draft).into_iter().flat_map(|(_, group)| &group.rules).map(|rule| rule.permission.clone()).collect()
+    }
+
+    fn missing(&self, draft: &Draft) -> Vec<Permission> {
+        self.permissions.difference(&self.admitted(draft)).cloned().collect()
+    }
+
+    fn surplus(&self, draft: &Draft) -> Vec<Permission> {
+        let ours = frontend(draft).into_iter().flat_map(|(_, group)| &group.rules).filter(|rule| rule.ours);
+        ours.map(|rule| &rule.permission).filter(|old| !self.permissions.contains(old)).cloned().collect()
+    }
+
+    /// Our permissions that let an unwanted source reach a wanted listener.
+    fn too_wide(&self, draft: &Draft) -> Vec<Permission> {
+        let mut surplus = self.surplus(draft);
+        surplus.retain(|old| {
+            self.site.wanted.listeners.contains_key(&old.from_port)
+                && !self.permissions.iter().any(|new| includes(new, old))
+        });
+        surplus
+    }
+}
+
+/// Deletes one of our groups, after our own rules that name it.
+pub fn delete_group(draft: &mut Draft, id: &SecurityGroupId, reason: &str) {
+    let source = Source::Group(id.clone());
+    let mut revokes = Vec::new();
+    let mut blockers = Vec::new();
+    for (other, group) in draft.security_groups().filter(|(other, _)| *other != id) {
+        let ours = group.rules.iter().filter(|rule| rule.ours && rule.permission.source == source);
+        let permissions: Vec<_> = ours.map(|rule| rule.permission.clone()).collect();
+        if !permissions.is_empty() {
+            revokes.push(Change::Revoke { group: other.clone(), permissions });
+        }
+        if group.refers_to.contains(id) {
+            blockers.push(format!("{other} ({})", group.name));
+        }
+    }
+    let mut revoked = true;
+    for revoke in revokes {
+        revoked &= draft.push(revoke, reason);
+    }
+    if !blockers.is_empty() {
+        draft.block(format!("security group {id} cannot be deleted until no rule in {} names it", list(blockers)));
+    } else if revoked {
+        draft.push(Change::DeleteSecurityGroup { group: id.clone() }, reason);
+    }
+}
+
+fn frontend<'a>(draft: &'a Draft) -> Option<(&'a SecurityGroupId, &'a SecurityGroup)> {
+    draft.own_security_groups().min_by_key(|(id, _)| !is_attached(draft, id))
+}
+
+fn frontend_is_attached(draft: &Draft) -> bool {
+    frontend(draft).is_some_and(|(id, _)| is_attached(draft, id))
+}
+
+fn is_attached(draft: &Draft, id: &SecurityGroupId) -> bool {
+    draft.load_balancer().is_some_and(|found| found.security_groups.contains(id))
+}
+
+fn attached(draft: &Draft) -> BTreeSet<SecurityGroupRef> {
+    draft.load_balancer().into_iter().flat_map(|found| &found.security_groups).map(|id| reference(draft, id)).collect()
+}
+
+/// The draft's id for a group that an earlier step creates is made up, so steps name that group instead.
+fn reference(draft: &Draft, id: &SecurityGroupId) -> SecurityGroupRef {
+    let existed = draft.snapshot.inventory.security_groups.get().is_ok_and(|groups| groups.contains_key(id));
+    let drafted = draft.inventory.security_groups.get().ok().and_then(|groups| groups.get(id)).filter(|_| !existed);
+    drafted.map_or_else(|| SecurityGroupRef::Id(id.clone()), |group| SecurityGroupRef::New(group.name.clone()))
+}
+
+fn is(group: &SecurityGroupRef, id: &SecurityGroupId) -> bool {
+    matches!(group, SecurityGroupRef::Id(own) if own == id)
+}
+
+fn includes(wide: &Permission, narrow: &Permission) -> bool {
+    let (Source::Range(outer), Source::Range(inner)) = (&wide.source, &narrow.source) else { return false };
+    outer.contains(inner) && wide.from_port <= narrow.from_port && narrow.to_port <= wide.to_port
+}

@@ -1,0 +1,191 @@
+//! What the inventory would hold after a change, without asking AWS.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::model::{
+    Arn, Change, Holdings, Installation, Inventory, Known, Lane, Listener, LoadBalancer, LoadBalancerId,
+    LoadBalancerState, Pairs, Rule, Scheme, SecurityGroup, SecurityGroupId, SecurityGroupRef, SecurityGroupRule,
+    Tagged, TargetGroup, TargetGroupName, digest,
+};
+
+/// Ids, ARNs and DNS names are made up, and a load balancer is active at once. A change to something that the
+/// inventory does not hold does nothing.
+pub fn apply(inventory: &mut Inventory, installation: &Installation, lane: &Lane, change: &Change) {
+    let id = match lane {
+        Lane::Shared => None,
+        Lane::LoadBalancer(id) => Some(id),
+    };
+    Pretence { inventory, installation, id }.apply(change);
+}
+
+struct Pretence<'a> {
+    inventory: &'a mut Inventory,
+    installation: &'a Installation,
+    id: Option<&'a LoadBalancerId>,
+}
+
+impl Pretence<'_> {
+    fn apply(&mut self, change: &Change) -> Option<()> {
+        match change {
+            Change::CreateSecurityGroup { name, tags, .. } => {
+                let group = SecurityGroup { name: name.clone(), tags: tags.clone(), ..SecurityGroup::default() };
+                self.groups()?.insert(format!("sg-{}", digest(&[name], 17)).into(), group);
+            }
+            Change::DeleteSecurityGroup { group } => drop(self.groups()?.remove(group)),
+            Change::Grant { group, permissions } => {
+                let id = self.resolve(group)?;
+                let rule = |permission| SecurityGroupRule { permission, ours: true, confirmed: true };
+                self.groups()?.get_mut(&id)?.rules.extend(permissions.iter().cloned().map(rule));
+            }
+            Change::Revoke { group, permissions } => {
+                self.groups()?.get_mut(group)?.rules.retain(|rule| !permissions.contains(&rule.permission));
+            }
+
+            Change::CreateLoadBalancer { name, scheme, subnets, security_groups, tags } => {
+                let internal = if *scheme == Scheme::Internal { "internal-" } else { "" };
+                let region = &self.installation.region;
+                let created = LoadBalancer {
+                    arn: self.arn("loadbalancer/app", name),
+                    name: name.clone(),
+                    dns_name: format!("{internal}{name}-0000000000.{region}.elb.amazonaws.com").to_ascii_lowercase(),
+                    scheme: *scheme,
+                    state: LoadBalancerState::Active,
+                    subnets: subnets.iter().cloned().collect(),
+                    security_groups: self.resolve_all(security_groups),
+                    tags: tags.clone(),
+                    ..LoadBalancer::default()
+                };
+                self.holdings()?.load_balancer = Some(created);
+            }
+            Change::SetSecurityGroups { security_groups } => {
+                self.load_balancer()?.security_groups = self.resolve_all(security_groups);
+            }
+            Change::DeleteLoadBalancer => {
+                self.holdings()?.load_balancer = None;
+                self.forget_empty();
+            }
+            Change::AddTags { resource, tags } => self.tags(resource)?.extend(tags.clone()),
+            Change::RemoveTags { resource, keys } => self.tags(resource)?.retain(|key, _| !keys.contains(key)),
+
+            Change::CreateTargetGroup { name, spec, tags } => {
+                let arn = self.arn("targetgroup", name.as_str());
+                let created = TargetGroup { arn, spec: spec.clone(), tags: tags.clone() };
+                self.holdings()?.target_groups.insert(name.clone(), created);
+            }
+            Change::SetHealthCheck { name, health_check } => {
+                self.target_group(name)?.spec.health_check = health_check.clone();
+            }
+            Change::DeleteTargetGroup { name } => {
+                self.holdings()?.target_groups.remove(name);
+                self.forget_empty();
+            }
+            Change::Attach { name, auto_scaling_group } => {
+                let arn = self.target_group(name)?.arn.clone();
+                self.attachments(auto_scaling_group)?.insert(arn);
+            }
+            Change::Detach { name, auto_scaling_group } => {
+                let arn = self.target_group(name)?.arn.clone();
+                self.attachments(auto_scaling_group)?.remove(&arn);
+            }
+
+            Change::CreateListener { port, spec } => {
+                let arn = self.arn("listener/app", &port.to_string());
+                let (certificates, rules) = Default::default();
+                let created = Listener { arn, ours: true, spec: spec.clone(), certificates, rules };
+                self.load_balancer()?.listeners.insert(*port, created);
+            }
+            Change::ModifyListener { port, spec } => {
+                let listener = self.listener(*port)?;
+                listener.spec = spec.clone();
+                listener.certificates.retain(|_| spec.tls.is_some());
+            }
+            Change::DeleteListener { port } => drop(self.load_balancer()?.listeners.remove(port)),
+            Change::AddCertificate { port, certificate } => {
+                self.listener(*port)?.certificates.insert(certificate.clone());
+            }
+            Change::RemoveCertificate { port, certificate } => {
+                self.listener(*port)?.certificates.remove(certificate);
+            }
+
+            Change::CreateRule { port, priority, matcher, action } => {
+                let arn = self.arn("listener-rule/app", &digest(&[&change.to_string()], 16));
+                let created = Rule { arn, ours: true, matcher: Some(matcher.clone()), action: action.clone() };
+                self.listener(*port)?.rules.insert(*priority, created);
+            }
+            Change::ModifyRule { port, priority, matcher, action } => {
+                let rule = self.listener(*port)?.rules.get_mut(priority)?;
+                (rule.matcher, rule.action) = (Some(matcher.clone()), action.clone());
+            }
+            Change::DeleteRule { port, priority } => drop(self.listener(*port)?.rules.remove(priority)),
+            Change::SetPriorities { port, moves } => {
+                let rules = &mut self.listener(*port)?.rules;
+                let moved: Vec<_> = moves.iter().filter_map(|(from, to)| Some((*to, rules.remove(from)?))).collect();
+                rules.extend(moved);
+            }
+        }
+        Some(())
+    }
+
+    fn arn(&self, kind: &str, name: &str) -> Arn {
+        let serial = digest(&[self.id.map_or("", LoadBalancerId::as_str), name], 16);
+        format!("arn:aws:elasticloadbalancing:{}:000000000000:{kind}/{name}/{serial}", self.installation.region).into()
+    }
+
+    fn groups(&mut self) -> Option<&mut BTreeMap<SecurityGroupId, SecurityGroup>> {
+        edit(&mut self.inventory.security_groups)
+    }
+
+    fn resolve(&self, group: &SecurityGroupRef) -> Option<SecurityGroupId> {
+        match group {
+            SecurityGroupRef::Id(id) => Some(id.clone()),
+            SecurityGroupRef::New(name) => {
+                let mut groups = self.inventory.security_groups.get().ok()?.iter();
+                groups.find(|(_, group)| group.name == *name).map(|(id, _)| id.clone())
+            }
+        }
+    }
+
+    fn resolve_all(&self, groups: &BTreeSet<SecurityGroupRef>) -> BTreeSet<SecurityGroupId> {
+        groups.iter().filter_map(|group| self.resolve(group)).collect()
+    }
+
+    fn holdings(&mut self) -> Option<&mut Holdings> {
+        Some(Arc::make_mut(self.inventory.holdings.entry(self.id?.clone()).or_default()))
+    }
+
+    fn forget_empty(&mut self) {
+        self.inventory.holdings.retain(|id, holdings| Some(id) != self.id || **holdings != Holdings::default());
+    }
+
+    fn load_balancer(&mut self) -> Option<&mut LoadBalancer> {
+        self.holdings()?.load_balancer.as_mut()
+    }
+
+    fn listener(&mut self, port: u16) -> Option<&mut Listener> {
+        self.load_balancer()?.listeners.get_mut(&port)
+    }
+
+    fn target_group(&mut self, name: &TargetGroupName) -> Option<&mut TargetGroup> {
+        self.holdings()?.target_groups.get_mut(name)
+    }
+
+    fn attachments(&mut self, group: &str) -> Option<&mut BTreeSet<Arn>> {
+        Some(&mut edit(&mut self.inventory.auto_scaling_groups)?.groups.get_mut(group)?.target_groups)
+    }
+
+    fn tags(&mut self, resource: &Tagged) -> Option<&mut Pairs> {
+        Some(match resource {
+            Tagged::LoadBalancer => &mut self.load_balancer()?.tags,
+            Tagged::TargetGroup(name) => &mut self.target_group(name)?.tags,
+            Tagged::SecurityGroup(id) => &mut self.groups()?.get_mut(id)?.tags,
+        })
+    }
+}
+
+fn edit<T: Clone>(known: &mut Known<Arc<T>>) -> Option<&mut T> {
+    match known {
+        Known::Known(value) => Some(Arc::make_mut(value)),
+        Known::Unknown(_) => None,
+    }
+}

@@ -1,0 +1,264 @@
+//! One lane's steps so far, and the inventory as they would leave it. Every step passes the checks here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::site::Blame;
+use super::{Build, apply};
+use crate::model::{
+    Action, Change, ClaimId, Holdings, Inventory, Lane, Listener, LoadBalancer, Quota, Quotas, SecurityGroup,
+    SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
+};
+
+/// What this pass's lanes take of the limits that they share. They run side by side, so none may count on room that
+/// another frees.
+#[derive(Default)]
+pub struct Spent {
+    region: BTreeMap<Quota, usize>,
+    pub attachments: BTreeMap<String, usize>,
+}
+
+pub struct Draft<'a> {
+    pub snapshot: &'a Snapshot,
+    pub spent: &'a mut Spent,
+    pub quotas: Quotas,
+    pub inventory: Inventory,
+    /// A namespace whose members cannot be seen. While there is one, nothing is removed.
+    pub unwatched: Option<String>,
+    /// The security groups are not ready for new routes.
+    pub closed: bool,
+    pub blocked: Option<String>,
+    pub watch_health: BTreeSet<TargetGroupName>,
+    /// The quotas that held a step back.
+    pub full: BTreeSet<Quota>,
+    /// The claims with a failing step. They may yet return to their accepted configuration.
+    pub failing: BTreeSet<ClaimId>,
+    waiting: BTreeMap<ClaimId, String>,
+    lane: Lane,
+    steps: Vec<Step>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(snapshot: &'a Snapshot, lane: Lane, spent: &'a mut Spent) -> Self {
+        Self {
+            snapshot,
+            spent,
+            quotas: snapshot.quotas(),
+            inventory: snapshot.inventory.clone(),
+            unwatched: None,
+            closed: false,
+            blocked: None,
+            watch_health: BTreeSet::new(),
+            full: BTreeSet::new(),
+            failing: BTreeSet::new(),
+            waiting: BTreeMap::new(),
+            lane,
+            steps: Vec::new(),
+        }
+    }
+
+    /// Adds a step that no new configuration asks for. False if it has to wait.
+    pub fn push(&mut self, change: Change, reason: impl Into<String>) -> bool {
+        self.push_for(Blame::new(), change, reason)
+    }
+
+    pub fn push_for(&mut self, blame: Blame, change: Change, reason: impl Into<String>) -> bool {
+        if !self.permits(&change) || self.is_set_back(&change, &blame) {
+            return false;
+        }
+        let mut next = self.inventory.clone();
+        apply(&mut next, &self.snapshot.installation, &self.lane, &change);
+        if let Some(quota) = self.exceeded(&next).or_else(|| self.spend_in_region(&change).err()) {
+            self.full.insert(quota);
+            return false;
+        }
+        self.inventory = next;
+        self.steps.push(Step { change, reason: reason.into(), blame });
+        true
+    }
+
+    fn permits(&mut self, change: &Change) -> bool {
+        let exist = |action: &Action| action.target_groups().all(|name| self.target_group(name).is_some());
+        match change {
+            Change::CreateRule { action, .. } | Change::ModifyRule { action, .. } => !self.closed && exist(action),
+            Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => {
+                let forwards = spec.default_action.serving().is_some();
+                !(self.closed && forwards) && exist(&spec.default_action)
+            }
+            Change::DeleteSecurityGroup { .. }
+            | Change::Revoke { .. }
+            | Change::DeleteLoadBalancer
+            | Change::DeleteTargetGroup { .. }
+            | Change::Detach { .. }
+            | Change::DeleteListener { .. }
+            | Change::RemoveCertificate { .. }
+            | Change::DeleteRule { .. } => self.may_remove(),
+            _ => true,
+        }
+    }
+
+    /// Says why not, in `blocked`.
+    pub fn may_remove(&mut self) -> bool {
+        let Some(namespace) = &self.unwatched else { return true };
+        self.block(format!("nothing is removed while namespace {namespace} is not watched; add it to --namespace"));
+        false
+    }
+
+    fn is_set_back(&mut self, change: &Change, blame: &Blame) -> bool {
+        let mut setbacks = self.snapshot.live.setbacks.iter();
+        let now = self.snapshot.now;
+        let found = setbacks.find(|it| it.lane == self.lane && it.step.change == *change && now < it.retry_at);
+        let Some(setback) = found else { return false };
+        let message = format!("cannot {change}: {}", setback.error);
+        for claim in blame.keys() {
+            self.failing.insert(claim.clone());
+            self.waiting.insert(claim.clone(), message.clone());
+        }
+        if blame.is_empty() || matches!(change, Change::CreateLoadBalancer { .. } | Change::CreateListener { .. }) {
+            self.block(message);
+        }
+        true
+    }
+
+    /// The quota that `next` goes over, or further over.
+    fn exceeded(&self, next: &Inventory) -> Option<Quota> {
+        let after = holdings(next, &self.lane)?.load_balancer.as_ref()?;
+        [Quota::Rules, Quota::TargetGroups, Quota::Certificates, Quota::Listeners].into_iter().find(|&quota| {
+            let needed = taken(after, quota);
+            needed > self.quotas.limit(quota) && needed > self.load_balancer().map_or(0, |now| taken(now, quota))
+        })
+    }
+
+    fn spend_in_region(&mut self, change: &Change) -> Result<(), Quota> {
+        let inventory = &self.snapshot.inventory;
+        let Ok(region) = inventory.region.get() else { return Ok(()) };
+        let ours = inventory.holdings.values();
+        let (quota, held) = match change {
+            Change::CreateLoadBalancer { .. } => {
+                let ours = ours.filter(|held| held.load_balancer.is_some()).count();
+                (Quota::LoadBalancers, region.application_load_balancers + ours)
+            }
+            Change::CreateTargetGroup { .. } => {
+                let ours: usize = ours.map(|held| held.target_groups.len()).sum();
+                (Quota::RegionTargetGroups, region.target_groups + ours)
+            }
+            _ => return Ok(()),
+        };
+        let spent = self.spent.region.entry(quota).or_default();
+        if held + *spent >= self.quotas.limit(quota) {
+            return Err(quota);
+        }
+        *spent += 1;
+        Ok(())
+    }
+
+    pub fn has_room_for_a_rule(&self) -> bool {
+        self.load_balancer().is_some_and(|now| taken(now, Quota::Rules) < self.quotas.limit(Quota::Rules))
+    }
+
+    /// The first reason stays.
+    pub fn block(&mut self, reason: impl Into<String>) {
+        self.blocked.get_or_insert(reason.into());
+    }
+
+    pub fn wait(&mut self, claim: &ClaimId, reason: String) {
+        self.waiting.entry(claim.clone()).or_insert(reason);
+    }
+
+    /// A quota is named only when no step is left that might make room.
+    pub fn waiting(&self, claim: &ClaimId, built: bool) -> Option<String> {
+        let quota = self.full.first().filter(|_| !built && self.is_idle());
+        let room = |quota: &Quota| format!("there is no room under the quota {quota} ({})", self.quotas.limit(*quota));
+        self.waiting.get(claim).cloned().or(quota.map(room))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.snapshot.live.busy.contains(&self.lane)
+    }
+
+    /// A busy lane gets no steps. It still asks for health, or each of its runs would discard the readings.
+    pub fn hand_to(self, build: &mut Build) {
+        let has_steps = !self.is_idle() && !self.is_busy();
+        build.watch_health.extend(self.watch_health);
+        if has_steps {
+            build.lanes.insert(self.lane, self.steps);
+        }
+    }
+
+    pub fn load_balancer(&self) -> Option<&LoadBalancer> {
+        holdings(&self.inventory, &self.lane)?.load_balancer.as_ref()
+    }
+
+    pub fn listeners(&self) -> impl Iterator<Item = (u16, &Listener)> {
+        self.load_balancer().into_iter().flat_map(|found| &found.listeners).map(|(port, listener)| (*port, listener))
+    }
+
+    /// The listener on this port, if it is ours.
+    pub fn listener(&self, port: u16) -> Option<&Listener> {
+        self.load_balancer()?.listeners.get(&port).filter(|listener| listener.ours)
+    }
+
+    pub fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.load_balancer().into_iter().flat_map(actions)
+    }
+
+    /// Whether an action names it, which is when AWS checks its targets' health.
+    pub fn is_in_use(&self, name: &TargetGroupName) -> bool {
+        self.actions().flat_map(Action::target_groups).any(|used| used == name)
+    }
+
+    pub fn target_groups(&self) -> impl Iterator<Item = (&TargetGroupName, &TargetGroup)> {
+        holdings(&self.inventory, &self.lane).into_iter().flat_map(|held| &held.target_groups)
+    }
+
+    pub fn target_group(&self, name: &TargetGroupName) -> Option<&TargetGroup> {
+        holdings(&self.inventory, &self.lane)?.target_groups.get(name)
+    }
+
+    pub fn security_groups(&self) -> impl Iterator<Item = (&SecurityGroupId, &SecurityGroup)> {
+        self.inventory.security_groups.get().into_iter().flat_map(|groups| groups.iter())
+    }
+
+    /// The security groups that were made for this lane.
+    pub fn own_security_groups(&self) -> impl Iterator<Item = (&SecurityGroupId, &SecurityGroup)> {
+        let installation = self.snapshot.installation.id();
+        self.security_groups().filter(move |(_, group)| {
+            let lane = || group.tags.get(tags::LOAD_BALANCER).map(|id| Lane::LoadBalancer(id.as_str().into()));
+            group.tags.get(tags::INSTALLATION) == Some(&installation) && lane().unwrap_or(Lane::Shared) == self.lane
+        })
+    }
+
+    pub fn holds_nothing(&self) -> bool {
+        self.load_balancer().is_none() && self.target_groups().count() + self.own_security_groups().count() == 0
+    }
+}
+
+fn holdings<'a>(inventory: &'a Inventory, lane: &Lane) -> Option<&'a Holdings> {
+    let Lane::LoadBalancer(id) = lane else { return None };
+    inventory.holdings.get(id).map(AsRef::as_ref)
+}
+
+fn actions(load_balancer: &LoadBalancer) -> impl Iterator<Item = &Action> {
+    load_balancer
+        .listeners
+        .values()
+        .flat_map(|listener| listener.rules.values().map(|rule| &rule.action).chain([&listener.spec.default_action]))
+}
+
+fn taken(load_balancer: &LoadBalancer, quota: Quota) -> usize {
+    let listeners = load_balancer.listeners.values();
+    let beside_default = |listener: &Listener| {
+        let tls = listener.spec.tls.as_ref();
+        tls.map_or(0, |tls| listener.certificates.iter().filter(|arn| **arn != tls.default_certificate).count())
+    };
+    match quota {
+        Quota::Rules => listeners.map(|listener| listener.rules.len()).sum(),
+        Quota::TargetGroups => actions(load_balancer).flat_map(Action::target_groups).collect::<BTreeSet<_>>().len(),
+        Quota::Certificates => listeners.map(beside_default).sum(),
+        Quota::Listeners => listeners.len(),
+        _ => 0,
+    }
+}

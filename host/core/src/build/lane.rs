@@ -1,0 +1,146 @@
+//! The order of one load balancer's steps: make first, break last.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::access::{self, Access};
+use super::draft::Draft;
+use super::site::Site;
+use super::table::Table;
+use super::{listeners, rules, target_groups};
+use crate::model::{Change, LoadBalancerState, Pairs, Quota, Tagged, tags};
+
+pub fn plan<'a>(draft: &mut Draft, site: &'a Site, tables: &mut BTreeMap<u16, Table<'a>>) {
+    if site.is_deleting() {
+        return delete(draft, site, tables);
+    }
+    if draft.load_balancer().is_some_and(|found| found.state == LoadBalancerState::Failed) {
+        draft.block("AWS reports that the load balancer has failed; delete it there and Berth creates it again");
+    }
+    let access = Access::new(site);
+    for table in tables.values_mut() {
+        rules::delete_abandoned(draft, site, table);
+    }
+    if !site.wanted.listeners.is_empty() {
+        if draft.load_balancer().is_some() {
+            draft.closed = !access.narrow(draft);
+        } else if !create(draft, site, &access) {
+            return;
+        }
+        target_groups::prepare(draft, site);
+    }
+    for (port, table) in tables.iter_mut() {
+        listeners::prepare(draft, site, *port);
+        table.refresh(draft);
+    }
+    for table in tables.values_mut() {
+        rules::settle(draft, site, table);
+        listeners::set_default_action(draft, site, table);
+    }
+    for table in tables.values_mut() {
+        listeners::remove_unwanted(draft, site, table);
+    }
+    if !site.wanted.listeners.is_empty() {
+        let unsettled = tables.values().filter(|table| table.serves_unwanted()).map(|table| table.port);
+        access.widen(draft, &unsettled.collect());
+    }
+    access.tidy(draft);
+    target_groups::detach_strays(draft, site);
+    let released = target_groups::release(draft, Some(site));
+    target_groups::delete(draft, released);
+    sync_tags(draft, site);
+
+    if draft.is_idle() && (draft.full.contains(&Quota::Rules) || draft.full.contains(&Quota::TargetGroups)) {
+        tables.values_mut().any(|table| rules::make_room(draft, site, table));
+    }
+}
+
+fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {
+    let (snapshot, spec) = (site.snapshot, site.spec);
+    let subnets = match snapshot.network.subnets(spec.scheme).get() {
+        Ok(subnets) => subnets.clone(),
+        Err(reason) => {
+            draft.block(reason);
+            return false;
+        }
+    };
+    if snapshot.inventory.region.get().is_ok_and(|region| region.names.contains(&spec.name.to_ascii_lowercase())) {
+        draft.block(format!("someone else's load balancer is called {}", spec.name));
+        return false;
+    }
+    let Some(security_groups) = access.narrow(draft).then(|| access.groups(draft)).flatten() else { return false };
+    let (name, scheme, tags) = (spec.name.clone(), spec.scheme, load_balancer_tags(site));
+    let create = Change::CreateLoadBalancer { name, scheme, subnets, security_groups, tags };
+    draft.push_for(site.blame(|_, _| true), create, format!("group {} needs it", spec.key))
+}
+
+fn delete<'a>(draft: &mut Draft, site: &'a Site, tables: &mut BTreeMap<u16, Table<'a>>) {
+    for table in tables.values_mut() {
+        listeners::remove_unwanted(draft, site, table);
+    }
+    let released = target_groups::release(draft, None);
+    let protected = draft.load_balancer().map(|found| found.deletion_protection);
+    let remaining = draft.listeners().next().map(|(port, listener)| (port, listener.ours));
+    match (protected, remaining) {
+        (None, _) => {}
+        (_, Some((port, true))) => {
+            draft.block(format!("listener {port} holds rules that are not Berth's; delete them"))
+        }
+        (_, Some((port, false))) => draft.block(format!("listener {port} is not Berth's; delete it")),
+        (Some(true), None) => draft.block("deletion protection is on; switch it off in AWS to let the deletion go on"),
+        (Some(false), None) => {
+            draft.push(Change::DeleteLoadBalancer, "it has no members, and the policy retired it");
+        }
+    }
+    target_groups::delete(draft, released);
+    if draft.load_balancer().is_none() {
+        delete_groups(draft);
+    }
+}
+
+/// Deletes what was made for a load balancer that has neither a record nor a resource any more.
+pub fn delete_remains(draft: &mut Draft) {
+    let released = target_groups::release(draft, None);
+    target_groups::delete(draft, released);
+    delete_groups(draft);
+}
+
+fn delete_groups(draft: &mut Draft) {
+    let own: Vec<_> = draft.own_security_groups().map(|(id, _)| id.clone()).collect();
+    for group in own {
+        access::delete_group(draft, &group, "its load balancer is gone");
+    }
+}
+
+fn load_balancer_tags(site: &Site) -> Pairs {
+    let cluster_id = &site.snapshot.installation.cluster_id;
+    site.tags([(tags::KEY, &tags::escape(site.spec.key.as_str())), tags::APPLICATION, (tags::CLUSTER_ID, cluster_id)])
+}
+
+fn sync_tags(draft: &mut Draft, site: &Site) {
+    let mut changes = Vec::new();
+    let mut compare = |resource: Tagged, live: &Pairs, mut tags: Pairs| {
+        let dropped = site.spec.dropped_tags.iter().filter(|key| live.contains_key(*key) && !tags.contains_key(*key));
+        let keys: BTreeSet<_> = dropped.cloned().collect();
+        if !keys.is_empty() {
+            changes.push(Change::RemoveTags { resource: resource.clone(), keys });
+        }
+        tags.retain(|key, value| live.get(key) != Some(value));
+        if !tags.is_empty() {
+            changes.push(Change::AddTags { resource, tags });
+        }
+    };
+    if let Some(live) = draft.load_balancer() {
+        compare(Tagged::LoadBalancer, &live.tags, load_balancer_tags(site));
+    }
+    for (name, live) in draft.target_groups() {
+        if let Some(wanted) = site.wanted.target_groups.get(name) {
+            compare(Tagged::TargetGroup(name.clone()), &live.tags, target_groups::tags_of(site, wanted));
+        }
+    }
+    for (id, live) in draft.own_security_groups() {
+        compare(Tagged::SecurityGroup(id.clone()), &live.tags, site.tags([]));
+    }
+    for change in changes {
+        draft.push(change, "its tags differ");
+    }
+}

@@ -1,0 +1,143 @@
+//! Listeners, their certificates and their default actions.
+
+use super::draft::Draft;
+use super::health::{self, Proof};
+use super::site::{Blame, Site};
+use super::table::Table;
+use super::wanted::not_found;
+use super::{WantedListener, rules};
+use crate::model::{Action, Arn, Change, Config, Listener, ListenerSpec, Tls, setting};
+
+/// Makes the listener exist, with its protocol, its TLS policy and every wanted certificate.
+pub fn prepare(draft: &mut Draft, site: &Site, port: u16) {
+    let Some(wanted) = site.wanted.listeners.get(&port) else { return };
+    match draft.load_balancer().and_then(|found| found.listeners.get(&port)) {
+        None => create(draft, site, port, wanted),
+        Some(live) if live.ours => modify(draft, site, port, wanted, live.spec.clone()),
+        Some(_) => draft.block(format!("listener {port} is not Berth's; delete it, or use another port")),
+    }
+    let next_default = wanted.spec.tls.iter().map(|tls| &tls.default_certificate);
+    for certificate in next_default.chain(&wanted.certificates) {
+        if draft.listener(port).is_some_and(|live| live.spec.tls.is_some() && !presents(live, certificate)) {
+            let add = Change::AddCertificate { port, certificate: certificate.clone() };
+            draft.push_for(site.blame_certificate(port, certificate), add, "a member is served with it");
+        }
+    }
+}
+
+pub fn presents(listener: &Listener, certificate: &Arn) -> bool {
+    let tls = listener.spec.tls.as_ref();
+    tls.is_some_and(|tls| tls.default_certificate == *certificate || listener.certificates.contains(certificate))
+}
+
+fn create(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
+    let mut spec = wanted.spec.clone();
+    if spec.default_action.serving().is_some_and(|name| draft.target_group(name).is_none()) {
+        spec.default_action = not_found();
+    }
+    draft.push_for(blame(site, port, &spec), Change::CreateListener { port, spec }, "a member listens on this port");
+}
+
+/// The default certificate and the default action change later, once nothing depends on the old ones.
+fn modify(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener, live: ListenerSpec) {
+    let tls = match (&wanted.spec.tls, &live.tls) {
+        (Some(new), Some(old)) => Some(Tls { policy: new.policy.clone(), ..old.clone() }),
+        (new, _) => new.clone(),
+    };
+    let spec = ListenerSpec { protocol: wanted.spec.protocol, tls, ..live.clone() };
+    if spec != live {
+        let blame = blame(site, port, &spec);
+        draft.push_for(blame, Change::ModifyListener { port, spec }, "its protocol or TLS policy differs");
+    }
+}
+
+/// On HTTPS only those who brought the certificate or the policy, so that a bad one sends no neighbour back.
+fn blame(site: &Site, port: u16, spec: &ListenerSpec) -> Blame {
+    let listens = |config: &Config| config.ports.iter().any(|own| (own.port, own.protocol) == (port, spec.protocol));
+    let Some(tls) = &spec.tls else { return site.blame(|_, config| listens(config)) };
+    let mut blame =
+        site.blame(|_, config| listens(config) && config.certificates().any(|own| *own == tls.default_certificate));
+    blame.extend(site.blame_setting(setting::SSL_POLICY));
+    blame
+}
+
+pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
+    let (Some(wanted), Some(live)) = (table.listener, table.default_action.clone()) else { return };
+    let (port, action) = (table.port, &wanted.spec.default_action);
+    if live == *action || (wanted.default_from.is_none() && !draft.may_remove()) {
+        return;
+    }
+    let accepted = site.accepted().listeners.get(&port);
+    let owner = accepted.and_then(|listener| listener.default_from.as_ref());
+    let established = owner.is_some() && (owner == wanted.default_from.as_ref() || site.configs().any(|it| it.proxied));
+    let healthy = health::may_switch(draft, &live, action, if established { Proof::Healthy } else { Proof::Settled });
+    // Until a rule exists, its requests depend on the old default.
+    let relied_on = live.serving().is_some()
+        && owner.is_some_and(|claim| draft.failing.contains(claim) || table.slots.contains(&None));
+    let next = if healthy && !relied_on { Some(action.clone()) } else { health::staged(&live, action) };
+
+    if let Some(next) = next.filter(|next| *next != live) {
+        let is_new = accepted.is_none_or(|listener| listener.spec.default_action != *action);
+        let blame = wanted.default_from.iter().filter(|_| is_new).flat_map(|claim| site.blame_claim(claim)).collect();
+        let reason = format!("requests that match no rule: {next}");
+        change_default_action(draft, table, blame, next, &reason);
+    }
+    if let Some(claim) = wanted.default_from.as_ref().filter(|_| !healthy) {
+        health::report_wait(draft, claim, action);
+    }
+}
+
+fn change_default_action(draft: &mut Draft, table: &mut Table, blame: Blame, default_action: Action, reason: &str) {
+    let Some(live) = draft.listener(table.port) else { return };
+    let spec = ListenerSpec { default_action, ..live.spec.clone() };
+    if spec != live.spec {
+        draft.push_for(blame, Change::ModifyListener { port: table.port, spec }, reason);
+        table.refresh(draft);
+    }
+}
+
+/// Removes the rules and certificates that no member wants, or the whole listener.
+pub fn remove_unwanted(draft: &mut Draft, site: &Site, table: &mut Table) {
+    let port = table.port;
+    let Some(live) = draft.listener(port) else { return };
+    let holds_foreign_rules = live.rules.values().any(|rule| !rule.ours);
+    if let Some(wanted) = table.listener {
+        rules::delete_stale(draft, site, table);
+        remove_certificates(draft, site, port, wanted);
+    } else if may_return(draft, site, |config| config.listens_on(port)) {
+        // The listener is all that is left of an accepted configuration.
+    } else if !holds_foreign_rules {
+        draft.push(Change::DeleteListener { port }, "no member listens on this port");
+        table.refresh(draft);
+    } else if draft.may_remove() {
+        change_default_action(draft, table, Blame::new(), not_found(), "it stays only for someone else's rules");
+        rules::delete_stale(draft, site, table);
+    }
+}
+
+/// Whether a claim with a failing step needs something if it goes back to its accepted configuration.
+fn may_return(draft: &Draft, site: &Site, needs: impl Fn(&Config) -> bool) -> bool {
+    site.members.iter().any(|member| draft.failing.contains(member.claim) && member.accepted.is_some_and(&needs))
+}
+
+fn remove_certificates(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
+    let Some(next) = wanted.spec.tls.as_ref().map(|tls| &tls.default_certificate) else { return };
+    let is_spare = |draft: &Draft, certificate: &Arn| {
+        let needs = |config: &Config| config.listens_on(port) && config.certificates().any(|own| own == certificate);
+        certificate != next && !wanted.certificates.contains(certificate) && !may_return(draft, site, needs)
+    };
+    let Some(mut spec) = draft.listener(port).map(|live| live.spec.clone()) else { return };
+    let Some(tls) = &mut spec.tls else { return };
+    if is_spare(draft, &tls.default_certificate) && draft.may_remove() {
+        tls.default_certificate = next.clone();
+        let blame = site.blame_certificate(port, next);
+        draft.push_for(blame, Change::ModifyListener { port, spec }, "no member wants its default certificate");
+    }
+    let Some(live) = draft.listener(port) else { return };
+    // AWS refuses to remove the default, even from the list.
+    let default = live.spec.tls.as_ref().map(|tls| &tls.default_certificate);
+    let spare = live.certificates.iter().filter(|arn| Some(*arn) != default && is_spare(draft, arn));
+    for certificate in spare.cloned().collect::<Vec<_>>() {
+        draft.push(Change::RemoveCertificate { port, certificate }, "no member wants it");
+    }
+}

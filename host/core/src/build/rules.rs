@@ -1,0 +1,286 @@
+//! Changes a listener's rules so that each request goes straight from its old answer to its wanted one.
+//!
+//! Wanted rules are settled in the order in which they match. By the time one is written, all that are to beat it
+//! do, so the write reaches only requests that are its own. Stale rules go last, from the back.
+
+use std::collections::BTreeMap;
+
+use super::draft::Draft;
+use super::health::{self, Proof};
+use super::priorities::{self, END, NoRoom};
+use super::site::{Blame, Site};
+use super::table::Table;
+use crate::model::{Action, Change, ClaimId, Quota};
+
+pub fn settle(draft: &mut Draft, site: &Site, table: &mut Table) {
+    if table.default_action.is_none() {
+        return;
+    }
+    for index in 0..table.wanted.len() {
+        if !table.is_done(index) {
+            Settling { draft, site, table, index }.settle();
+        }
+    }
+}
+
+/// Deletes, ahead of all that may fail, the stale rules that no accepted configuration has.
+pub fn delete_abandoned(draft: &mut Draft, site: &Site, table: &mut Table) {
+    if table.listener.is_some() {
+        delete_where(draft, table, |table, it| owner(site, table, it).is_none() && table.can_spare(it, None, false));
+    }
+}
+
+pub fn delete_stale(draft: &mut Draft, site: &Site, table: &mut Table) {
+    let failing = draft.failing.clone();
+    delete_where(draft, table, |table, stale| match owner(site, table, stale) {
+        Some(claim) => !failing.contains(claim) && table.can_spare(stale, None, false),
+        // A neighbour whose new backend never turns healthy must not keep a deleted claim's routes alive.
+        None => table.can_spare(stale, None, true),
+    });
+}
+
+/// The last resort at a full quota: deletes one rule that no configuration has, though its heirs are not there yet.
+pub fn make_room(draft: &mut Draft, site: &Site, table: &mut Table) -> bool {
+    let is_last = |stale: u16| table.stale_overlapping(&table.live[&stale].matcher).all(|other| other <= stale);
+    let abandoned = table.stale.iter().copied().rfind(|&it| owner(site, table, it).is_none() && is_last(it));
+    abandoned.is_some_and(|priority| {
+        draft.push(Change::DeleteRule { port: table.port, priority }, "no member wants it, and a quota is full")
+    })
+}
+
+fn delete_where(draft: &mut Draft, table: &mut Table, due: impl Fn(&Table, u16) -> bool) {
+    for priority in table.stale.clone().into_iter().rev() {
+        let reason = format!("no member wants {}", table.live[&priority].matcher);
+        if due(table, priority) && draft.push(Change::DeleteRule { port: table.port, priority }, reason) {
+            table.refresh(draft);
+        }
+    }
+}
+
+/// The claim whose accepted configuration has this live rule.
+fn owner<'a>(site: &'a Site, table: &Table, priority: u16) -> Option<&'a ClaimId> {
+    site.accepted_owner(table.port, &table.live[&priority].matcher)
+}
+
+/// The work on one wanted rule.
+struct Settling<'a, 'd, 't> {
+    draft: &'a mut Draft<'d>,
+    site: &'a Site<'a>,
+    table: &'a mut Table<'t>,
+    index: usize,
+}
+
+impl Settling<'_, '_, '_> {
+    fn settle(&mut self) {
+        let (table, index) = (&*self.table, self.index);
+        let rule = &table.wanted[index];
+        let (warming, shielded) = (table.warming[index], table.is_shielded(index));
+        match table.slots[index] {
+            Some(_) if table.has_action(index) => {}
+            Some(priority) => self.switch(priority, shielded && !warming),
+            None if warming => self.stage(),
+            None if shielded => self.add(),
+            None => {}
+        }
+        if warming {
+            health::report_wait(self.draft, &rule.claim, &rule.action);
+        } else if !shielded {
+            self.report_neighbour();
+        } else if self.table.has_action(index) && !self.table.is_placed(index) {
+            self.raise();
+        }
+    }
+
+    fn report_neighbour(&mut self) {
+        let table = &*self.table;
+        let claim = &table.wanted[self.index].claim;
+        let unplaced = table.earlier[self.index].iter().filter(|&&other| !table.is_placed(other));
+        if let Some(first) = unplaced.map(|&other| &table.wanted[other]).find(|first| first.claim != *claim) {
+            self.draft
+                .wait(claim, format!("the rule of {} for {} has to be in place first", first.claim, first.matcher));
+        }
+    }
+
+    /// Gives an existing rule its action, or stages that.
+    fn switch(&mut self, priority: u16, unhindered: bool) {
+        let rule = &self.table.wanted[self.index];
+        let live = self.table.live[&priority].action.clone();
+        let established = rule.route.is_none() || owner(self.site, self.table, priority) == Some(&rule.claim);
+        let proof = if established { Proof::Healthy } else { Proof::Settled };
+        let healthy = health::may_switch(self.draft, &live, &rule.action, proof);
+        let action = match health::staged(&live, &rule.action) {
+            Some(staged) if !(healthy && unhindered) => staged,
+            _ if self.table.is_shielded(self.index) => rule.action.clone(),
+            _ => return,
+        };
+        if action != live {
+            self.modify(priority, action);
+        }
+        if !healthy && rule.route.is_some() {
+            health::report_wait(self.draft, &rule.claim, &rule.action);
+        }
+    }
+
+    /// Creates the rule behind all that it overlaps, where it takes no request that is being served.
+    fn stage(&mut self) {
+        let table = &*self.table;
+        let rule = &table.wanted[self.index];
+        if table.earlier[self.index].iter().any(|&other| table.slots[other].is_none()) {
+            return;
+        }
+        if !self.draft.has_room_for_a_rule() {
+            return self.stage_on_stale();
+        }
+        let last = table.live.iter().rfind(|(_, live)| live.matcher.overlaps(&rule.matcher));
+        let action = table.default_action.as_ref().and_then(|default| health::staged(default, &rule.action));
+        match self.pick(last.map_or(0, |(priority, _)| *priority), END) {
+            Some(priority) => self.create(priority, action.unwrap_or_else(|| rule.action.clone())),
+            None => self.spread(),
+        }
+    }
+
+    /// With no room for the rule, a stale one that it is to replace gets its targets checked.
+    fn stage_on_stale(&mut self) {
+        self.draft.full.insert(Quota::Rules);
+        let table = &*self.table;
+        let rule = &table.wanted[self.index];
+        if rule.action.serving().is_some_and(|name| self.draft.is_in_use(name)) {
+            return;
+        }
+        let change = table.stale_overlapping(&rule.matcher).find_map(|priority| {
+            let live = &table.live[&priority];
+            let mut idle = live.action.target_groups().filter(|name| Some(*name) != live.action.serving());
+            let free = !idle.any(|name| self.site.wanted.target_groups.contains_key(name));
+            let action =
+                health::staged(&live.action, &rule.action).filter(|_| free && !live.matcher.paths.is_empty())?;
+            Some(Change::ModifyRule { port: table.port, priority, matcher: live.matcher.clone(), action })
+        });
+        if let Some(change) = change {
+            self.push(change, "gets its targets checked first");
+        }
+    }
+
+    fn add(&mut self) {
+        let full = !self.draft.has_room_for_a_rule();
+        if self.draft.unwatched.is_none() && self.rewrite_stale(full) {
+            return;
+        }
+        if full {
+            self.draft.full.insert(Quota::Rules);
+            return;
+        }
+        let action = self.table.wanted[self.index].action.clone();
+        let floor = self.table.floor(self.index);
+        if let Some(priority) = self.pick(floor, self.table.ceiling(self.index)) {
+            return self.create(priority, action);
+        }
+        match self.pick(floor, END) {
+            Some(priority) if self.push_rivals_behind(priority) => self.create(priority, action),
+            Some(_) => {}
+            None => self.spread(),
+        }
+    }
+
+    /// Turns a stale rule into this one: for an edited path, or any rule that will do if the quota is full.
+    fn rewrite_stale(&mut self, full: bool) -> bool {
+        let (table, index) = (&*self.table, self.index);
+        let rule = &table.wanted[index];
+        let (floor, ceiling) = (table.floor(index), table.ceiling(index));
+        let is_edit = |stale: u16| {
+            owner(self.site, table, stale) == Some(&rule.claim)
+                && table.live[&stale].matcher.hosts == rule.matcher.hosts
+                && (floor..ceiling).contains(&stale)
+        };
+        let usable = |&stale: &u16| {
+            let kept = owner(self.site, table, stale).is_some_and(|claim| self.draft.failing.contains(claim));
+            (full || is_edit(stale)) && !kept && table.can_spare(stale, Some(index), false)
+        };
+        let mut candidates: Vec<u16> = table.stale.iter().copied().filter(usable).collect();
+        candidates.sort_by_key(|&stale| (!is_edit(stale), stale < floor, table.live[&stale].action != rule.action));
+        let Some((from, to)) = candidates.into_iter().find_map(|stale| Some((stale, self.seat(stale)?))) else {
+            return false;
+        };
+        if from == to || self.renumber([(from, to)].into()) {
+            self.modify(to, rule.action.clone());
+        }
+        true
+    }
+
+    /// Where a stale rule has to be before it can become this one. Moving back, it may pass only finished rules that
+    /// this one is not to beat.
+    fn seat(&self, stale: u16) -> Option<u16> {
+        let table = &*self.table;
+        let floor = table.floor(self.index);
+        if stale > floor {
+            return Some(stale);
+        }
+        let beaten = table.later[self.index].iter().filter_map(|&other| table.slots[other]);
+        let rivals = beaten.chain(table.stale_overlapping(&table.live[&stale].matcher));
+        self.pick(floor, rivals.filter(|&other| other > stale).min().unwrap_or(END))
+    }
+
+    /// Puts the rule ahead of those that it is to beat.
+    fn raise(&mut self) {
+        let Some(priority) = self.table.slots[self.index] else { return };
+        match self.pick(self.table.floor(self.index), self.table.ceiling(self.index)) {
+            Some(free) => self.renumber([(priority, free)].into()),
+            None => self.push_rivals_behind(priority),
+        };
+    }
+
+    fn push_rivals_behind(&mut self, priority: u16) -> bool {
+        match priorities::push_behind(self.table, self.index, priority) {
+            Ok(moves) => return self.renumber(moves),
+            Err(NoRoom::OutOfNumbers) => self.spread(),
+            Err(NoRoom::Entangled) => {}
+        }
+        false
+    }
+
+    fn spread(&mut self) {
+        if let Some(moves) = priorities::spread(self.table) {
+            self.renumber(moves);
+        }
+    }
+
+    fn pick(&self, floor: u16, ceiling: u16) -> Option<u16> {
+        let rule = &self.table.wanted[self.index];
+        let config = self.site.members.iter().filter(|member| *member.claim == rule.claim).find_map(|it| it.config);
+        let ideal = priorities::ideal(rule, config.map_or(0, |config| config.order));
+        priorities::pick(&self.table.taken, ideal, floor, ceiling)
+    }
+
+    fn create(&mut self, priority: u16, action: Action) {
+        let matcher = self.table.wanted[self.index].matcher.clone();
+        let purpose = if self.table.warming[self.index] { "gets its targets checked first" } else { "is new" };
+        self.push(Change::CreateRule { port: self.table.port, priority, matcher, action }, purpose);
+    }
+
+    fn modify(&mut self, priority: u16, action: Action) {
+        let rule = &self.table.wanted[self.index];
+        let purpose = if action == rule.action { "has changed" } else { "gets its targets checked first" };
+        self.push(
+            Change::ModifyRule { port: self.table.port, priority, matcher: rule.matcher.clone(), action },
+            purpose,
+        );
+    }
+
+    fn renumber(&mut self, moves: BTreeMap<u16, u16>) -> bool {
+        moves.is_empty() || self.push(Change::SetPriorities { port: self.table.port, moves }, "needs its place")
+    }
+
+    fn push(&mut self, change: Change, purpose: &str) -> bool {
+        let rule = &self.table.wanted[self.index];
+        let accepted = self.site.accepted().rule(self.table.port, &rule.matcher);
+        let known =
+            accepted.is_some_and(|old| old.claim == rule.claim && (old.action == rule.action || old.route.is_none()));
+        let blame = if known { Blame::new() } else { self.site.blame_claim(&rule.claim) };
+        let reason = match &rule.route {
+            Some(route) => format!("{}: {route} {purpose}", rule.claim),
+            None => format!("{}: the guard that keeps its wildcard to one label {purpose}", rule.claim),
+        };
+        let pushed = self.draft.push_for(blame, change, reason);
+        self.table.refresh(self.draft);
+        pushed
+    }
+}

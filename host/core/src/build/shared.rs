@@ -1,0 +1,43 @@
+//! The backend security group: the one source that nodes and pods admit, whichever load balancer is calling.
+
+use super::draft::Draft;
+use super::site::Site;
+use super::{access, unknown};
+use crate::model::{Change, Lane, SecurityGroupId, Snapshot, tags};
+
+pub fn backend_group(snapshot: &Snapshot) -> Option<&SecurityGroupId> {
+    let mut groups = snapshot.inventory.security_groups.get().ok()?.iter();
+    let found = groups.find(|(_, group)| {
+        !group.tags.contains_key(tags::LOAD_BALANCER) && tags::is_ours(&snapshot.installation, &group.tags)
+    });
+    found.map(|(id, _)| id)
+}
+
+pub fn plan(draft: &mut Draft, sites: &[Site]) {
+    let snapshot = draft.snapshot;
+    if snapshot.inventory.region.get().is_err() || snapshot.inventory.security_groups.get().is_err() {
+        return;
+    }
+    match (backend_group(snapshot), sites.iter().any(Site::needs_backend_group)) {
+        (None, true) => {
+            let create = Change::CreateSecurityGroup {
+                name: snapshot.installation.resource_name("berth-backend", &["backend"]),
+                description: "Marks traffic from the load balancers of Berth to nodes and pods".to_owned(),
+                tags: tags::ownership(&snapshot.installation, None),
+            };
+            draft.push(create, "nodes and pods admit load balancers by this group");
+        }
+        (Some(group), false) if !may_be_attached(snapshot, group) => {
+            access::delete_group(draft, group, "no load balancer needs the backend security group");
+        }
+        _ => {}
+    }
+}
+
+fn may_be_attached(snapshot: &Snapshot, group: &SecurityGroupId) -> bool {
+    snapshot.live.busy.iter().any(|lane| *lane != Lane::Shared)
+        || snapshot.inventory.holdings.iter().any(|(id, holdings)| {
+            let attached = holdings.load_balancer.as_ref().is_some_and(|it| it.security_groups.contains(group));
+            attached || unknown(snapshot, id).is_some()
+        })
+}

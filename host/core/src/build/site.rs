@@ -1,0 +1,138 @@
+//! One load balancer's record, its members, and what they ask for.
+
+use std::collections::BTreeMap;
+
+use super::{Layout, access, wanted};
+use crate::model::{Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, tags};
+
+/// Claims, each with the digest of the configuration that it is trying.
+pub type Blame = BTreeMap<ClaimId, String>;
+
+pub struct Site<'a> {
+    pub snapshot: &'a Snapshot,
+    pub id: &'a LoadBalancerId,
+    pub spec: &'a LoadBalancerSpec,
+    /// Residents before departures, and the oldest first.
+    pub members: Vec<Member<'a>>,
+    pub wanted: Layout,
+    /// What the accepted configurations ask for, where that is something else.
+    accepted: Option<Layout>,
+}
+
+pub struct Member<'a> {
+    pub claim: &'a ClaimId,
+    /// Absent where it is to serve nothing here.
+    pub config: Option<&'a Config>,
+    pub accepted: Option<&'a Config>,
+    applying: Option<&'a Config>,
+}
+
+pub fn all(snapshot: &Snapshot) -> Vec<Site<'_>> {
+    let mut placements: Vec<_> = snapshot.records.placements.iter().map(|(claim, it)| (claim, &it.spec)).collect();
+    placements.sort_by_key(|(_, spec)| (spec.since.is_none(), spec.since));
+    let mut members: BTreeMap<&LoadBalancerId, Vec<Member>> = BTreeMap::new();
+    for &(claim, spec) in &placements {
+        let Some(id) = &spec.load_balancer else { continue };
+        let (accepted, applying) = (spec.accepted.as_deref(), spec.applying.as_deref());
+        members.entry(id).or_default().push(Member { claim, config: applying.or(accepted), accepted, applying });
+    }
+    for &(claim, spec) in &placements {
+        for old in &spec.leaving {
+            let config = old.serving.as_deref();
+            let departure = Member { claim, config, accepted: config, applying: None };
+            members.entry(&old.load_balancer).or_default().push(departure);
+        }
+    }
+    let records = snapshot.records.load_balancers.iter();
+    records.map(|(id, record)| Site::new(snapshot, id, &record.spec, members.remove(id).unwrap_or_default())).collect()
+}
+
+impl<'a> Site<'a> {
+    fn new(
+        snapshot: &'a Snapshot,
+        id: &'a LoadBalancerId,
+        spec: &'a LoadBalancerSpec,
+        members: Vec<Member<'a>>,
+    ) -> Self {
+        // The Services of a namespace that is not watched would look missing, and its routes would turn into 503s.
+        let draw = |pick: fn(&Member<'a>) -> Option<&'a Config>| {
+            let visible = members.iter().filter(|member| snapshot.options.watches(member.claim.namespace()));
+            let configs: Vec<_> = visible.filter_map(|member| Some((member.claim, pick(member)?))).collect();
+            wanted::layout(snapshot, id, spec, &configs)
+        };
+        let mut wanted = draw(|member| member.config);
+        for member in &members {
+            wanted.members.entry(member.claim.clone()).or_default();
+        }
+        let accepted = members.iter().any(|member| member.applying.is_some()).then(|| draw(|member| member.accepted));
+        Self { snapshot, id, spec, members, wanted, accepted }
+    }
+
+    /// What comes back if every configuration that is being tried is rejected.
+    pub fn accepted(&self) -> &Layout {
+        self.accepted.as_ref().unwrap_or(&self.wanted)
+    }
+
+    /// The claim whose accepted configuration has this rule.
+    pub fn accepted_owner(&self, port: u16, matcher: &Matcher) -> Option<&ClaimId> {
+        self.accepted().rule(port, matcher).map(|rule| &rule.claim)
+    }
+
+    pub fn configs(&self) -> impl Iterator<Item = &'a Config> {
+        self.members.iter().filter_map(|member| member.config)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.configs().next().is_none()
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.spec.deleting && self.is_empty()
+    }
+
+    /// A namespace that may have members which this controller cannot see.
+    pub fn unwatched(&self) -> Option<&str> {
+        let recorded = self.spec.namespaces.iter().map(String::as_str);
+        let mut all = recorded.chain(self.members.iter().map(|member| member.claim.namespace()));
+        all.find(|namespace| !self.snapshot.options.watches(namespace))
+    }
+
+    /// Whoever gives the groups of a proxied load balancer has admitted them to the nodes too.
+    pub fn needs_backend_group(&self) -> bool {
+        let managed = access::managed_ranges(self.snapshot, &self.spec.settings).is_some();
+        self.configs().any(|config| managed || !config.proxied)
+    }
+
+    /// The claims whose new configuration asks for something that their accepted one does not.
+    pub fn blame(&self, asks: impl Fn(&ClaimId, &Config) -> bool) -> Blame {
+        let newly = |member: &Member| {
+            let applying = member.applying.filter(|config| asks(member.claim, config))?;
+            let known = member.accepted.is_some_and(|config| asks(member.claim, config));
+            (!known).then(|| (member.claim.clone(), applying.digest()))
+        };
+        self.members.iter().filter_map(newly).collect()
+    }
+
+    /// Blames one claim, if it is trying a new configuration.
+    pub fn blame_claim(&self, claim: &ClaimId) -> Blame {
+        let trying = self.members.iter().filter(|member| member.claim == claim).find_map(|member| member.applying);
+        trying.map(|config| (claim.clone(), config.digest())).into_iter().collect()
+    }
+
+    pub fn blame_certificate(&self, port: u16, certificate: &Arn) -> Blame {
+        self.blame(|_, config| config.listens_on(port) && config.certificates().any(|own| own == certificate))
+    }
+
+    pub fn blame_setting(&self, name: &str) -> Blame {
+        let value = self.spec.settings.get(name);
+        self.blame(|_, config| value.is_some() && config.settings.get(name) == value)
+    }
+
+    /// The tags of one of its resources. Berth's own beat the policy's.
+    pub fn tags<const N: usize>(&self, own: [(&str, &str); N]) -> Pairs {
+        let mut all = self.spec.tags.clone();
+        all.extend(own.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        all.extend(tags::ownership(&self.snapshot.installation, Some(self.id)));
+        all
+    }
+}

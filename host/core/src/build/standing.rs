@@ -1,0 +1,86 @@
+//! Which members AWS already serves as they ask.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::access::Access;
+use super::draft::Draft;
+use super::site::{Member, Site};
+use super::table::Table;
+use super::{listeners, target_groups};
+use crate::model::{Action, Backend, ClaimId, Config, ListenerSpec, Port};
+
+/// To be asked before the draft has any step.
+pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTreeSet<ClaimId> {
+    let access = Access::new(site);
+    let open: BTreeSet<u16> = tables.keys().copied().filter(|&port| access.is_built(draft, port)).collect();
+    let leftovers: Vec<_> = tables.values().flat_map(|table| leftovers(site, table)).collect();
+    let is_built = |member: &Member| {
+        let claim = member.claim;
+        let Some(config) = member.config else {
+            return !leftovers.iter().any(|left| left.owner.is_none() && may_be_of(draft, left.action, claim));
+        };
+        let serves = |port: &Port| open.contains(&port.port) && serves(draft, &tables[&port.port], claim, config);
+        let attached = |standing: &super::Standing| {
+            standing.target_groups.iter().all(|name| target_groups::unattached(draft, name).is_empty())
+        };
+        config.ports.iter().all(serves)
+            && (!config.proxied || site.wanted.members.get(claim).is_some_and(attached))
+            && !leftovers.iter().any(|left| left.owner == Some(claim))
+    };
+    let mut built: BTreeSet<ClaimId> = site.wanted.members.keys().cloned().collect();
+    for member in &site.members {
+        if !site.snapshot.options.watches(member.claim.namespace()) || !is_built(member) {
+            built.remove(member.claim);
+        }
+    }
+    built
+}
+
+fn serves(draft: &Draft, table: &Table, claim: &ClaimId, config: &Config) -> bool {
+    let (Some(wanted), Some(live)) = (table.listener, draft.listener(table.port)) else { return false };
+    let policy = |spec: &ListenerSpec| spec.tls.as_ref().map(|tls| tls.policy.clone());
+    let gives_default = config.proxied || wanted.default_from.as_ref() == Some(claim);
+    let mut rules = table.wanted.iter().enumerate().filter(|(_, rule)| rule.claim == *claim);
+    // A guard's action follows the default, which may be a neighbour's.
+    rules
+        .all(|(index, rule)| table.is_done(index) || (rule.route.is_none() && !gives_default && table.is_placed(index)))
+        && policy(&live.spec) == policy(&wanted.spec)
+        && (wanted.spec.tls.is_none() || config.certificates().all(|arn| listeners::presents(live, arn)))
+        && (!gives_default || table.has_default_action())
+}
+
+/// Something that AWS serves and that its claim has given up.
+struct Leftover<'a> {
+    /// The claim whose accepted configuration has it. Records do not keep the routes of a claim that has left.
+    owner: Option<&'a ClaimId>,
+    action: &'a Action,
+}
+
+fn leftovers<'a>(site: &'a Site, table: &'a Table) -> Vec<Leftover<'a>> {
+    let mut found = Vec::new();
+    for (priority, live) in &table.live {
+        let heir = table.slots.iter().position(|slot| *slot == Some(*priority)).map(|index| &table.wanted[index]);
+        if heir.is_none_or(|heir| live.action.serving().is_some_and(|old| Some(old) != heir.action.serving())) {
+            let accepted = site.accepted().rule(table.port, &live.matcher);
+            // A guard that merely lags behind the default action is no fault of the claim with the wildcard.
+            let lagging_guard = heir.is_some_and(|heir| heir.route.is_none());
+            found.push(Leftover {
+                owner: accepted.filter(|_| !lagging_guard).map(|rule| &rule.claim),
+                action: &live.action,
+            });
+        }
+    }
+    let wanted = table.listener.and_then(|listener| listener.spec.default_action.serving());
+    if let Some(action) = table.default_action.as_ref().filter(|it| it.serving().is_some_and(|old| Some(old) != wanted))
+    {
+        let owner = site.accepted().listeners.get(&table.port).and_then(|listener| listener.default_from.as_ref());
+        found.push(Leftover { owner, action });
+    }
+    found
+}
+
+/// A claim routes only to its own namespace.
+fn may_be_of(draft: &Draft, action: &Action, claim: &ClaimId) -> bool {
+    let backend = action.serving().and_then(|name| target_groups::backend_of(&draft.target_group(name)?.tags));
+    !matches!(backend, Some(Backend::Service(service, _)) if service.namespace != claim.namespace())
+}

@@ -1,0 +1,183 @@
+//! One listener's rules in AWS, set against the wanted ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::draft::Draft;
+use super::health::{self, Proof};
+use super::priorities::END;
+use super::site::Site;
+use super::{WantedListener, WantedRule};
+use crate::model::{Action, Matcher, TargetGroupName};
+
+/// One of our rules in AWS.
+pub struct Live {
+    /// Conditions that Berth cannot read stand here as none, which overlaps everything.
+    pub matcher: Matcher,
+    pub action: Action,
+}
+
+/// Wanted rules go by their index, and live ones by their priority.
+pub struct Table<'a> {
+    pub port: u16,
+    pub listener: Option<&'a WantedListener>,
+    pub wanted: &'a [WantedRule],
+    /// For each wanted rule, those that overlap it and come before it.
+    pub earlier: Vec<Vec<usize>>,
+    pub later: Vec<Vec<usize>>,
+    /// It would take requests from a working backend, and its own targets have no verdict yet.
+    pub warming: Vec<bool>,
+    /// Absent while there is no listener of ours.
+    pub default_action: Option<Action>,
+    pub live: BTreeMap<u16, Live>,
+    /// Every priority in use, by others too.
+    pub taken: BTreeSet<u16>,
+    /// For each wanted rule, the live one with its conditions.
+    pub slots: Vec<Option<u16>>,
+    /// The live rules that stand for no wanted one.
+    pub stale: Vec<u16>,
+    indexes: BTreeMap<&'a Matcher, usize>,
+}
+
+/// A table for each port that has a listener of ours, or is to have one.
+pub fn all<'a>(site: &'a Site, draft: &mut Draft) -> BTreeMap<u16, Table<'a>> {
+    let ours = draft.listeners().filter(|(_, listener)| listener.ours).map(|(port, _)| port);
+    let ports: BTreeSet<u16> = ours.chain(site.wanted.listeners.keys().copied()).collect();
+    let serving = draft.actions().filter_map(Action::serving);
+    let warm = serving.filter(|name| site.accepted().target_groups.contains_key(*name)).cloned().collect();
+    ports.into_iter().map(|port| (port, Table::new(site, draft, port, &warm))).collect()
+}
+
+impl<'a> Table<'a> {
+    fn new(site: &'a Site, draft: &mut Draft, port: u16, warm: &BTreeSet<TargetGroupName>) -> Self {
+        let listener = site.wanted.listeners.get(&port);
+        let wanted = listener.map_or(&[][..], |listener| &listener.rules);
+        let (mut earlier, mut later) = (vec![Vec::new(); wanted.len()], vec![Vec::new(); wanted.len()]);
+        for (second, rule) in wanted.iter().enumerate() {
+            for first in (0..second).filter(|&first| wanted[first].matcher.overlaps(&rule.matcher)) {
+                earlier[second].push(first);
+                later[first].push(second);
+            }
+        }
+        let indexes = wanted.iter().enumerate().map(|(index, rule)| (&rule.matcher, index)).collect();
+        let (warming, default_action, live, taken, slots, stale) = Default::default();
+        let mut table = Self {
+            port,
+            listener,
+            wanted,
+            earlier,
+            later,
+            warming,
+            default_action,
+            live,
+            taken,
+            slots,
+            stale,
+            indexes,
+        };
+        table.refresh(draft);
+        let is_warming = |index: usize| {
+            let cold = wanted[index].action.serving().filter(|name| !warm.contains(*name));
+            cold.is_some_and(|new| !health::is_ready(draft, new, &table.takes_from(index), Proof::Settled))
+        };
+        table.warming = (0..wanted.len()).map(is_warming).collect();
+        table
+    }
+
+    pub fn refresh(&mut self, draft: &Draft) {
+        let listener = draft.listener(self.port);
+        let rules = || listener.into_iter().flat_map(|listener| &listener.rules);
+        self.default_action = listener.map(|listener| listener.spec.default_action.clone());
+        self.taken = rules().map(|(priority, _)| *priority).collect();
+        (self.live, self.stale, self.slots) = (BTreeMap::new(), Vec::new(), vec![None; self.wanted.len()]);
+        for (&priority, rule) in rules().filter(|(_, rule)| rule.ours) {
+            let matcher = rule.matcher.clone().unwrap_or_default();
+            match self.indexes.get(&matcher) {
+                Some(&index) if self.slots[index].is_none() => self.slots[index] = Some(priority),
+                _ => self.stale.push(priority),
+            }
+            self.live.insert(priority, Live { matcher, action: rule.action.clone() });
+        }
+    }
+
+    /// The other target groups that now get requests which this rule is to get.
+    fn takes_from(&self, index: usize) -> Vec<&TargetGroupName> {
+        let rule = &self.wanted[index];
+        let rivals =
+            self.stale_overlapping(&rule.matcher).chain(self.later[index].iter().filter_map(|&it| self.slots[it]));
+        let ahead = rivals.filter(|&priority| priority < self.slots[index].unwrap_or(END));
+        let default = self.default_action.as_ref().filter(|_| self.slots[index].is_none());
+        let actions = ahead.map(|priority| &self.live[&priority].action).chain(default);
+        actions.filter_map(Action::serving).filter(|old| Some(*old) != rule.action.serving()).collect()
+    }
+
+    pub fn stale_overlapping(&self, matcher: &Matcher) -> impl Iterator<Item = u16> {
+        self.stale.iter().copied().filter(|priority| self.live[priority].matcher.overlaps(matcher))
+    }
+
+    /// The priority that a rule has to stay above.
+    pub fn floor(&self, index: usize) -> u16 {
+        self.earlier[index].iter().filter_map(|&other| self.slots[other]).max().unwrap_or(0)
+    }
+
+    /// The priority that a rule has to stay below.
+    pub fn ceiling(&self, index: usize) -> u16 {
+        self.later[index].iter().filter_map(|&other| self.slots[other]).min().unwrap_or(END)
+    }
+
+    /// It exists, ahead of every rule that it is to beat.
+    pub fn is_placed(&self, index: usize) -> bool {
+        self.slots[index].is_some_and(|priority| priority < self.ceiling(index))
+    }
+
+    /// Every rule that is to beat it does, so a change to it reaches only its own requests.
+    pub fn is_shielded(&self, index: usize) -> bool {
+        self.earlier[index].iter().all(|&other| self.is_placed(other))
+    }
+
+    pub fn has_action(&self, index: usize) -> bool {
+        self.slots[index].is_some_and(|priority| self.live[&priority].action == self.wanted[index].action)
+    }
+
+    pub fn is_done(&self, index: usize) -> bool {
+        self.is_placed(index) && self.has_action(index) && !self.warming[index]
+    }
+
+    pub fn has_default_action(&self) -> bool {
+        self.default_action.as_ref() == self.listener.map(|listener| &listener.spec.default_action)
+    }
+
+    /// Whether a request may still reach a backend that it is not meant for.
+    pub fn serves_unwanted(&self) -> bool {
+        let forwards = self.default_action.as_ref().is_some_and(|action| action.serving().is_some());
+        let outdated = |index: usize| self.slots[index].is_some() && !self.has_action(index);
+        !self.stale.is_empty() || (0..self.wanted.len()).any(outdated) || (forwards && !self.has_default_action())
+    }
+
+    /// Whether every request that a stale rule takes would, without it, go where it is wanted. `heir` is a rule that
+    /// takes its place in the same call. With `lenient`, a rule or default action that is changing backends will do.
+    pub fn can_spare(&self, stale: u16, heir: Option<usize>, lenient: bool) -> bool {
+        let matcher = &self.live[&stale].matcher;
+        if self
+            .live
+            .range(..stale)
+            .any(|(_, ahead)| ahead.matcher.covers(matcher) && ahead.matcher != Matcher::default())
+        {
+            return true;
+        }
+        let uncovers_stale = |until: u16| self.stale_overlapping(matcher).any(|other| stale < other && other < until);
+        for (index, rule) in self.wanted.iter().enumerate().filter(|(_, rule)| rule.matcher.overlaps(matcher)) {
+            let priority = if heir == Some(index) { stale } else { self.slots[index].unwrap_or(END) };
+            if priority < stale {
+                continue;
+            }
+            let will_do = self.is_done(index) || (lenient && self.is_placed(index) && !self.warming[index]);
+            if priority != stale && !will_do {
+                return false;
+            }
+            if rule.matcher.covers(matcher) {
+                return !uncovers_stale(priority);
+            }
+        }
+        !uncovers_stale(END) && (lenient || self.listener.is_none() || self.has_default_action())
+    }
+}

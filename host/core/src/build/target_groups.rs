@@ -1,0 +1,135 @@
+//! Creates and deletes target groups, and attaches the proxy's to Auto Scaling groups.
+
+use super::draft::Draft;
+use super::site::{Blame, Site};
+use super::{Layout, WantedTargetGroup};
+use crate::model::{Arn, AutoScalingGroup, Backend, Change, ClaimId, Pairs, TargetGroupName, tags};
+
+/// AWS's limit for one Auto Scaling group.
+const MAX_ATTACHMENTS: usize = 50;
+
+pub fn tags_of(site: &Site, wanted: &WantedTargetGroup) -> Pairs {
+    site.tags([(tags::BACKEND, &wanted.backend.to_string())])
+}
+
+pub fn prepare(draft: &mut Draft, site: &Site) {
+    for (name, wanted) in &site.wanted.target_groups {
+        let WantedTargetGroup { spec, backend } = wanted;
+        match draft.target_group(name) {
+            None => {
+                let create =
+                    Change::CreateTargetGroup { name: name.clone(), spec: spec.clone(), tags: tags_of(site, wanted) };
+                draft.push_for(blame(site, name), create, format!("requests go to {backend}"));
+            }
+            Some(live) if live.spec.health_check != spec.health_check => {
+                let set = Change::SetHealthCheck { name: name.clone(), health_check: spec.health_check.clone() };
+                draft.push(set, "its health check differs");
+            }
+            Some(_) => {}
+        }
+        if *backend == Backend::Nodes {
+            attach(draft, name);
+        }
+    }
+}
+
+fn uses(layout: &Layout, claim: &ClaimId, name: &TargetGroupName) -> bool {
+    layout.members.get(claim).is_some_and(|standing| standing.target_groups.contains(name))
+}
+
+fn blame(site: &Site, name: &TargetGroupName) -> Blame {
+    let claims = site.wanted.members.keys();
+    let newly = claims.filter(|claim| uses(&site.wanted, claim, name) && !uses(site.accepted(), claim, name));
+    newly.flat_map(|claim| site.blame_claim(claim)).collect()
+}
+
+/// The worker groups that should have this target group and lack it. Target sync registers the instances of those
+/// that are full, or that would replace a node whose proxy is down.
+pub fn unattached(draft: &Draft, name: &TargetGroupName) -> Vec<String> {
+    let workers = draft.snapshot.worker_groups().unwrap_or_default();
+    let lacking = |arn: &Arn, name: &String, group: &AutoScalingGroup| {
+        let taken = group.target_groups.len() + draft.spent.attachments.get(name).unwrap_or(&0);
+        let fit = workers.contains(name) && !group.elb_health_checks && taken < MAX_ATTACHMENTS;
+        fit && !group.target_groups.contains(arn)
+    };
+    auto_scaling_groups(draft, name, lacking)
+}
+
+fn auto_scaling_groups(
+    draft: &Draft,
+    name: &TargetGroupName,
+    keep: impl Fn(&Arn, &String, &AutoScalingGroup) -> bool,
+) -> Vec<String> {
+    let (Some(live), Ok(all)) = (draft.target_group(name), draft.inventory.auto_scaling_groups.get()) else {
+        return Vec::new();
+    };
+    all.groups.iter().filter(|(name, group)| keep(&live.arn, name, group)).map(|(name, _)| name.clone()).collect()
+}
+
+fn attach(draft: &mut Draft, name: &TargetGroupName) {
+    for group in unattached(draft, name) {
+        let attach = Change::Attach { name: name.clone(), auto_scaling_group: group.clone() };
+        if draft.push(attach, "its instances run the proxy") {
+            *draft.spent.attachments.entry(group).or_default() += 1;
+        }
+    }
+}
+
+/// Detaches from each group that `unwanted` picks. False if one stays attached.
+fn detach(
+    draft: &mut Draft,
+    name: &TargetGroupName,
+    unwanted: impl Fn(&String, &AutoScalingGroup) -> bool,
+    reason: &str,
+) -> bool {
+    let mut done = true;
+    let picked =
+        |arn: &Arn, name: &String, group: &AutoScalingGroup| group.target_groups.contains(arn) && unwanted(name, group);
+    for auto_scaling_group in auto_scaling_groups(draft, name, picked) {
+        done &= draft.push(Change::Detach { name: name.clone(), auto_scaling_group }, reason);
+    }
+    done
+}
+
+/// Takes the wanted target groups off the Auto Scaling groups that should not have them.
+pub fn detach_strays(draft: &mut Draft, site: &Site) {
+    for (name, _) in site.wanted.target_groups.iter().filter(|(_, wanted)| wanted.backend == Backend::Nodes) {
+        let Ok(workers) = site.snapshot.worker_groups() else { return };
+        let reason = "with ELB health checks, the group would replace nodes whose proxy is down";
+        detach(draft, name, |_, group| group.elb_health_checks, reason);
+        if unattached(draft, name).is_empty() {
+            detach(draft, name, |group, _| !workers.contains(group), "the group holds no workers");
+        }
+    }
+}
+
+/// Detaches the target groups that nothing uses or wants, and returns those that can now be deleted.
+pub fn release(draft: &mut Draft, site: Option<&Site>) -> Vec<TargetGroupName> {
+    let needed = |name: &TargetGroupName| {
+        site.is_some_and(|site| {
+            site.wanted.target_groups.contains_key(name)
+                || draft.failing.iter().any(|claim| uses(site.accepted(), claim, name))
+        })
+    };
+    let unused = draft.target_groups().filter(|(name, _)| !needed(name) && !draft.is_in_use(name));
+    let unused: Vec<_> = unused.map(|(name, live)| (name.clone(), backend_of(&live.tags))).collect();
+    let mut released = Vec::new();
+    for (name, backend) in unused {
+        if let (Some(Backend::Nodes), Err(reason)) = (backend, draft.snapshot.inventory.auto_scaling_groups.get()) {
+            draft.block(format!("target group {name} stays while the Auto Scaling groups are unknown: {reason}"));
+        } else if detach(draft, &name, |_, _| true, "the target group is to be deleted") {
+            released.push(name);
+        }
+    }
+    released
+}
+
+pub fn delete(draft: &mut Draft, released: Vec<TargetGroupName>) {
+    for name in released {
+        draft.push(Change::DeleteTargetGroup { name }, "no route uses it");
+    }
+}
+
+pub fn backend_of(tags: &Pairs) -> Option<Backend> {
+    Backend::from_tag(tags.get(tags::BACKEND)?)
+}

@@ -1,0 +1,9 @@
+//! How Ingress routes become ALB conditions, and in which order they are matched.
+
+mod limits;
+mod order;
+mod pattern;
+
+pub use limits::{check_host, check_route};
+pub(crate) use order::{arrange, literal_length};
+pub use pattern::overlap;

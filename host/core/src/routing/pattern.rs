@@ -1,0 +1,99 @@
+//! ALB's patterns, in which `*` is any run of characters and `?` is any one.
+
+use std::collections::BTreeSet;
+
+use crate::model::{Matcher, PathType, Route};
+
+pub(super) const EVERY_PATH: &str = "/*";
+
+/// Whether some request could match both routes. A wildcard host is taken to cover any number of labels.
+pub fn overlap(a: &Route, b: &Route) -> bool {
+    matcher(a.host.as_deref(), a).overlaps(&matcher(b.host.as_deref(), b))
+}
+
+/// The conditions for a route's path on this host.
+pub(super) fn matcher(host: Option<&str>, route: &Route) -> Matcher {
+    let paths = match path(route) {
+        (prefix, true) => [prefix.to_owned(), format!("{prefix}/*")].into(),
+        (pattern, false) => [pattern.to_owned()].into(),
+    };
+    Matcher { hosts: host.map(str::to_ascii_lowercase).into_iter().collect(), paths }
+}
+
+/// A route's path as a pattern, and whether all that lies below it matches too.
+pub(super) fn path(route: &Route) -> (&str, bool) {
+    match (route.path_type, route.path.trim_end_matches('/')) {
+        (PathType::Prefix, "") => (EVERY_PATH, false),
+        (PathType::Prefix, prefix) => (prefix, true),
+        (PathType::Pattern, _) if route.path.is_empty() => (EVERY_PATH, false),
+        _ => (&route.path, false),
+    }
+}
+
+impl Matcher {
+    pub fn matches(&self, host: &str, path: &str) -> bool {
+        let any = |patterns: &BTreeSet<String>, text: &str| {
+            patterns.is_empty() || patterns.iter().any(|pattern| glob(pattern, text, |p, t| p == b'?' || p == t))
+        };
+        any(&self.hosts, &host.to_ascii_lowercase()) && any(&self.paths, path)
+    }
+
+    /// Whether some request matches both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let any = |ours: &BTreeSet<String>, theirs: &BTreeSet<String>| {
+            ours.is_empty() || theirs.is_empty() || ours.iter().any(|a| theirs.iter().any(|b| intersect(a, b)))
+        };
+        any(&self.hosts, &other.hosts) && any(&self.paths, &other.paths)
+    }
+
+    /// Whether this matches every request that `other` does. It may err towards false.
+    pub fn covers(&self, other: &Self) -> bool {
+        let all = |ours: &BTreeSet<String>, theirs: &BTreeSet<String>, everything: &str| {
+            let covered = |narrow: &str| ours.iter().any(|wide| includes(wide, narrow));
+            ours.is_empty() || if theirs.is_empty() { covered(everything) } else { theirs.iter().all(|it| covered(it)) }
+        };
+        all(&self.hosts, &other.hosts, "*") && all(&self.paths, &other.paths, EVERY_PATH)
+    }
+}
+
+/// Whether `wide` matches all that the pattern `narrow` does.
+pub(super) fn includes(wide: &str, narrow: &str) -> bool {
+    glob(wide, narrow, |w, n| w == n || (w == b'?' && n != b'*'))
+}
+
+fn intersect(a: &str, b: &str) -> bool {
+    let agree = |a: u8, b: u8| a == b || a == b'?' || b == b'?';
+    // Where both have a star, the stars absorb each other's middles, so only the two ends can disagree.
+    let fixed = |(a, b): &(u8, u8)| *a != b'*' && *b != b'*';
+    match (a.contains('*'), b.contains('*')) {
+        (true, true) => {
+            let starts = a.bytes().zip(b.bytes()).take_while(fixed);
+            let ends = a.bytes().rev().zip(b.bytes().rev()).take_while(fixed);
+            starts.chain(ends).all(|(a, b)| agree(a, b))
+        }
+        (true, false) => glob(a, b, agree),
+        (false, _) => glob(b, a, agree),
+    }
+}
+
+/// Matches `text` against a pattern's stars, and leaves every other character to `agree`.
+fn glob(pattern: &str, text: &str, agree: impl Fn(u8, u8) -> bool) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    let (mut p, mut t) = (0, 0);
+    let mut last_star = None;
+    while t < text.len() {
+        match (pattern.get(p), last_star) {
+            (Some(b'*'), _) => {
+                p += 1;
+                last_star = Some((p, t));
+            }
+            (Some(&wanted), _) if agree(wanted, text[t]) => (p, t) = (p + 1, t + 1),
+            (_, Some((after_star, absorbed))) => {
+                (p, t) = (after_star, absorbed + 1);
+                last_star = Some((p, t));
+            }
+            (_, None) => return false,
+        }
+    }
+    pattern[p..].iter().all(|&rest| rest == b'*')
+}
