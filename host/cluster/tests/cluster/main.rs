@@ -1,0 +1,8 @@
+//! The crate against a real API server, and its reading of manifests.
+
+mod claims;
+mod manifests;
+mod records;
+mod sources;
+mod support;
+mod watches;
