@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::group::Group;
 use super::pods::SilentNodes;
 use super::{View, nodes, pods};
-use crate::model::{Backend, Target, TargetType};
+use crate::model::{Backend, ObjectName, Target, TargetMode, TargetType};
 
 #[derive(Default)]
 pub struct Wanted {
@@ -25,9 +25,7 @@ pub struct Wanted {
 impl Wanted {
     pub fn of(group: &Group, view: &View, silent: &SilentNodes) -> Option<Self> {
         match (&group.backend, group.found.spec.target_type) {
-            (Some(Backend::Service(service, _)), _) if !view.options.watches(&service.namespace) => {
-                Some(Self::left_alone(group))
-            }
+            (Some(Backend::Service(service, _)), _) if is_out_of_view(service, view) => Some(Self::left_alone(group)),
             (Some(Backend::Service(service, port)), TargetType::Ip) => {
                 Some(pods::wanted(service, *port, &group.tracked, view.workloads?, silent))
             }
@@ -49,4 +47,10 @@ impl Wanted {
     pub fn keeps(&self, target: &Target) -> bool {
         self.targets.contains_key(target) || self.managed.contains(target) || self.spared.contains(target)
     }
+}
+
+/// `nodes` mode need not watch Services, and the groups of an earlier mode serve until they are replaced.
+fn is_out_of_view(service: &ObjectName, view: &View) -> bool {
+    let is_unseen = || view.workloads.is_some_and(|workloads| !workloads.services.contains_key(service));
+    !view.options.watches(&service.namespace) || (view.options.target_mode == TargetMode::Nodes && is_unseen())
 }

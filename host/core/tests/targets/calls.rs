@@ -1,6 +1,6 @@
 //! How few calls are made, and what follows one that fails.
 
-use berth_core::model::{Known, TargetState};
+use berth_core::model::{Known, TargetMode, TargetState, Workloads};
 
 use crate::world::{NOTHING, POLL, World, writes};
 
@@ -138,6 +138,15 @@ fn what_is_unknown_removes_nothing() {
 
     world.options.namespaces.clear();
     world.holdings().target_groups.get_mut("web").unwrap().tags.clear();
+    assert_eq!(writes(world.wait(600)), NOTHING);
+}
+
+#[test]
+fn a_restart_in_nodes_mode_leaves_the_groups_of_unwatched_services_alone() {
+    let mut world = World::with_pods([1]);
+    world.restart();
+    world.options.target_mode = TargetMode::Nodes;
+    world.workloads = Workloads::default();
     assert_eq!(writes(world.wait(600)), NOTHING);
 }
 
