@@ -1,1 +1,3 @@
 //! berth-controller
+
+pub mod target_sync;
