@@ -71,7 +71,7 @@ async fn run(options: &Options) -> anyhow::Result<bool> {
     bed.berth.start(&flags.iter().map(String::as_str).collect::<Vec<_>>());
 
     let tour = tour::Tour::new(&bed)?;
-    let served = tour.show(&applied.ingresses).await? && applied.rejected == 0;
+    let served = tour.show(&applied).await?;
     if options.once {
         return Ok(served);
     }

@@ -22,7 +22,8 @@ const FOREIGN_FIELDS: [(&str, &[&str]); 2] = [
 pub struct Applied {
     pub ingresses: Vec<Value>,
     pub services: Vec<Value>,
-    pub rejected: usize,
+    /// The kind and id of each that it would not take.
+    pub rejected: Vec<String>,
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<Value>> {
@@ -53,7 +54,7 @@ pub async fn apply(bed: &Bed, objects: Vec<Value>) -> Applied {
                 }
                 Err(error) => {
                     println!("{kind} {} was REJECTED by Kubernetes: {}", id_of(object), reason(&error));
-                    applied.rejected += 1;
+                    applied.rejected.push(format!("{kind} {}", id_of(object)));
                 }
             }
         }

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
+use crate::manifests::Applied;
 use crate::probes::{Route, routes, url};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -32,8 +33,8 @@ impl<'a> Tour<'a> {
         Ok(tour)
     }
 
-    /// Returns whether every route of every Ingress was served.
-    pub async fn show(&self, ingresses: &[Value]) -> anyhow::Result<bool> {
+    /// Returns whether every object was applied and every route served.
+    pub async fn show(&self, Applied { ingresses, rejected, .. }: &Applied) -> anyhow::Result<bool> {
         // Whatever is still undecided at the limit is reported below.
         eventually_within(PATIENCE, "every Ingress is served or refused", || self.is_decided(ingresses)).await.ok();
         if !self.bed.berth.is_running() {
@@ -46,13 +47,13 @@ impl<'a> Tour<'a> {
         println!();
         self.kubectl(&["get", "ingress", "-A"]).await?;
 
-        let mut unserved = Vec::new();
+        let mut unserved = rejected.clone();
         for ingress in ingresses {
             heading(&format!("Ingress {}", id_of(ingress)));
             if !self.try_ingress(ingress).await? {
                 println!("NOT SERVED as written. Berth says:");
                 self.bed.explain(&id_of(ingress)).await.iter().for_each(|line| println!("  {line}"));
-                unserved.push(id_of(ingress));
+                unserved.push(format!("Ingress {}", id_of(ingress)));
             }
         }
         match unserved.is_empty() {
