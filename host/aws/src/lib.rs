@@ -1,1 +1,24 @@
-//! berth-aws
+//! All of Berth's contact with AWS. It makes no choices about what is wanted.
+//!
+//! [`Aws`] makes calls within a rate budget, and finds out where Berth runs. An [`Account`] adds the inventory:
+//! reads fill it and writes keep it current, so that planning again after a write needs no read.
+
+mod account;
+mod client;
+mod discover;
+mod ecr;
+mod failure;
+mod interfaces;
+mod read;
+mod recent;
+mod shapes;
+mod state;
+mod targets;
+mod watch;
+mod write;
+
+pub use account::{Account, AccountSettings, Interests};
+pub use client::{Aws, AwsSettings, ConnectError};
+pub use discover::{Discovery, DiscoveryError, Hints};
+pub use ecr::is_ecr;
+pub use failure::Failure;

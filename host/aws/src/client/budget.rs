@@ -1,0 +1,141 @@
+//! The rate budget: token buckets that mirror AWS's own, so that calls wait here instead of being throttled there.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+/// What AWS allows an account for all load-balancing calls together.
+pub(super) const CALLS_PER_SECOND: f64 = 10.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Priority {
+    Targets,
+    Edits,
+    Sweeps,
+}
+
+/// The share of the common bucket that each priority leaves to those above it.
+const RESERVES: [f64; 3] = [0.0, 0.15, 0.5];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    ElbRead,
+    ElbWrite,
+    Registration,
+    Provisioning,
+    Ec2Read,
+    Ec2Write,
+    Acm,
+    AutoScaling,
+    Ecr,
+}
+
+/// Burst and refill per second, in the order of [`Kind`]. The bursts are a little below AWS's, because calls that
+/// leave evenly can arrive in a bunch.
+const LIMITS: [(f64, f64); 9] = [
+    (38.0, 10.0),
+    (19.0, 3.0),
+    (19.0, 4.0),
+    (9.0, 0.2),
+    (45.0, 10.0),
+    (45.0, 5.0),
+    (8.0, 5.0),
+    (10.0, 2.0),
+    (10.0, 5.0),
+];
+const COMMON_LIMIT: (f64, f64) = (38.0, CALLS_PER_SECOND);
+
+impl Kind {
+    fn draws_on_common(self) -> bool {
+        matches!(self, Self::ElbRead | Self::ElbWrite | Self::Registration | Self::Provisioning)
+    }
+}
+
+struct Bucket {
+    burst: f64,
+    per_second: f64,
+    tokens: f64,
+    refilled: Instant,
+}
+
+impl Bucket {
+    fn new((burst, per_second): (f64, f64), scale: f64) -> Self {
+        let burst = (burst * scale).max(1.0);
+        Self { burst, per_second: per_second * scale, tokens: burst, refilled: Instant::now() }
+    }
+
+    /// How long until a token can be taken and this share of the rest still be left.
+    fn wait(&mut self, reserve: f64) -> Duration {
+        let now = Instant::now();
+        self.tokens = self.burst.min(self.tokens + (now - self.refilled).as_secs_f64() * self.per_second);
+        self.refilled = now;
+        let lacking = 1.0 + reserve * (self.burst - 1.0) - self.tokens;
+        Duration::from_secs_f64(lacking.max(0.0) / self.per_second)
+    }
+}
+
+struct Buckets {
+    common: Bucket,
+    own: [Bucket; LIMITS.len()],
+}
+
+/// Tokio's mutex is fair, so each of these is a queue.
+#[derive(Default)]
+struct Queues {
+    own: [tokio::sync::Mutex<()>; LIMITS.len()],
+    common: tokio::sync::Mutex<()>,
+}
+
+pub(super) struct Budget {
+    buckets: Mutex<Buckets>,
+    queues: [Queues; RESERVES.len()],
+}
+
+impl Budget {
+    pub fn new(calls_per_second: f64) -> Self {
+        let bucket = |limit| Bucket::new(limit, calls_per_second / CALLS_PER_SECOND);
+        let buckets = Buckets { common: bucket(COMMON_LIMIT), own: LIMITS.map(bucket) };
+        Self { buckets: Mutex::new(buckets), queues: Default::default() }
+    }
+
+    /// Waits for a call's turn. Within a priority, kinds take turns, and calls of one kind go in order.
+    pub async fn admit(&self, kind: Kind, priority: Priority) {
+        let queues = &self.queues[priority as usize];
+        let _first_of_its_kind = queues.own[kind as usize].lock().await;
+        // Waiting for its own bucket at the head of the common queue would hold up every other kind.
+        let wait = self.buckets().own[kind as usize].wait(0.0);
+        if !wait.is_zero() {
+            sleep(wait).await;
+        }
+        let _first_of_all = if kind.draws_on_common() { Some(queues.common.lock().await) } else { None };
+        while let Err(wait) = self.take(kind, priority) {
+            sleep(wait).await;
+        }
+    }
+
+    fn take(&self, kind: Kind, priority: Priority) -> Result<(), Duration> {
+        let Buckets { common, own } = &mut *self.buckets();
+        let own = &mut own[kind as usize];
+        let mut common = kind.draws_on_common().then_some(common);
+        let common_wait = common.as_mut().map(|common| common.wait(RESERVES[priority as usize]));
+        let wait = own.wait(0.0).max(common_wait.unwrap_or_default());
+        if !wait.is_zero() {
+            return Err(wait);
+        }
+        common.into_iter().chain([own]).for_each(|bucket| bucket.tokens -= 1.0);
+        Ok(())
+    }
+
+    /// AWS's bucket is empty, since others draw on it too. So ours starts from empty as well.
+    pub fn throttled(&self, kind: Kind) {
+        let Buckets { common, own } = &mut *self.buckets();
+        for bucket in kind.draws_on_common().then_some(common).into_iter().chain([&mut own[kind as usize]]) {
+            (bucket.tokens, bucket.refilled) = (0.0, Instant::now());
+        }
+    }
+
+    fn buckets(&self) -> MutexGuard<'_, Buckets> {
+        self.buckets.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,135 @@
+//! A call that failed, and what its error code says about trying again.
+
+use std::error::Error;
+
+use aws_sdk_elasticloadbalancingv2::error::{ProvideErrorMetadata, SdkError};
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{call}: {code}: {message}")]
+pub struct Failure {
+    pub call: &'static str,
+    /// AWS's error code, or one of Berth's own where AWS gave none.
+    pub code: String,
+    pub message: String,
+    /// AWS refused what was asked, so asking again soon will not help.
+    pub rejected: bool,
+    pub(crate) cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cause {
+    Throttled,
+    /// The call may or may not have taken effect.
+    Unanswered,
+    /// AWS does not hold what the inventory says.
+    Stale,
+    /// Nothing changed, and nothing is in doubt.
+    Refused,
+}
+
+const THROTTLED: &[&str] =
+    &["Throttling", "ThrottlingException", "ThrottledException", "RequestLimitExceeded", "TooManyRequestsException"];
+
+const NOT_FOUND: &[&str] = &[
+    "LoadBalancerNotFound",
+    "TargetGroupNotFound",
+    "ListenerNotFound",
+    "RuleNotFound",
+    "InvalidGroup.NotFound",
+    "InvalidSecurityGroup",
+    "ResourceNotFoundException",
+];
+
+const CONFLICTS: &[&str] = &[
+    "PriorityInUse",
+    "DuplicateListener",
+    "DuplicateLoadBalancerName",
+    "DuplicateTargetGroupName",
+    "InvalidGroup.Duplicate",
+    "InvalidPermission.Duplicate",
+    "InvalidPermission.NotFound",
+];
+
+/// A code that is not listed counts as transient, because a rejection takes a claim's edit back.
+const REJECTIONS: &[&str] = &[
+    "ValidationError",
+    "ValidationException",
+    "InvalidConfigurationRequest",
+    "InvalidLoadBalancerAction",
+    "InvalidParameterValue",
+    "InvalidParameterCombination",
+    "InvalidPermission.Malformed",
+    "InvalidScheme",
+    "InvalidSubnet",
+    "InvalidSubnetID.NotFound",
+    "InvalidTarget",
+    "IncompatibleProtocols",
+    "UnsupportedProtocol",
+    "UnsupportedCertificate",
+    "CertificateNotFound",
+    "SSLPolicyNotFound",
+    "SubnetNotFound",
+    "AvailabilityZoneNotSupported",
+    "DuplicateTagKeys",
+    "OperationNotPermitted",
+    "TargetGroupAssociationLimit",
+    "RulesPerSecurityGroupLimitExceeded",
+    "SecurityGroupLimitExceeded",
+    "TagLimitExceeded",
+];
+
+impl Failure {
+    pub(crate) fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(call: &'static str, error: &SdkError<E>) -> Self {
+        let status = error.raw_response().map(|response| response.status());
+        let Some(code) = error.code() else {
+            let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
+            let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+            return match status {
+                Some(status) => Self::new(call, Cause::Unanswered, &format!("HTTP {status}"), message),
+                None => Self::new(call, Cause::Unanswered, "NoReply", message),
+            };
+        };
+        let cause = match code {
+            _ if THROTTLED.contains(&code) => Cause::Throttled,
+            _ if status.is_some_and(|status| status.is_server_error()) => Cause::Unanswered,
+            "InternalFailure" | "InternalError" | "ServiceUnavailable" | "RequestTimeout" => Cause::Unanswered,
+            _ if NOT_FOUND.contains(&code) || CONFLICTS.contains(&code) => Cause::Stale,
+            _ => Cause::Refused,
+        };
+        let rejected = cause == Cause::Refused && (REJECTIONS.contains(&code) || code.starts_with("TooMany"));
+        Self { rejected, ..Self::new(call, cause, code, error.message().unwrap_or("AWS gave no message")) }
+    }
+
+    pub(crate) fn new(call: &'static str, cause: Cause, code: &str, message: impl Into<String>) -> Self {
+        Self { call, code: code.to_owned(), message: message.into(), rejected: false, cause }
+    }
+
+    /// A reply that lacks something that it must have.
+    pub(crate) fn incomplete(call: &'static str, missing: impl std::fmt::Display) -> Self {
+        Self::new(call, Cause::Unanswered, "IncompleteReply", format!("the reply lacks {missing}"))
+    }
+
+    pub(crate) fn stale(call: &'static str, message: impl Into<String>) -> Self {
+        Self::new(call, Cause::Stale, "StaleInventory", message)
+    }
+
+    pub(crate) fn not_ours(call: &'static str, what: impl std::fmt::Display) -> Self {
+        let message = format!("{what} does not carry this installation's mark, so Berth leaves it alone");
+        Self::new(call, Cause::Refused, "NotOurs", message)
+    }
+
+    /// Whether a resource that the call names does not exist, or cannot be seen yet.
+    pub fn is_not_found(&self) -> bool {
+        NOT_FOUND.contains(&self.code.as_str())
+    }
+}
+
+/// Turns "not found" into `None`.
+pub(crate) fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(failure) if failure.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}

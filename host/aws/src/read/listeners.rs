@@ -1,0 +1,111 @@
+//! Reads a load balancer's listeners, with their rules and certificates.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aws_sdk_elasticloadbalancingv2::types as sdk;
+use berth_core::model::{Arn, Listener, ListenerSpec, LoadBalancer, Protocol, Rule, Tls, tags};
+use tokio::time::Instant;
+
+use super::sweep::PAGE_SIZE;
+use crate::account::Account;
+use crate::failure::{Failure, Result};
+use crate::shapes::elb;
+
+impl Account {
+    /// Without their rules and certificates. Each that is `held` and not listed is asked for by its ARN.
+    pub(crate) async fn bare_listeners(
+        &self,
+        load_balancer: &Arn,
+        held: Option<&LoadBalancer>,
+        began: Instant,
+    ) -> Result<Vec<sdk::Listener>> {
+        let request = || self.aws.sdk.elb.describe_listeners();
+        let mut shown = self.aws.list(request().load_balancer_arn(load_balancer.as_str())).await?;
+        let held = held.iter().flat_map(|held| held.listeners.values()).map(|listener| listener.arn.to_string());
+        let omitted = held.filter(|arn| !shown.iter().any(|it| it.listener_arn() == Some(arn))).collect();
+        shown.extend(self.aws.existing(omitted, |arns| request().set_listener_arns(arns)).await?);
+        shown.retain(|it| !self.state().recent.is_gone(it.listener_arn().unwrap_or_default(), began));
+        Ok(shown)
+    }
+
+    pub(super) async fn listeners(
+        &self,
+        load_balancer: &Arn,
+        held: Option<&LoadBalancer>,
+        began: Instant,
+    ) -> Result<BTreeMap<u16, Listener>> {
+        let mut listeners = BTreeMap::new();
+        for shown in self.bare_listeners(load_balancer, held, began).await? {
+            let (port, listener) = self.listener(&shown).await?;
+            listeners.insert(port, listener);
+        }
+
+        // What was ours stays ours, which spares a call for every twenty rules in every sweep.
+        let mut before = held.map(|held| held.listeners.clone()).unwrap_or_default();
+        let mut ours: BTreeSet<_> = marks(&mut before).filter(|(_, ours)| **ours).map(|(arn, _)| arn.clone()).collect();
+        let unsure: Vec<_> =
+            marks(&mut listeners).map(|(arn, _)| arn.clone()).filter(|arn| !ours.contains(arn)).collect();
+        let tags = self.aws.tags(&unsure).await?;
+        ours.extend(
+            tags.iter().filter(|(_, it)| tags::is_ours(&self.shared.installation, it)).map(|(arn, _)| arn.clone()),
+        );
+        // Without its tags it would pass for someone else's.
+        let vanished = |arn: &&Arn| !tags.contains_key(*arn) && !self.state().recent.is_gone(arn.as_str(), began);
+        if let Some(arn) = unsure.iter().find(vanished) {
+            return Err(Failure::incomplete("DescribeTags", arn));
+        }
+        marks(&mut listeners).for_each(|(arn, mark)| *mark = ours.contains(arn));
+        Ok(listeners)
+    }
+
+    async fn listener(&self, shown: &sdk::Listener) -> Result<(u16, Listener)> {
+        let basics =
+            || Some((shown.listener_arn()?, shown.port?.try_into().ok()?, shown.protocol()?.as_str().parse().ok()?));
+        let (arn, port, protocol) =
+            basics().ok_or_else(|| Failure::incomplete("DescribeListeners", "an ARN, a port or a known protocol"))?;
+        let arn = Arn::from(arn);
+        let (tls, certificates) = match protocol {
+            Protocol::Http => (None, BTreeSet::new()),
+            Protocol::Https => {
+                let first = shown.certificates().first().and_then(|first| first.certificate_arn());
+                let first = first.ok_or_else(|| Failure::incomplete("DescribeListeners", "the default certificate"))?;
+                let (default_certificate, others) = self.listener_certificates(&arn, &first.into()).await?;
+                (Some(Tls { policy: shown.ssl_policy.clone().unwrap_or_default(), default_certificate }), others)
+            }
+        };
+        let spec = ListenerSpec { protocol, tls, default_action: elb::action(shown.default_actions()) };
+        Ok((port, Listener { rules: self.rules(&arn).await?, arn, ours: false, spec, certificates }))
+    }
+
+    /// The default, and those added beside it. `presumed` is the default unless the reply marks one.
+    pub(crate) async fn listener_certificates(&self, listener: &Arn, presumed: &Arn) -> Result<(Arn, BTreeSet<Arn>)> {
+        let request = self.aws.sdk.elb.describe_listener_certificates().listener_arn(listener.as_str());
+        let shown = self.aws.list(request).await?;
+        let mut all: Vec<_> =
+            shown.iter().filter_map(|it| Some((Arn::from(it.certificate_arn()?), it.is_default))).collect();
+        let marked = all.iter().position(|(_, is_default)| *is_default == Some(true));
+        let default = marked.or_else(|| all.iter().position(|(arn, _)| arn == presumed));
+        let default = default.ok_or_else(|| Failure::incomplete("DescribeListenerCertificates", "the default"))?;
+        Ok((all.swap_remove(default).0, all.into_iter().map(|(arn, _)| arn).collect()))
+    }
+
+    async fn rules(&self, listener: &Arn) -> Result<BTreeMap<u16, Rule>> {
+        let request = self.aws.sdk.elb.describe_rules().listener_arn(listener.as_str()).page_size(PAGE_SIZE);
+        let shown = self.aws.list(request).await?;
+        if !shown.iter().any(|rule| rule.is_default == Some(true)) {
+            return Err(Failure::incomplete("DescribeRules", "the default rule"));
+        }
+        let rules = shown.iter().filter_map(|rule| {
+            let (matcher, action) = (elb::matcher(rule.conditions()), elb::action(rule.actions()));
+            Some((rule.priority()?.parse().ok()?, Rule { arn: rule.rule_arn()?.into(), ours: false, matcher, action }))
+        });
+        Ok(rules.collect())
+    }
+}
+
+/// The ARN and the `ours` of every listener and rule.
+fn marks(listeners: &mut BTreeMap<u16, Listener>) -> impl Iterator<Item = (&Arn, &mut bool)> {
+    listeners.values_mut().flat_map(|Listener { arn, ours, rules, .. }| {
+        rules.values_mut().map(|rule| (&rule.arn, &mut rule.ours)).chain([(&*arn, ours)])
+    })
+}

@@ -1,0 +1,40 @@
+//! Fills the inventory. A read that fails, or that is shown to be partial, changes nothing that was known.
+
+mod auto_scaling;
+mod certificates;
+mod holdings;
+mod listeners;
+mod lookup;
+mod security_groups;
+mod sweep;
+
+use tokio::sync::Mutex;
+
+pub(crate) use self::holdings::provisioning;
+use crate::account::Account;
+use crate::failure::Result;
+
+/// What each reader remembers to spare calls. Holding one also keeps two reads of its part from overlapping.
+#[derive(Default)]
+pub(crate) struct Caches {
+    sweep: Mutex<sweep::Cache>,
+    security_groups: Mutex<()>,
+    certificates: Mutex<certificates::Cache>,
+    auto_scaling: Mutex<auto_scaling::Cache>,
+}
+
+impl Account {
+    /// Reads everything once, certificates and Auto Scaling groups only if wanted. It returns the first failure, and
+    /// the inventory holds whatever could be read all the same.
+    pub async fn read_all(&self) -> Result<()> {
+        let wanted = self.state().interests().clone();
+        let certificates = wanted.certificates || wanted.awaiting_certificate;
+        let results = tokio::join!(
+            self.sweep(),
+            self.read_security_groups(),
+            async { if certificates { self.read_certificates().await } else { Ok(()) } },
+            async { if wanted.auto_scaling_groups { self.read_auto_scaling_groups().await } else { Ok(()) } },
+        );
+        results.0.and_then(|holdings| holdings).and(results.1).and(results.2).and(results.3)
+    }
+}

@@ -1,0 +1,66 @@
+//! EC2's tags, filters and security groups.
+
+use aws_sdk_ec2::types::{self as sdk, Filter, IpPermission, IpRange, Tag, UserIdGroupPair};
+use berth_core::model::{Pairs, Permission, SecurityGroup, SecurityGroupRule, Source};
+
+pub(crate) fn filter(name: &str, values: impl IntoIterator<Item = impl ToString>) -> Filter {
+    Filter::builder().name(name).set_values(Some(values.into_iter().map(|value| value.to_string()).collect())).build()
+}
+
+pub(crate) fn pairs(tags: &[Tag]) -> Pairs {
+    tags.iter().filter_map(|tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()))).collect()
+}
+
+pub(crate) fn tags(pairs: &Pairs) -> Option<Vec<Tag>> {
+    Some(pairs.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect())
+}
+
+pub(crate) fn ip_permission(permission: &Permission, description: Option<&str>) -> IpPermission {
+    let description = description.map(str::to_owned);
+    let ports = IpPermission::builder().from_port(permission.from_port.into()).to_port(permission.to_port.into());
+    let with_source = match &permission.source {
+        Source::Range(range) => {
+            ports.ip_ranges(IpRange::builder().cidr_ip(range.to_string()).set_description(description).build())
+        }
+        Source::Group(id) => ports
+            .user_id_group_pairs(UserIdGroupPair::builder().group_id(id.as_str()).set_description(description).build()),
+    };
+    with_source.ip_protocol("tcp").build()
+}
+
+/// `mark` is the description of our rules.
+pub(crate) fn security_group(shown: &sdk::SecurityGroup, mark: &str) -> SecurityGroup {
+    let name = shown.group_name.clone().unwrap_or_default();
+    let mut group = SecurityGroup { name, tags: pairs(shown.tags()), ..SecurityGroup::default() };
+    for inbound in shown.ip_permissions() {
+        // A prefix list takes as much as its maximum size, which this reply does not give.
+        group.other_rules += inbound.prefix_list_ids().len();
+        for (source, description) in sources(inbound) {
+            match tcp_ports(inbound) {
+                Some((from_port, to_port)) => group.rules.push(SecurityGroupRule {
+                    permission: Permission { source, from_port, to_port },
+                    ours: description == Some(mark),
+                    confirmed: true,
+                }),
+                None => group.other_rules += 1,
+            }
+        }
+    }
+    let all = shown.ip_permissions().iter().chain(shown.ip_permissions_egress());
+    let others = all.flat_map(IpPermission::user_id_group_pairs).filter(|pair| pair.description() != Some(mark));
+    group.refers_to = others.filter_map(|pair| Some(pair.group_id()?.into())).collect();
+    group
+}
+
+fn sources(permission: &IpPermission) -> impl Iterator<Item = (Source, Option<&str>)> {
+    let ranges = permission.ip_ranges().iter();
+    let groups = permission.user_id_group_pairs().iter();
+    ranges
+        .filter_map(|range| Some((Source::Range(range.cidr_ip()?.parse().ok()?), range.description())))
+        .chain(groups.filter_map(|pair| Some((Source::Group(pair.group_id()?.into()), pair.description()))))
+}
+
+fn tcp_ports(permission: &IpPermission) -> Option<(u16, u16)> {
+    let ports = (permission.from_port?.try_into().ok()?, permission.to_port?.try_into().ok()?);
+    matches!(permission.ip_protocol()?, "tcp" | "6").then_some(ports)
+}

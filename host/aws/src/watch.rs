@@ -1,0 +1,140 @@
+//! Decides when each part of the inventory is read.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use berth_core::model::LoadBalancerId;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::time::{Instant, sleep_until};
+
+use crate::account::Account;
+use crate::client::Priority;
+use crate::failure::Result;
+use crate::read::provisioning;
+use crate::state::State;
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+impl Account {
+    /// Keeps the inventory current for as long as it is polled. It never returns.
+    pub async fn watch(&self) {
+        let settings = &self.shared.settings;
+        let (sweep, poll) = (settings.sweep_interval, settings.poll_interval);
+        let security_groups = |state: &State| {
+            let groups = state.inventory().security_groups.get().into_iter().flat_map(|groups| groups.values());
+            let unconfirmed = groups.flat_map(|group| &group.rules).any(|rule| !rule.confirmed);
+            Some(if unconfirmed || state.security_groups_in_doubt { poll } else { sweep })
+        };
+        let certificates = |state: &State| match state.interests() {
+            wanted if wanted.awaiting_certificate => Some(settings.awaited_certificate_interval),
+            wanted => wanted.certificates.then_some(settings.certificate_interval),
+        };
+        let auto_scaling = |state: &State| match state.auto_scaling_in_doubt {
+            true => Some(poll),
+            false => state.interests().auto_scaling_groups.then_some(settings.auto_scaling_interval),
+        };
+        let provisioning = |state: &State| (!provisioning(state).is_empty()).then_some(poll);
+        tokio::join!(
+            self.repeat("load balancers", |_| Some(sweep), || self.sweep_in_turn()),
+            self.repeat("security groups", security_groups, || self.read_security_groups()),
+            self.repeat("certificates", certificates, || self.read_certificates()),
+            self.repeat("Auto Scaling groups", auto_scaling, || self.read_auto_scaling_groups()),
+            self.repeat("new load balancers", provisioning, || self.poll_provisioning()),
+            self.mend(),
+        );
+    }
+
+    /// Every edit waits for the first sweep. Later ones only look for drift, and give way.
+    async fn sweep_in_turn(&self) -> Result<()> {
+        let first = self.state().inventory().region.get().is_err();
+        self.at(if first { Priority::Edits } else { Priority::Sweeps }).sweep().await.map(drop)
+    }
+
+    /// Reads at once when `interval` first gives one, and then whenever it has passed since the last read.
+    async fn repeat<Read: Future<Output = Result<()>>>(
+        &self,
+        what: &str,
+        interval: impl Fn(&State) -> Option<Duration>,
+        read: impl Fn() -> Read,
+    ) -> Infallible {
+        let settings = &self.shared.settings;
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(settings.poll_interval / 2)
+            .with_max_delay(LONGEST_BACKOFF.min(settings.sweep_interval))
+            .without_max_times()
+            .with_jitter();
+        let (mut delays, mut nudges) = (backoff.build(), self.shared.nudges.subscribe());
+        let mut last: Option<Instant> = None;
+        loop {
+            let interval = interval(&self.state());
+            let due =
+                interval.and_then(|interval| last.map_or(Some(Instant::now()), |last| last.checked_add(interval)));
+            if due.is_none_or(|due| due > Instant::now()) {
+                tokio::select! { () = until(due) => {}, _ = nudges.changed() => {} }
+                continue;
+            }
+            match Box::pin(read()).await {
+                Ok(()) => (last, delays) = (Some(Instant::now()), backoff.build()),
+                Err(failure) => {
+                    let delay = delays.next().unwrap_or(LONGEST_BACKOFF);
+                    tracing::warn!(%failure, ?delay, "cannot read {what}; what was known stays");
+                    last = None;
+                    tokio::time::sleep(delay).await;
+                }
+            }
+        }
+    }
+
+    /// Reads the holdings that are due, side by side, so that a failing one holds up no other.
+    async fn mend(&self) -> Infallible {
+        let mut nudges = self.shared.nudges.subscribe();
+        let (mut reads, mut reading) = (FuturesUnordered::new(), BTreeSet::new());
+        loop {
+            let mut next = None;
+            for (id, due, priority) in self.due_holdings() {
+                if due > Instant::now() {
+                    next = Some(next.map_or(due, |next: Instant| next.min(due)));
+                } else if reading.insert(id.clone()) {
+                    reads.push(async move {
+                        // A failure is logged, and makes the holdings due again.
+                        let _ = self.at(priority).reread_holdings(id.clone()).await;
+                        id
+                    });
+                }
+            }
+            tokio::select! {
+                Some(id) = reads.next() => drop(reading.remove(&id)),
+                () = until(next) => {}
+                _ = nudges.changed() => {}
+            }
+        }
+    }
+
+    fn due_holdings(&self) -> Vec<(LoadBalancerId, Instant, Priority)> {
+        let state = self.state();
+        // Only a sweep can find all of a load balancer's target groups.
+        if state.inventory().region.get().is_err() {
+            return Vec::new();
+        }
+        let due = state.lanes.iter().filter(|(_, lane)| lane.writing == 0).filter_map(|(id, lane)| {
+            let due = lane.due?;
+            if state.holdings(id).unknown.is_some() {
+                return Some((id.clone(), due, Priority::Edits));
+            }
+            // Amid a run of writes, the read would be out of date before it ended.
+            let quiet = lane.written.map_or(due, |written| written + self.shared.settings.poll_interval);
+            Some((id.clone(), due.max(quiet), Priority::Sweeps))
+        });
+        due.collect()
+    }
+}
+
+async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}

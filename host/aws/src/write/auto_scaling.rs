@@ -1,0 +1,65 @@
+//! Attaches target groups to Auto Scaling groups, and detaches them.
+
+use berth_core::model::{Arn, AutoScalingGroups, TargetGroupName};
+use tokio::time::Instant;
+
+use super::Writer;
+use crate::failure::{Failure, Result};
+use crate::recent::entry;
+
+/// Auto Scaling's one code for a missing group, a missing target group and a missing attachment, among much else.
+const INVALID: &str = "ValidationError";
+
+impl Writer<'_> {
+    pub(super) async fn attach(self, name: &TargetGroupName, group: &str) -> Result<()> {
+        let account = self.account;
+        let arn = self.target_group_arn("AttachLoadBalancerTargetGroups", name)?;
+        account.state().recent.forget(&entry(group, &arn));
+        let request = account.aws.sdk.auto_scaling.attach_load_balancer_target_groups();
+        let request = request.auto_scaling_group_name(group).target_group_arns(arn.as_str());
+        let new = account.state().recent.is_new(arn.as_str(), Instant::now());
+        let result = account.send_until_visible(request, |failure: &Failure| new && failure.code == INVALID).await;
+        account.state().auto_scaling_in_doubt |= result.as_ref().is_err_and(|failure| failure.code == INVALID);
+        result?;
+        self.store_attachment(group, arn, true);
+        Ok(())
+    }
+
+    pub(super) async fn detach(self, name: &TargetGroupName, group: &str) -> Result<()> {
+        let (account, client) = (self.account, &self.account.aws.sdk.auto_scaling);
+        let arn = self.target_group_arn("DetachLoadBalancerTargetGroups", name)?;
+        account.state().recent.forget(&entry(group, &arn));
+        let request = client.detach_load_balancer_target_groups().auto_scaling_group_name(group);
+        match account.aws.send(request.target_group_arns(arn.as_str())).await {
+            Ok(_) => {}
+            Err(failure) if failure.code == INVALID => {
+                let shown =
+                    account.aws.list(client.describe_auto_scaling_groups().auto_scaling_group_names(group)).await?;
+                if shown.iter().flat_map(|shown| shown.target_group_arns()).any(|attached| attached == arn.as_str()) {
+                    return Err(failure);
+                }
+            }
+            Err(failure) => return Err(failure),
+        }
+        self.store_attachment(group, arn, false);
+        Ok(())
+    }
+
+    fn store_attachment(self, group: &str, arn: Arn, attached: bool) {
+        let (mut state, key) = (self.account.state(), entry(group, &arn));
+        if attached {
+            state.recent.created(&key)
+        } else {
+            state.recent.deleted(&key)
+        }
+        state.edit(|all: &mut AutoScalingGroups| {
+            if let Some(group) = all.groups.get_mut(group) {
+                if attached {
+                    group.target_groups.insert(arn)
+                } else {
+                    group.target_groups.remove(&arn)
+                };
+            }
+        });
+    }
+}

@@ -1,0 +1,80 @@
+//! Writes listener rules.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_elasticloadbalancingv2::types::RulePriorityPair;
+use berth_core::model::{Action, Arn, Listener, Matcher, Rule};
+
+use super::Writer;
+use crate::failure::{Failure, Result};
+use crate::shapes::elb;
+
+fn own_rule(call: &'static str, listener: &Listener, priority: u16) -> Result<Arn> {
+    match listener.rules.get(&priority) {
+        Some(rule) if rule.ours => Ok(rule.arn.clone()),
+        Some(_) => Err(Failure::not_ours(call, format!("the rule with priority {priority}"))),
+        None => Err(Failure::stale(call, format!("there is no rule with priority {priority}"))),
+    }
+}
+
+impl Writer<'_> {
+    fn store_rule(self, port: u16, priority: u16, arn: Arn, matcher: &Matcher, action: &Action) {
+        let rule = Rule { arn, ours: true, matcher: Some(matcher.clone()), action: action.clone() };
+        self.edit_listener(port, |listener| drop(listener.rules.insert(priority, rule)));
+    }
+
+    pub(super) async fn create_rule(self, port: u16, priority: u16, matcher: &Matcher, action: &Action) -> Result<()> {
+        const CALL: &str = "CreateRule";
+        let request = (self.elb().create_rule())
+            .listener_arn(self.listener(CALL, port)?.arn.as_str())
+            .priority(priority.into())
+            .set_conditions(elb::conditions(matcher))
+            .set_actions(self.actions(CALL, action)?)
+            .set_tags(self.ownership());
+        let reply = self.account.send(request).await?;
+        let arn = reply.rules().first().and_then(|rule| rule.rule_arn());
+        let arn = arn.ok_or_else(|| Failure::incomplete(CALL, "the rule"))?;
+        self.account.state().recent.created(arn);
+        self.store_rule(port, priority, arn.into(), matcher, action);
+        Ok(())
+    }
+
+    pub(super) async fn modify_rule(self, port: u16, priority: u16, matcher: &Matcher, action: &Action) -> Result<()> {
+        const CALL: &str = "ModifyRule";
+        let arn = own_rule(CALL, &self.listener(CALL, port)?, priority)?;
+        let request = (self.elb().modify_rule())
+            .rule_arn(arn.as_str())
+            .set_conditions(elb::conditions(matcher))
+            .set_actions(self.actions(CALL, action)?);
+        self.account.send(request).await?;
+        self.store_rule(port, priority, arn, matcher, action);
+        Ok(())
+    }
+
+    pub(super) async fn delete_rule(self, port: u16, priority: u16) -> Result<()> {
+        const CALL: &str = "DeleteRule";
+        let listener = self.listener(CALL, port).ok().filter(|listener| listener.rules.contains_key(&priority));
+        let Some(listener) = listener else { return Ok(()) };
+        let arn = own_rule(CALL, &listener, priority)?;
+        self.account.delete(arn.as_str(), self.elb().delete_rule().rule_arn(arn.as_str())).await?;
+        self.edit_listener(port, |listener| drop(listener.rules.remove(&priority)));
+        Ok(())
+    }
+
+    pub(super) async fn set_priorities(self, port: u16, moves: &BTreeMap<u16, u16>) -> Result<()> {
+        const CALL: &str = "SetRulePriorities";
+        let listener = self.listener(CALL, port)?;
+        let mut request = self.elb().set_rule_priorities();
+        for (&from, &to) in moves {
+            let pair = RulePriorityPair::builder().rule_arn(own_rule(CALL, &listener, from)?.as_str());
+            request = request.rule_priorities(pair.priority(to.into()).build());
+        }
+        self.account.send(request).await?;
+        self.edit_listener(port, |listener| {
+            let moved: Vec<_> =
+                moves.iter().filter_map(|(from, to)| Some((*to, listener.rules.remove(from)?))).collect();
+            listener.rules.extend(moved);
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Creates, changes and deletes target groups.
+
+use aws_sdk_elasticloadbalancingv2::types::{Matcher, ProtocolEnum};
+use berth_core::model::{Arn, HealthCheck, Pairs, TargetGroup, TargetGroupName, TargetGroupSpec};
+use tokio::time::Instant;
+
+use super::Writer;
+use crate::failure::{Cause, Failure, Result};
+use crate::shapes::elb;
+
+/// Create and modify take the same fields, on builders that share no trait.
+macro_rules! with_health_check {
+    ($request:expr, $check:expr) => {
+        $request
+            .health_check_enabled(true)
+            .health_check_protocol(ProtocolEnum::Http)
+            .health_check_port(&$check.port)
+            .health_check_path(&$check.path)
+            .health_check_interval_seconds($check.interval_seconds.into())
+            .health_check_timeout_seconds($check.timeout_seconds.into())
+            .healthy_threshold_count($check.healthy_threshold.into())
+            .unhealthy_threshold_count($check.unhealthy_threshold.into())
+            .matcher(Matcher::builder().http_code(&$check.success_codes).build())
+    };
+}
+
+impl Writer<'_> {
+    pub(super) fn target_group_arn(self, call: &'static str, name: &TargetGroupName) -> Result<Arn> {
+        let arn = self.holdings().target_groups.get(name).map(|group| group.arn.clone());
+        arn.ok_or_else(|| Failure::stale(call, format!("the target group {name} is not there")))
+    }
+
+    pub(super) async fn create_target_group(
+        self,
+        name: &TargetGroupName,
+        spec: &TargetGroupSpec,
+        tags: &Pairs,
+    ) -> Result<()> {
+        const CALL: &str = "CreateTargetGroup";
+        let account = self.account;
+        let tags = account.owned(Some(self.id), tags);
+        let request = with_health_check!(self.elb().create_target_group(), spec.health_check)
+            .name(name.as_str())
+            .vpc_id(&account.shared.network.vpc_id)
+            .target_type(spec.target_type.as_str().into())
+            .protocol(ProtocolEnum::Http)
+            .port(spec.port.into())
+            .set_tags(elb::tags(&tags));
+        let reply = account.aws.send(request).await?;
+        let arn = reply.target_groups().first().and_then(|group| group.target_group_arn());
+        let arn = Arn::from(arn.ok_or_else(|| Failure::incomplete(CALL, "the target group"))?);
+        if account.state().recent.is_gone(arn.as_str(), Instant::now()) {
+            return Err(Failure::stale(CALL, format!("{name} is still being deleted")));
+        }
+
+        // AWS returns a namesake with the same settings, whoever made it. One that no read can see yet was made just
+        // now, and under a name with our mark that can only have been this call.
+        let shown = account.aws.tags(std::slice::from_ref(&arn)).await;
+        let tags = match shown.map_err(|it| Failure { cause: Cause::Unanswered, rejected: false, ..it })?.remove(&arn) {
+            Some(shown) if account.belongs_to(self.id, &shown) => shown,
+            Some(_) => return Err(Failure::not_ours(CALL, format!("the existing target group {name}"))),
+            None if account.shared.installation.may_have_named(name.as_str()) => tags,
+            None => return Err(Failure::incomplete("DescribeTags", arn)),
+        };
+        account.state().recent.created(arn.as_str());
+        self.edit(|holdings| {
+            drop(holdings.target_groups.insert(name.clone(), TargetGroup { arn, spec: spec.clone(), tags }))
+        });
+        Ok(())
+    }
+
+    pub(super) async fn set_health_check(self, name: &TargetGroupName, check: &HealthCheck) -> Result<()> {
+        let arn = self.target_group_arn("ModifyTargetGroup", name)?;
+        let request = with_health_check!(self.elb().modify_target_group(), check).target_group_arn(arn.as_str());
+        self.account.send_about(arn.as_str(), request).await?;
+        self.edit(|holdings| {
+            if let Some(group) = holdings.target_groups.get_mut(name) {
+                group.spec.health_check = check.clone();
+            }
+        });
+        Ok(())
+    }
+
+    pub(super) async fn delete_target_group(self, name: &TargetGroupName) -> Result<()> {
+        let Ok(arn) = self.target_group_arn("DeleteTargetGroup", name) else { return Ok(()) };
+        self.account.delete(arn.as_str(), self.elb().delete_target_group().target_group_arn(arn.as_str())).await?;
+        self.edit(|holdings| drop(holdings.target_groups.remove(name)));
+        Ok(())
+    }
+}
