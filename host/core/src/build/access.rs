@@ -33,7 +33,10 @@ impl<'a> Access<'a> {
             let permission = move |range| Permission { source: Source::Range(range), from_port: port, to_port: port };
             ranges.iter().flatten().copied().map(permission)
         };
-        Self { site, managed: ranges.is_some(), permissions: site.wanted.listeners.keys().flat_map(on).collect() }
+        let live = site.snapshot.inventory.holdings.get(site.id).and_then(|held| held.load_balancer.as_ref());
+        let is_foreign = |port| live.and_then(|live| live.listeners.get(port)).is_some_and(|listener| !listener.ours);
+        let ports = site.wanted.listeners.keys().filter(|port| !is_foreign(*port));
+        Self { site, managed: ranges.is_some(), permissions: ports.flat_map(on).collect() }
     }
 
     /// The groups that the load balancer is to have. Absent while one of them does not exist.
@@ -67,7 +70,9 @@ impl<'a> Access<'a> {
         }
         if !self.managed && frontend_is_attached(draft) {
             // The given groups may admit more, so they wait for `widen`.
-            groups.retain(|group| !self.site.snapshot.network.security_groups.iter().any(|id| is(group, id)));
+            for given in &self.site.snapshot.network.security_groups {
+                groups.remove(&SecurityGroupRef::Id(given.clone()));
+            }
             groups.extend(attached(draft));
         }
         self.attach(draft, groups)
@@ -93,10 +98,8 @@ impl<'a> Access<'a> {
     /// The steps that come after the routes. `unsettled` are the ports that still serve something unwanted.
     pub fn widen(&self, draft: &mut Draft, unsettled: &BTreeSet<u16>) {
         if self.managed && !draft.closed {
-            let admitted = self.admitted(draft);
-            let is_open = |port| admitted.iter().any(|old| old.from_port == port);
             let mut due = self.missing(draft);
-            due.retain(|new| !(unsettled.contains(&new.from_port) && is_open(new.from_port)));
+            due.retain(|new| !unsettled.contains(&new.from_port));
             self.grant(draft, due);
         } else if let Some(groups) = self.groups(draft).filter(|_| !draft.closed && unsettled.is_empty()) {
             self.attach(draft, groups);
@@ -237,10 +240,6 @@ fn reference(draft: &Draft, id: &SecurityGroupId) -> SecurityGroupRef {
     let existed = draft.snapshot.inventory.security_groups.get().is_ok_and(|groups| groups.contains_key(id));
     let drafted = draft.inventory.security_groups.get().ok().and_then(|groups| groups.get(id)).filter(|_| !existed);
     drafted.map_or_else(|| SecurityGroupRef::Id(id.clone()), |group| SecurityGroupRef::New(group.name.clone()))
-}
-
-fn is(group: &SecurityGroupRef, id: &SecurityGroupId) -> bool {
-    matches!(group, SecurityGroupRef::Id(own) if own == id)
 }
 
 fn includes(wide: &Permission, narrow: &Permission) -> bool {

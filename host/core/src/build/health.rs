@@ -12,6 +12,12 @@ pub enum Proof {
     Settled,
 }
 
+impl Proof {
+    pub fn of(established: bool) -> Self {
+        if established { Self::Healthy } else { Self::Settled }
+    }
+}
+
 /// Also asks for the readings that the answer depends on.
 pub fn is_ready(draft: &mut Draft, new: &TargetGroupName, old: &[&TargetGroupName], proof: Proof) -> bool {
     if old.is_empty() {

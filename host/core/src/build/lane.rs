@@ -9,7 +9,7 @@ use super::table::Table;
 use super::{listeners, rules, target_groups};
 use crate::model::{Change, LoadBalancerState, Pairs, Quota, Tagged, tags};
 
-pub fn plan<'a>(draft: &mut Draft, site: &'a Site, tables: &mut BTreeMap<u16, Table<'a>>) {
+pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     if site.is_deleting() {
         return delete(draft, site, tables);
     }
@@ -17,7 +17,7 @@ pub fn plan<'a>(draft: &mut Draft, site: &'a Site, tables: &mut BTreeMap<u16, Ta
         draft.block("AWS reports that the load balancer has failed; delete it there and Berth creates it again");
     }
     let access = Access::new(site);
-    for table in tables.values_mut() {
+    for table in tables.values_mut().filter(|table| table.listener.is_some()) {
         rules::delete_abandoned(draft, site, table);
     }
     if !site.wanted.listeners.is_empty() {
@@ -36,12 +36,16 @@ pub fn plan<'a>(draft: &mut Draft, site: &'a Site, tables: &mut BTreeMap<u16, Ta
         rules::settle(draft, site, table);
         listeners::set_default_action(draft, site, table);
     }
-    for table in tables.values_mut() {
-        listeners::remove_unwanted(draft, site, table);
+    for table in tables.values_mut().filter(|table| table.listener.is_some()) {
+        rules::delete_stale(draft, site, table);
+        listeners::remove_certificates(draft, site, table.port);
     }
     if !site.wanted.listeners.is_empty() {
-        let unsettled = tables.values().filter(|table| table.serves_unwanted()).map(|table| table.port);
+        let unsettled = tables.values().filter(|table| table.serves_unwanted(site)).map(|table| table.port);
         access.widen(draft, &unsettled.collect());
+    }
+    for table in tables.values_mut() {
+        listeners::remove_unwanted(draft, site, table);
     }
     access.tidy(draft);
     target_groups::detach_strays(draft, site);
@@ -49,7 +53,8 @@ pub fn plan<'a>(draft: &mut Draft, site: &'a Site, tables: &mut BTreeMap<u16, Ta
     target_groups::delete(draft, released);
     sync_tags(draft, site);
 
-    if draft.is_idle() && (draft.full.contains(&Quota::Rules) || draft.full.contains(&Quota::TargetGroups)) {
+    let is_full = draft.full.contains(&Quota::Rules) || draft.full.contains(&Quota::TargetGroups);
+    if is_full && draft.is_idle() && !tables.values().any(|table| table.awaits_verdict(draft)) {
         tables.values_mut().any(|table| rules::make_room(draft, site, table));
     }
 }
@@ -73,7 +78,7 @@ fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {
     draft.push_for(site.blame(|_, _| true), create, format!("group {} needs it", spec.key))
 }
 
-fn delete<'a>(draft: &mut Draft, site: &'a Site, tables: &mut BTreeMap<u16, Table<'a>>) {
+fn delete(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     for table in tables.values_mut() {
         listeners::remove_unwanted(draft, site, table);
     }

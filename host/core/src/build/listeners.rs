@@ -68,9 +68,8 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
         return;
     }
     let accepted = site.accepted().listeners.get(&port);
-    let owner = accepted.and_then(|listener| listener.default_from.as_ref());
-    let established = owner.is_some() && (owner == wanted.default_from.as_ref() || site.configs().any(|it| it.proxied));
-    let healthy = health::may_switch(draft, &live, action, if established { Proof::Healthy } else { Proof::Settled });
+    let owner = site.accepted_default_owner(port);
+    let healthy = health::may_switch(draft, &live, action, Proof::of(site.keeps_default(port)));
     // Until a rule exists, its requests depend on the old default.
     let relied_on = live.serving().is_some()
         && owner.is_some_and(|claim| draft.failing.contains(claim) || table.slots.contains(&None));
@@ -96,17 +95,14 @@ fn change_default_action(draft: &mut Draft, table: &mut Table, blame: Blame, def
     }
 }
 
-/// Removes the rules and certificates that no member wants, or the whole listener.
+/// Deletes the listener if no member wants it. One that holds someone else's rules only loses ours.
 pub fn remove_unwanted(draft: &mut Draft, site: &Site, table: &mut Table) {
     let port = table.port;
-    let Some(live) = draft.listener(port) else { return };
-    let holds_foreign_rules = live.rules.values().any(|rule| !rule.ours);
-    if let Some(wanted) = table.listener {
-        rules::delete_stale(draft, site, table);
-        remove_certificates(draft, site, port, wanted);
-    } else if may_return(draft, site, |config| config.listens_on(port)) {
-        // The listener is all that is left of an accepted configuration.
-    } else if !holds_foreign_rules {
+    let Some(live) = draft.listener(port).filter(|_| table.listener.is_none()) else { return };
+    if may_return(draft, site, |config| config.listens_on(port)) {
+        return;
+    }
+    if live.rules.values().all(|rule| rule.ours) {
         draft.push(Change::DeleteListener { port }, "no member listens on this port");
         table.refresh(draft);
     } else if draft.may_remove() {
@@ -120,7 +116,8 @@ fn may_return(draft: &Draft, site: &Site, needs: impl Fn(&Config) -> bool) -> bo
     site.members.iter().any(|member| draft.failing.contains(member.claim) && member.accepted.is_some_and(&needs))
 }
 
-fn remove_certificates(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
+pub fn remove_certificates(draft: &mut Draft, site: &Site, port: u16) {
+    let Some(wanted) = site.wanted.listeners.get(&port) else { return };
     let Some(next) = wanted.spec.tls.as_ref().map(|tls| &tls.default_certificate) else { return };
     let is_spare = |draft: &Draft, certificate: &Arn| {
         let needs = |config: &Config| config.listens_on(port) && config.certificates().any(|own| own == certificate);

@@ -25,9 +25,7 @@ pub fn settle(draft: &mut Draft, site: &Site, table: &mut Table) {
 
 /// Deletes, ahead of all that may fail, the stale rules that no accepted configuration has.
 pub fn delete_abandoned(draft: &mut Draft, site: &Site, table: &mut Table) {
-    if table.listener.is_some() {
-        delete_where(draft, table, |table, it| owner(site, table, it).is_none() && table.can_spare(it, None, false));
-    }
+    delete_where(draft, table, |table, it| owner(site, table, it).is_none() && table.can_spare(it, None, false));
 }
 
 pub fn delete_stale(draft: &mut Draft, site: &Site, table: &mut Table) {
@@ -105,9 +103,9 @@ impl Settling<'_, '_, '_> {
     fn switch(&mut self, priority: u16, unhindered: bool) {
         let rule = &self.table.wanted[self.index];
         let live = self.table.live[&priority].action.clone();
-        let established = rule.route.is_none() || owner(self.site, self.table, priority) == Some(&rule.claim);
-        let proof = if established { Proof::Healthy } else { Proof::Settled };
-        let healthy = health::may_switch(self.draft, &live, &rule.action, proof);
+        let follows_default = rule.route.is_none() && self.table.has_default_action();
+        let proof = Proof::of(self.site.keeps_rule(self.table.port, rule));
+        let healthy = follows_default || health::may_switch(self.draft, &live, &rule.action, proof);
         let action = match health::staged(&live, &rule.action) {
             Some(staged) if !(healthy && unhindered) => staged,
             _ if self.table.is_shielded(self.index) => rule.action.clone(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Layout, access, wanted};
+use super::{Layout, WantedRule, access, wanted};
 use crate::model::{Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, tags};
 
 /// Claims, each with the digest of the configuration that it is trying.
@@ -76,6 +76,25 @@ impl<'a> Site<'a> {
     /// The claim whose accepted configuration has this rule.
     pub fn accepted_owner(&self, port: u16, matcher: &Matcher) -> Option<&ClaimId> {
         self.accepted().rule(port, matcher).map(|rule| &rule.claim)
+    }
+
+    pub fn accepted_default_owner(&self, port: u16) -> Option<&ClaimId> {
+        self.accepted().listeners.get(&port)?.default_from.as_ref()
+    }
+
+    /// Whether the default action of this port stays with the claim that has it, or with the proxy.
+    pub fn keeps_default(&self, port: u16) -> bool {
+        let next = self.wanted.listeners.get(&port).and_then(|listener| listener.default_from.as_ref());
+        let pair = self.accepted_default_owner(port).zip(next);
+        pair.is_some_and(|(owner, next)| owner == next || self.configs().any(|config| config.proxied))
+    }
+
+    /// Whether this rule stays with the claim that has it. A guard goes with the default action.
+    pub fn keeps_rule(&self, port: u16, rule: &WantedRule) -> bool {
+        match rule.route {
+            Some(_) => self.accepted_owner(port, &rule.matcher) == Some(&rule.claim),
+            None => self.keeps_default(port),
+        }
     }
 
     pub fn configs(&self) -> impl Iterator<Item = &'a Config> {

@@ -6,7 +6,7 @@ use super::access::Access;
 use super::draft::Draft;
 use super::site::{Member, Site};
 use super::table::Table;
-use super::{listeners, target_groups};
+use super::{Standing, listeners, target_groups};
 use crate::model::{Action, Backend, ClaimId, Config, ListenerSpec, Port};
 
 /// To be asked before the draft has any step.
@@ -20,7 +20,7 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
             return !leftovers.iter().any(|left| left.owner.is_none() && may_be_of(draft, left.action, claim));
         };
         let serves = |port: &Port| open.contains(&port.port) && serves(draft, &tables[&port.port], claim, config);
-        let attached = |standing: &super::Standing| {
+        let attached = |standing: &Standing| {
             standing.target_groups.iter().all(|name| target_groups::unattached(draft, name).is_empty())
         };
         config.ports.iter().all(serves)
@@ -73,7 +73,7 @@ fn leftovers<'a>(site: &'a Site, table: &'a Table) -> Vec<Leftover<'a>> {
     let wanted = table.listener.and_then(|listener| listener.spec.default_action.serving());
     if let Some(action) = table.default_action.as_ref().filter(|it| it.serving().is_some_and(|old| Some(old) != wanted))
     {
-        let owner = site.accepted().listeners.get(&table.port).and_then(|listener| listener.default_from.as_ref());
+        let owner = site.accepted_default_owner(table.port);
         found.push(Leftover { owner, action });
     }
     found

@@ -146,11 +146,21 @@ impl<'a> Table<'a> {
         self.default_action.as_ref() == self.listener.map(|listener| &listener.spec.default_action)
     }
 
-    /// Whether a request may still reach a backend that it is not meant for.
-    pub fn serves_unwanted(&self) -> bool {
+    /// Whether a route that its claim has given up is still being served.
+    pub fn serves_unwanted(&self, site: &Site) -> bool {
         let forwards = self.default_action.as_ref().is_some_and(|action| action.serving().is_some());
-        let outdated = |index: usize| self.slots[index].is_some() && !self.has_action(index);
-        !self.stale.is_empty() || (0..self.wanted.len()).any(outdated) || (forwards && !self.has_default_action())
+        let changes_hands = |index: usize| {
+            self.slots[index].is_some() && !self.has_action(index) && !site.keeps_rule(self.port, &self.wanted[index])
+        };
+        !self.stale.is_empty()
+            || (0..self.wanted.len()).any(changes_hands)
+            || (forwards && !self.has_default_action() && !site.keeps_default(self.port))
+    }
+
+    /// Whether AWS is checking the targets of a rule that waits for nothing else.
+    pub fn awaits_verdict(&self, draft: &Draft) -> bool {
+        let warming = self.wanted.iter().zip(&self.warming).filter(|(_, warming)| **warming);
+        warming.filter_map(|(rule, _)| rule.action.serving()).any(|name| draft.is_in_use(name))
     }
 
     /// Whether every request that a stale rule takes would, without it, go where it is wanted. `heir` is a rule that

@@ -1,0 +1,12 @@
+//! The build stage, driven to its fixed point against a pretended AWS.
+
+mod access;
+mod lifecycle;
+mod limits;
+mod listeners;
+mod properties;
+mod proxied;
+mod random;
+mod routes;
+mod setbacks;
+mod world;

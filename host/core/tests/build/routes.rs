@@ -1,0 +1,214 @@
+//! Rules: their order, their stability, and how backends change.
+
+use std::sync::Arc;
+
+use berth_core::build::build;
+use berth_core::model::*;
+
+use crate::world::*;
+
+#[test]
+fn adding_an_ingress_takes_a_target_group_and_a_rule() {
+    let mut world = World::serving([("a", config(&[("a.io", "/", "web")]))]);
+    world.put("b", config(&[("b.io", "/", "web")]));
+    assert!(world.standing("a").built && !world.standing("b").built);
+    assert!(world.steps().iter().all(|step| step.blame.keys().eq([&claim("b")])));
+    assert_eq!(calls(&world.converge()), ["CreateTargetGroup", "CreateRule"]);
+    assert_eq!([world.get(80, "b.io", "/x"), world.get(80, "c.io", "/")], ["b/web", "404"]);
+    assert!(world.standing("b").built);
+}
+
+#[test]
+fn a_path_edit_is_one_write() {
+    let mut world = World::serving([("a", config(&[("a.io", "/v1", "web"), ("a.io", "/", "home")]))]);
+    world.put("a", config(&[("a.io", "/version-2", "web"), ("a.io", "/", "home")]));
+    assert_eq!(calls(&world.converge()), ["ModifyRule"]);
+    assert_eq!([world.get(80, "a.io", "/version-2"), world.get(80, "a.io", "/v1")], ["a/web", "a/home"]);
+}
+
+#[test]
+fn the_longer_path_wins_whatever_the_names() {
+    for root in ["a", "z"] {
+        let world =
+            World::serving([(root, config(&[("h.io", "/", "web")])), ("b", config(&[("h.io", "/api", "api")]))]);
+        assert_eq!(world.get(80, "h.io", "/api/x"), "b/api");
+        assert_eq!(world.get(80, "h.io", "/apix"), format!("{root}/web"));
+    }
+}
+
+#[test]
+fn deleting_the_first_of_thirty_hosts_writes_no_other_rule() {
+    let mut world = World::new();
+    for n in 0..30 {
+        world.put(&format!("n{n:02}"), config(&[(&format!("h{n}.io"), "/", "web")]));
+    }
+    world.converge();
+    world.remove("n00");
+    assert!(!world.standing("n00").built);
+    assert_eq!(calls(&world.converge()), ["DeleteRule", "DeleteTargetGroup"]);
+}
+
+#[test]
+fn many_ingresses_on_one_service_share_a_target_group() {
+    let mut world = World::serving([("a", config(&[("a.io", "/", "web")]))]);
+    world.limit(Quota::Rules, 200);
+    for n in 0..100 {
+        let mut own = config(&[(&format!("h{n}.io"), "/", "web")]);
+        own.routes[0].backend.port = if n % 2 == 0 { "80" } else { "web" }.to_owned();
+        let spec =
+            PlacementSpec { load_balancer: Some(LB.into()), accepted: Some(Arc::new(own)), ..Default::default() };
+        let id = ClaimId::ingress(&ObjectName::new("a", &format!("n{n}")));
+        world.snapshot.records.placements.insert(id, Arc::new(Placement { spec, ..Placement::default() }));
+    }
+    world.converge();
+    assert_eq!((world.listener(80).rules.len(), world.holdings().target_groups.len()), (101, 1));
+}
+
+#[test]
+fn a_backend_changes_only_once_the_new_one_is_healthy() {
+    let mut world = World::serving([("a", config(&[("a.io", "/", "old")]))]);
+    world.sick.insert("a/new");
+    world.put("a", config(&[("a.io", "/", "new")]));
+    assert_eq!(calls(&world.converge()), ["CreateTargetGroup", "ModifyRule"]);
+    assert_eq!(world.get(80, "a.io", "/"), "a/old");
+    assert_eq!(build(&world.snapshot).watch_health.len(), 2);
+    let standing = world.standing("a");
+    assert!(!standing.built && standing.waiting.unwrap().contains("healthy"));
+
+    world.sick.clear();
+    assert_eq!(calls(&world.converge()), ["ModifyRule", "DeleteTargetGroup"]);
+    assert_eq!(world.get(80, "a.io", "/"), "a/new");
+    assert!(build(&world.snapshot).watch_health.is_empty());
+}
+
+#[test]
+fn a_backend_with_no_healthy_target_is_left_without_waiting() {
+    let with_default = |service| Config { default_backend: Some(backend(service)), ..config(&[]) };
+    let mut world = World::serving([("a", with_default("old"))]);
+    world.sick.insert("a/new");
+    world.put("a", with_default("new"));
+    world.converge();
+    assert_eq!(world.get(80, "a.io", "/"), "a/old");
+    world.sick.insert("a/old");
+    world.converge();
+    assert_eq!(world.get(80, "a.io", "/"), "a/new");
+}
+
+#[test]
+fn a_change_of_target_type_is_staged_too() {
+    let mut world = World::new();
+    world.put("a", config(&[("a.io", "/", "web")]));
+    world.service("a", "web").ports[0].node_port = Some(30080);
+    world.converge();
+    let only =
+        |world: &mut World| world.holdings().target_groups.values().map(|it| it.spec.clone()).collect::<Vec<_>>();
+    assert!(matches!(only(&mut world)[..], [TargetGroupSpec { target_type: TargetType::Instance, port: 30080, .. }]));
+
+    world.service("a", "web").annotations.insert("alb.ingress.kubernetes.io/target-type".into(), "ip".into());
+    assert_eq!(calls(&world.converge()), ["CreateTargetGroup", "ModifyRule", "ModifyRule", "DeleteTargetGroup"]);
+    assert!(matches!(only(&mut world)[..], [TargetGroupSpec { target_type: TargetType::Ip, port: 8080, .. }]));
+}
+
+#[test]
+fn a_new_route_takes_no_requests_while_its_targets_have_no_verdict() {
+    let catch_alls = [config(&[("h.io", "/", "web")]), Config { default_backend: Some(backend("web")), ..config(&[]) }];
+    for catch_all in catch_alls {
+        let mut world = World::serving([("a", catch_all)]);
+        world.sick.insert("b/api");
+        world.put("b", config(&[("h.io", "/api", "api")]));
+        world.pass(usize::MAX, |world, _| assert_eq!(world.get(80, "h.io", "/api"), "a/web"));
+        assert!(world.steps().is_empty() && world.standing("b").waiting.is_some() && world.standing("a").built);
+        world.converge();
+        assert_eq!(world.get(80, "h.io", "/api"), "b/api");
+    }
+}
+
+#[test]
+fn a_neighbour_that_waits_for_health_holds_up_no_removal() {
+    let mut world = World::serving([("a", config(&[("h.io", "/", "old")])), ("b", config(&[("h.io", "/api", "api")]))]);
+    world.sick.insert("a/new");
+    world.put("a", config(&[("h.io", "/", "new")]));
+    world.remove("b");
+    world.converge();
+    assert_eq!(world.get(80, "h.io", "/api"), "a/old");
+    assert!(world.placement("b").leaving.is_empty());
+}
+
+#[test]
+fn a_wildcard_covers_one_label_unless_it_asks_for_more() {
+    let wildcard = config(&[("*.d.io", "/", "web")]);
+    let mut world = World::serving([("a", wildcard.clone()), ("b", config(&[("", "/api", "api")]))]);
+    let answers =
+        |world: &World| [("x.d.io", "/api"), ("y.x.d.io", "/api"), ("y.x.d.io", "/")].map(|(h, p)| world.get(80, h, p));
+    assert_eq!(answers(&world), ["a/web", "b/api", "404"]);
+    world.put("a", Config { deep_wildcards: true, ..wildcard });
+    assert_eq!(calls(&world.converge()), ["DeleteRule", "DeleteRule"]);
+    assert_eq!(answers(&world), ["a/web"; 3]);
+}
+
+#[test]
+fn a_backend_that_cannot_be_served_gives_503_on_its_own_routes() {
+    let mut world = World::new();
+    let routes = ["gone", "external", "portless", "web"].map(|name| route("a.io", &format!("/{name}"), name));
+    world.put("a", Config { routes: routes.to_vec(), ..config(&[]) });
+    world.put("b", Config { target_type: Some(TargetType::Instance), ..config(&[("b.io", "/", "web")]) });
+    world.snapshot.cluster.services.remove(&ObjectName::new("a", "gone"));
+    world.service("a", "external").service_type = "ExternalName".to_owned();
+    world.service("a", "portless").ports.clear();
+    world.converge();
+    assert_eq!(routes.map(|route| world.get(80, "a.io", &route.path)), ["503", "503", "503", "a/web"]);
+    assert_eq!(world.standing("a").warnings.len(), 3);
+    assert!(world.standing("b").warnings[0].contains("no NodePort") && world.standing("b").built);
+}
+
+#[test]
+fn rules_that_can_never_match_are_reported() {
+    let first = Config { order: -1, ..config(&[("h.io", "/", "web")]) };
+    let second = config(&[("h.io", "/api", "api"), ("i.io", "/", "api")]);
+    let world = World::serving([("z", first), ("y", second), ("x", config(&[("i.io", "~/*", "web")]))]);
+    assert_eq!(world.get(80, "i.io", "/"), "y/api");
+    assert_eq!(
+        world.standing("y").warnings,
+        ["h.io/api (Prefix) can never match: h.io/ (Prefix) of Ingress/z/z takes all its requests"]
+    );
+    assert!(world.standing("x").warnings[0].contains("Ingress/y/y") && world.standing("z").warnings.is_empty());
+}
+
+#[test]
+fn crowded_and_foreign_priorities_are_worked_around() {
+    for (first, last) in [(1, 2), (49_999, 50_000)] {
+        let mut world = World::serving([("a", config(&[("h.io", "/a/b/c", "web"), ("h.io", "/", "web")]))]);
+        let ours: Vec<Rule> = world.listener(80).rules.values().cloned().collect();
+        let foreign = Rule { arn: "theirs".into(), ours: false, matcher: None, action: Action::Other };
+        world.listener(80).rules = [first, last].into_iter().zip(ours).chain([(66, foreign.clone())]).collect();
+        world.put("b", config(&[("h.io", "/a", "web")]));
+        world.converge_checking(|world, _| assert_eq!(world.get(80, "h.io", "/a/b/c"), "a/web"));
+        assert_eq!([world.get(80, "h.io", "/a"), world.get(80, "h.io", "/")], ["b/web", "a/web"]);
+        assert_eq!(world.listener(80).rules[&66], foreign);
+    }
+}
+
+#[test]
+fn a_departure_is_served_until_its_routes_are_to_go() {
+    let mut world = World::serving([("a", config(&[("a.io", "/", "web")])), ("b", config(&[("b.io", "/", "web")]))]);
+    let serving = world.placement("a").accepted.take();
+    world.remove("a");
+    world.placement("a").leaving[0].serving = serving;
+    assert!(world.converge().is_empty() && world.standing("a").built);
+    world.remove("a");
+    world.converge();
+    assert_eq!([world.get(80, "a.io", "/"), world.get(80, "b.io", "/")], ["404", "b/web"]);
+}
+
+#[test]
+fn a_guard_follows_the_default_action_to_another_claim() {
+    let with_default = Config { default_backend: Some(backend("web")), ..config(&[]) };
+    let mut world = World::serving([("a", with_default.clone()), ("b", config(&[("*.d.io", "/", "web")]))]);
+    assert_eq!(world.get(80, "y.x.d.io", "/"), "a/web");
+    world.sick.insert("c/web");
+    world.remove("a");
+    world.put("c", with_default);
+    world.converge();
+    assert_eq!([world.get(80, "y.x.d.io", "/"), world.get(80, "e.io", "/")], ["c/web"; 2]);
+    assert!(world.placement("a").leaving.is_empty());
+}
