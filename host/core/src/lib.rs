@@ -1,8 +1,18 @@
 //! Every decision that Berth makes, as pure functions over plain data.
+//!
+//! [`plan`] makes one pass: it reads [`claims`] by the table in [`annotations`], asks the [`policy`], fits its groups
+//! onto load balancers, and records the result. [`build`] turns records into AWS writes, with the rules that
+//! [`routing`] orders. [`forecast`] runs passes ahead in memory. [`targets`] and [`discovery`] stand apart.
 
+pub mod annotations;
 pub mod build;
+pub mod claims;
 pub mod discovery;
+mod fit;
+pub mod forecast;
 pub mod model;
+pub mod plan;
 pub mod policy;
 pub mod routing;
 pub mod targets;
+pub mod text;

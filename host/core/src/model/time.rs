@@ -24,6 +24,10 @@ impl Time {
         u64::try_from(self.0.as_second()).unwrap_or_default()
     }
 
+    pub fn millis(self) -> i64 {
+        self.0.as_millisecond()
+    }
+
     /// How long after `earlier` this is, and zero if it is not after it.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::try_from(self.0.duration_since(earlier.0)).unwrap_or_default()

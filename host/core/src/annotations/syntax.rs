@@ -1,0 +1,179 @@
+//! Reads one annotation's value, and gives it in its canonical spelling.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ipnet::IpNet;
+
+use crate::model::{Port, Protocol, list};
+use crate::text::quote;
+
+/// No value that Berth reads has a use for more.
+const MAX_LENGTH: usize = 16 * 1024;
+const MAX_DRAIN_SECONDS: u64 = 30 * 24 * 3600;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Syntax {
+    OneOf(&'static [&'static str]),
+    /// Zalando's controller looks for one word, and takes anything else for the other.
+    Exactly {
+        word: &'static str,
+        otherwise: &'static str,
+    },
+    Boolean,
+    Integer(i32, i32),
+    Duration,
+    Certificates,
+    Ranges,
+    Ports,
+    GroupName,
+    Namespaces,
+    /// Zalando's controller ignores a name that it does not know.
+    TlsPolicy {
+        lenient: bool,
+    },
+}
+
+/// A value, or none where the annotation says nothing, and any doubt about it.
+#[derive(Default)]
+pub(super) struct Reading {
+    pub value: Option<String>,
+    pub doubt: Option<String>,
+}
+
+impl Reading {
+    fn of(value: impl ToString) -> Self {
+        Self { value: Some(value.to_string()).filter(|value| !value.is_empty()), doubt: None }
+    }
+
+    fn doubting(self, doubt: Option<String>) -> Self {
+        Self { doubt, ..self }
+    }
+}
+
+impl Syntax {
+    pub fn describe(self) -> String {
+        match self {
+            Self::OneOf(words) => words.iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(" or "),
+            Self::Exactly { word, otherwise } => format!("`{word}`; anything else is `{otherwise}`"),
+            Self::Boolean => "`true` or `false`".to_owned(),
+            Self::Integer(low, high) => format!("a whole number from {low} to {high}"),
+            Self::Duration => "a duration such as `90s` or `5m`, up to 30 days".to_owned(),
+            Self::Certificates => "a list of certificate ARNs".to_owned(),
+            Self::Ranges => "a list of address ranges such as `10.0.0.0/8`".to_owned(),
+            Self::Ports => r#"JSON such as `[{"HTTP": 80}, {"HTTPS": 443}]`"#.to_owned(),
+            Self::GroupName => "up to 63 of `a-z0-9.-`, with a letter or digit at each end".to_owned(),
+            Self::Namespaces => "a list of namespaces".to_owned(),
+            Self::TlsPolicy { .. } => "the name of an ELB security policy".to_owned(),
+        }
+    }
+
+    pub(super) fn read(self, text: &str) -> Result<Reading, String> {
+        if text.len() > MAX_LENGTH {
+            return Err(format!("the value is longer than {MAX_LENGTH} bytes"));
+        }
+        let wrong = || format!("{} must be {}", quote(text), self.describe());
+        match self {
+            Self::OneOf(words) => words.contains(&text).then(|| Reading::of(text)).ok_or_else(wrong),
+            Self::Exactly { word, .. } if text == word => Ok(Reading::of(word)),
+            Self::Exactly { word, otherwise } => Ok(Reading::of(otherwise).doubting(
+                (text != otherwise).then(|| format!("{} is not {word:?}, so it counts as {otherwise:?}", quote(text))),
+            )),
+            Self::Boolean => boolean(text).map(Reading::of).ok_or_else(wrong),
+            Self::Integer(low, high) => {
+                text.parse().ok().filter(|number| (low..=high).contains(number)).map(Reading::of).ok_or_else(wrong)
+            }
+            Self::Duration => {
+                let seconds = humantime::parse_duration(text).ok().map(|time| time.as_secs_f64().ceil() as u64);
+                seconds.filter(|seconds| *seconds <= MAX_DRAIN_SECONDS).map(Reading::of).ok_or_else(wrong)
+            }
+            Self::Certificates => certificates(text),
+            Self::Ranges => ranges(text),
+            Self::Ports => ports(text).map_err(|cause| format!("{cause}; it must be {}", self.describe())),
+            Self::GroupName => is_name(text, "-.").then(|| Reading::of(text)).ok_or_else(wrong),
+            Self::Namespaces => match items(text).find(|item| !is_name(item, "-")) {
+                Some(item) => Err(format!("{} is not the name of a namespace", quote(item))),
+                None => Ok(Reading::of(join(items(text).collect::<BTreeSet<_>>()))),
+            },
+            Self::TlsPolicy { lenient } => match is_tls_policy(text) {
+                true => Ok(Reading::of(text)),
+                false if lenient => Ok(Reading::default().doubting(Some(format!("{}, so it is ignored", wrong())))),
+                false => Err(wrong()),
+            },
+        }
+    }
+}
+
+/// The spellings that Go's `ParseBool` takes.
+pub(super) fn boolean(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "TRUE" | "true" | "True" => Some(true),
+        "0" | "f" | "F" | "FALSE" | "false" | "False" => Some(false),
+        _ => None,
+    }
+}
+
+pub(super) fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+fn is_name(text: &str, inner: &str) -> bool {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    text.len() <= 63
+        && text.starts_with(plain)
+        && text.ends_with(plain)
+        && text.chars().all(|c| plain(c) || inner.contains(c))
+}
+
+fn is_tls_policy(text: &str) -> bool {
+    text.len() <= 128
+        && text.starts_with("ELBSecurityPolicy-")
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+}
+
+fn certificates(text: &str) -> Result<Reading, String> {
+    if let Some(item) = items(text).find(|item| item.len() > 256 || !item.chars().all(|c| c.is_ascii_graphic())) {
+        return Err(format!("{} is not a certificate's ARN", quote(item)));
+    }
+    let odd = items(text).find(|item| !item.starts_with("arn:"));
+    let doubt = odd.map(|item| format!("{} does not look like an ARN, and AWS will reject it", quote(item)));
+    Ok(Reading::of(join(items(text))).doubting(doubt))
+}
+
+fn ranges(text: &str) -> Result<Reading, String> {
+    let mut ranges = BTreeSet::new();
+    let mut skipped = Vec::new();
+    for item in items(text) {
+        match item.parse() {
+            Ok(IpNet::V4(range)) => drop(ranges.insert(range.trunc())),
+            Ok(IpNet::V6(range)) => skipped.push(range),
+            Err(_) => return Err(format!("{} is not an address range such as 10.0.0.0/8", quote(item))),
+        }
+    }
+    if ranges.is_empty() && !skipped.is_empty() {
+        return Err("it has no IPv4 range, and load balancers are IPv4 only".to_owned());
+    }
+    let doubt =
+        (!skipped.is_empty()).then(|| format!("load balancers are IPv4 only, so {} has no effect", list(skipped)));
+    Ok(Reading::of(join(ranges)).doubting(doubt))
+}
+
+fn ports(text: &str) -> Result<Reading, String> {
+    let entries: Vec<BTreeMap<String, i64>> = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let mut ports = BTreeMap::new();
+    for (protocol, number) in entries.iter().flatten() {
+        let protocol: Protocol = protocol.parse()?;
+        let port = u16::try_from(*number).ok().filter(|port| *port > 0);
+        let port = port.ok_or_else(|| format!("{number} is not a port from 1 to 65535"))?;
+        if ports.insert(port, protocol).is_some_and(|other| other != protocol) {
+            return Err(format!("port {port} has two protocols"));
+        }
+    }
+    if ports.is_empty() {
+        return Err("it names no port".to_owned());
+    }
+    Ok(Reading::of(join(ports.into_iter().map(|(port, protocol)| Port { port, protocol }))))
+}

@@ -1,0 +1,53 @@
+//! Chooses a certificate for a host.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use crate::model::{Arn, Certificate, Snapshot, Time};
+
+/// With less than this left, a certificate gives way to one that lasts longer.
+const NEAR_EXPIRY: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// What the claims want of certificate discovery.
+#[derive(Debug, Default)]
+pub(crate) struct Search {
+    pub used: bool,
+    /// Hosts that wait for a certificate.
+    pub missing: BTreeSet<String>,
+}
+
+pub(super) struct Catalogue<'a> {
+    by_name: BTreeMap<&'a str, Vec<&'a Certificate>>,
+    /// Why the certificates are not known.
+    pub unknown: Option<&'a str>,
+    now: Time,
+}
+
+impl<'a> Catalogue<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let listed = snapshot.inventory.certificates.get();
+        let mut by_name: BTreeMap<&str, Vec<&Certificate>> = BTreeMap::new();
+        for certificate in listed.iter().flat_map(|all| all.iter()).filter(|one| one.expires > snapshot.now) {
+            for name in &certificate.names {
+                by_name.entry(name).or_default().push(certificate);
+            }
+        }
+        Self { by_name, unknown: listed.err(), now: snapshot.now }
+    }
+
+    /// The earlier choice stays while it works, and also when nothing is listed, since a list can be wrong.
+    pub fn choose(&self, host: &str, earlier: Option<&Arn>) -> Option<Arn> {
+        let named = |name: &str| self.by_name.get(name).into_iter().flatten().copied();
+        let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}")).unwrap_or_default();
+        let matches = || named(host).map(|found| (true, found)).chain(named(&wildcard).map(|found| (false, found)));
+        let lasts = |certificate: &Certificate| certificate.expires > self.now + NEAR_EXPIRY;
+        let best = matches().max_by_key(|(exact, found)| (lasts(found), *exact, found.expires, Reverse(&found.arn)));
+        let kept = matches().find(|(_, found)| Some(&found.arn) == earlier);
+        match (kept, best) {
+            (Some((_, kept)), Some((_, best))) if lasts(kept) || !lasts(best) => Some(kept.arn.clone()),
+            (_, Some((_, best))) => Some(best.arn.clone()),
+            (_, None) => earlier.cloned(),
+        }
+    }
+}

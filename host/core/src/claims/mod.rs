@@ -1,0 +1,114 @@
+//! Turns Kubernetes objects into claims: which are ours, and what each asks for.
+
+mod certificates;
+mod class;
+mod ingress;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::model::{ClaimId, Config, Ingress, Snapshot, Time, digest};
+
+/// Why a claim does not get what it asks for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    /// One CamelCase word, for conditions and Events.
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Problem {
+    pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+
+    /// It passes without anyone's edit.
+    pub fn is_wait(&self) -> bool {
+        self.reason.starts_with("Waiting")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum State {
+    Wanted(Arc<Config>),
+    Unreadable(Problem),
+    Removed,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Claim {
+    /// Absent once it is gone, and while its namespace is not watched.
+    pub object: Option<Arc<Ingress>>,
+    pub class: Option<String>,
+    pub state: State,
+    pub warnings: Vec<String>,
+}
+
+impl Claim {
+    pub fn wanted(&self) -> Option<&Arc<Config>> {
+        if let State::Wanted(config) = &self.state { Some(config) } else { None }
+    }
+
+    pub fn is_removed(&self) -> bool {
+        matches!(self.state, State::Removed)
+    }
+
+    pub fn created(&self) -> Time {
+        self.object.as_ref().map(|object| object.created).unwrap_or_default()
+    }
+
+    /// Changes with every edit by the object's author, and with nothing else.
+    pub fn revision(&self) -> String {
+        let Some(object) = &self.object else { return String::new() };
+        let written = (&object.labels, &object.annotations, &object.class_name);
+        let spec = (&object.default_backend, &object.rules, &object.tls);
+        digest(&[&serde_json::to_string(&(written, spec)).unwrap_or_default()], 16)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Claims {
+    pub all: BTreeMap<ClaimId, Claim>,
+    /// Each Ingress that is not ours, and what would make it so.
+    pub unclaimed: BTreeMap<ClaimId, String>,
+    pub search: certificates::Search,
+}
+
+pub(crate) fn read(snapshot: &Snapshot) -> Claims {
+    let mut claims = Claims::default();
+    let catalogue = certificates::Catalogue::new(snapshot);
+    for (name, object) in &snapshot.cluster.ingresses {
+        let id = ClaimId::ingress(name);
+        let record = snapshot.records.placements.get(&id).map(|placement| &placement.spec);
+        let class = class::of(object);
+        let mut warnings = Vec::new();
+        let state = match (class::claims(snapshot, name, class), record) {
+            (_, Some(_)) if object.deleting => State::Removed,
+            (Ok(()), None) if object.deleting => continue,
+            (Ok(()), _) => {
+                let reader = ingress::Reader { snapshot, name, object, record, catalogue: &catalogue };
+                match reader.read(&mut claims.search, &mut warnings) {
+                    Ok(config) => State::Wanted(Arc::new(config)),
+                    Err(problem) => State::Unreadable(problem),
+                }
+            }
+            (Err(_), Some(record)) if record.class.as_deref() != class => State::Removed,
+            (Err(why), Some(_)) => State::Unreadable(Problem::new("OutOfView", why)),
+            (Err(why), None) => {
+                claims.unclaimed.insert(id, why);
+                continue;
+            }
+        };
+        claims.all.insert(id, Claim { object: Some(object.clone()), class: class.map(str::to_owned), state, warnings });
+    }
+    for (id, placement) in &snapshot.records.placements {
+        claims.all.entry(id.clone()).or_insert_with(|| {
+            let state = match snapshot.options.watches(id.namespace()) {
+                true => State::Removed,
+                false => State::Unreadable(Problem::new("OutOfView", class::unwatched(id.namespace()))),
+            };
+            Claim { object: None, class: placement.spec.class.clone(), state, warnings: Vec::new() }
+        });
+    }
+    claims
+}

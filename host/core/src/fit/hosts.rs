@@ -1,0 +1,85 @@
+//! A host belongs to the namespace that served it first.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::neighbours::trust;
+use crate::claims::{Claims, Problem};
+use crate::model::{ClaimId, Config, Snapshot};
+
+#[derive(Default)]
+pub(super) struct Ruling {
+    /// Each claim that asks for another's host, and the claim that has it.
+    pub refused: BTreeMap<ClaimId, (Problem, ClaimId)>,
+    /// The hosts that each claim has, or asks for, in another namespace's name.
+    pub guest_hosts: BTreeMap<ClaimId, BTreeSet<String>>,
+}
+
+/// The claims of the owning namespace, for each host.
+#[derive(Default)]
+struct Owners<'a>(BTreeMap<&'a str, Vec<(&'a ClaimId, &'a Config)>>);
+
+impl<'a> Owners<'a> {
+    /// Makes the claim an owner of the host, unless another namespace has it.
+    fn offer(&mut self, host: &'a str, id: &'a ClaimId, config: &'a Config) -> bool {
+        let owners = self.0.entry(host).or_default();
+        let free = owners.first().is_none_or(|(owner, _)| owner.namespace() == id.namespace());
+        if free {
+            owners.push((id, config));
+        }
+        free
+    }
+
+    /// The owner, where it does not let this claim serve the host.
+    fn objection(&self, host: &str, id: &ClaimId, config: &Config) -> Option<&'a ClaimId> {
+        let owners = self.0.get(host)?;
+        let lets = |owner: &(&ClaimId, &Config)| {
+            trust(*owner, (id, config)) || owner.1.share_hosts_with.iter().any(|name| name == id.namespace())
+        };
+        owners.first().filter(|_| !owners.iter().any(lets)).map(|(owner, _)| *owner)
+    }
+}
+
+/// Rules on the wanted configurations of `asking`, which is in order of seniority.
+pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[&ClaimId]) -> Ruling {
+    let mut ruling = Ruling::default();
+    let mut owners = Owners::default();
+    let wanted = |id: &ClaimId| claims.all[id].wanted().map(|config| &**config);
+
+    let mut served = Vec::new();
+    for (id, placement) in &snapshot.records.placements {
+        let Some(config) = placement.spec.latest() else { continue };
+        let rank = |host| (placement.spec.guest_hosts.contains(host), claims.all[id].created(), id);
+        // Whom an owner trusts is read from what it says now.
+        served.extend(routed_hosts(config).map(|host| (rank(host), host, wanted(id).unwrap_or(config))));
+    }
+    served.sort_by_key(|(rank, ..)| *rank);
+    for ((_, _, id), host, config) in served {
+        if !owners.offer(host, id, config) {
+            ruling.guest_hosts.entry(id.clone()).or_default().insert(host.to_owned());
+        }
+    }
+
+    for (id, config) in asking.iter().filter_map(|id| Some((*id, wanted(id)?))) {
+        let mut objections = routed_hosts(config).filter_map(|host| Some((host, owners.objection(host, id, config)?)));
+        if let Some((host, owner)) = objections.next().filter(|_| snapshot.options.host_ownership) {
+            let message = format!(
+                "the host {host} belongs to the namespace {}; {owner} can share it with berth.dev/share-hosts-with: {}",
+                owner.namespace(),
+                id.namespace()
+            );
+            ruling.refused.insert(id.clone(), (Problem::new("HostTaken", message), owner.clone()));
+            continue;
+        }
+        for host in routed_hosts(config) {
+            if !owners.offer(host, id, config) {
+                ruling.guest_hosts.entry(id.clone()).or_default().insert(host.to_owned());
+            }
+        }
+    }
+    ruling
+}
+
+/// In `nodes` mode there are none: who may serve a host is then the proxy's job.
+pub(crate) fn routed_hosts(config: &Config) -> impl Iterator<Item = &str> {
+    config.routes.iter().filter_map(|route| route.host.as_deref())
+}

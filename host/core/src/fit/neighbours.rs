@@ -1,0 +1,117 @@
+//! Whether claims can share listeners without taking each other's requests.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Misfit;
+use super::bin::{Occupants, Role, by_rank};
+use crate::model::{ClaimId, Config, Overflow, Route};
+
+/// Claims of one namespace, or of one named group, answer for each other.
+pub(super) fn trust(a: (&ClaimId, &Config), b: (&ClaimId, &Config)) -> bool {
+    a.0.namespace() == b.0.namespace() || (a.1.group.is_some() && a.1.group == b.1.group)
+}
+
+pub(super) fn check(overflow: Overflow, occupants: &Occupants, arrival: &ClaimId) -> Result<(), Misfit> {
+    let ours = (arrival, &*occupants[arrival].config);
+    let mut others = occupants.iter().filter(|(id, _)| *id != arrival);
+    others.try_for_each(|(id, other)| pair(overflow, ours, (id, &other.config))).map_err(Misfit::Clash)
+}
+
+fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Config)) -> Result<(), String> {
+    let (other, a, b) = (theirs.0, ours.1, theirs.1);
+    if a.proxied != b.proxied {
+        return Err(format!("{other} was placed in another target mode"));
+    }
+    // With no rules, a listener serves every member.
+    if a.proxied && overflow == Overflow::Split && a.ports != b.ports {
+        return Err(format!("{other} listens on other ports"));
+    }
+    for port in &a.ports {
+        let Some(same) = b.ports.iter().find(|theirs| theirs.port == port.port) else { continue };
+        if same.protocol != port.protocol {
+            return Err(format!("it wants {port}, but {other} has {same}"));
+        }
+        let equal = a.default_backend == b.default_backend && ours.0.namespace() == other.namespace();
+        if a.default_backend.is_some() && b.default_backend.is_some() && !equal {
+            return Err(format!("{other} already has the defaultBackend of port {}", port.port));
+        }
+    }
+    if a.proxied || trust(ours, theirs) {
+        return Ok(());
+    }
+    if let Some(catcher) = catches(ours, theirs) {
+        return Err(format!("its {catcher} would take requests that are meant for {other}"));
+    }
+    match catches(theirs, ours) {
+        Some(catcher) => Err(format!("the {catcher} of {other} would take its requests")),
+        None => Ok(()),
+    }
+}
+
+/// What in `a` would answer for a host of `b`.
+fn catches(a: (&ClaimId, &Config), b: (&ClaimId, &Config)) -> Option<String> {
+    if a.1.default_backend.is_some() {
+        return Some("defaultBackend".to_owned());
+    }
+    if a.1.routes.iter().any(|route| route.host.is_none()) {
+        return Some("rule without a host".to_owned());
+    }
+    if b.1.share_hosts_with.iter().any(|namespace| namespace == a.0.namespace()) {
+        return None;
+    }
+    let covers = |suffix: &str, host: &String| {
+        let labels = host.strip_suffix(suffix).filter(|labels| *labels != "*");
+        labels.is_some_and(|labels| a.1.deep_wildcards || !labels.contains('.'))
+    };
+    let mut wildcards = a.1.hosts.iter().filter_map(|host| Some((host, host.strip_prefix('*')?)));
+    wildcards
+        .find(|(_, suffix)| b.1.hosts.iter().any(|host| covers(suffix, host)))
+        .map(|(host, _)| format!("host {host}"))
+}
+
+/// For one host and path the incumbent wins: takes out of each arrival the routes that another has. `before` is
+/// who lived there until now. Gives a warning for each such route.
+pub(super) fn yield_routes(
+    before: &Occupants,
+    occupants: &mut Occupants,
+    arrivals: &[ClaimId],
+) -> Result<Vec<(ClaimId, String)>, Misfit> {
+    let wanted = occupants.clone();
+    let ranked = by_rank(&wanted);
+    let mut askers: BTreeMap<_, Vec<(bool, &ClaimId, &Config)>> = BTreeMap::new();
+    for (id, occupant) in &ranked {
+        for route in &occupant.config.routes {
+            askers.entry(route.key()).or_default().push((false, id, &occupant.config));
+        }
+    }
+    let mut warnings = Vec::new();
+    for (key, rivals) in askers.iter_mut().filter(|(_, rivals)| rivals.len() > 1) {
+        let is_it = |route: &Route| route.key() == *key;
+        for (is_new, id, _) in rivals.iter_mut() {
+            *is_new = before.get(*id).is_none_or(|old| !old.config.routes.iter().any(is_it));
+        }
+        rivals.sort_by_key(|(is_new, ..)| *is_new);
+        for (position, (_, id, config)) in rivals.iter().enumerate().filter(|(_, rival)| arrivals.contains(rival.1)) {
+            let shared = |other: &Config| config.ports.iter().filter(|port| other.listens_on(port.port)).count();
+            let Some((_, winner, theirs)) = rivals[..position].iter().find(|rival| shared(rival.2) > 0) else {
+                continue;
+            };
+            let (Some(occupant), Some(route)) = (occupants.get_mut(*id), config.routes.iter().find(|r| is_it(r)))
+            else {
+                continue;
+            };
+            let serves_it = occupant.elsewhere.as_ref().is_some_and(|old| old.routes.iter().any(is_it));
+            if occupant.role == Role::Newcomer && serves_it {
+                return Err(Misfit::Clash(format!("it serves {route}, which {winner} has there")));
+            }
+            if shared(theirs) == config.ports.len() {
+                Arc::make_mut(&mut occupant.config).routes.retain(|route| !is_it(route));
+                warnings.push(((*id).clone(), format!("{route} is not served: {winner} had it first")));
+            } else {
+                warnings.push(((*id).clone(), format!("{winner} has {route} too; on a shared port only one serves")));
+            }
+        }
+    }
+    Ok(warnings)
+}

@@ -1,0 +1,196 @@
+//! Works out the load-balancer-wide settings that several claims can live under.
+
+use std::collections::BTreeMap;
+
+use super::Misfit;
+use super::bin::{Occupant, Occupants, Role};
+use crate::annotations::table::{self, Annotation, Merge};
+use crate::model::{ClaimId, Config, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, setting};
+
+/// What a claim would have on a load balancer of its own. It always holds the scheme.
+pub(crate) fn own(snapshot: &Snapshot, config: &Config) -> Settings {
+    effective(snapshot, config, &Settings::new())
+}
+
+pub(super) fn effective(snapshot: &Snapshot, config: &Config, overrides: &Settings) -> Settings {
+    let mut settings = config.settings.clone();
+    settings.extend(overrides.clone());
+    settings.entry(setting::SCHEME.to_owned()).or_insert_with(|| config.default_scheme.to_string());
+    settings.retain(|name, value| !is_default(snapshot, name, value));
+    settings
+}
+
+/// Stating "anywhere" is no default where it would replace the operator's security groups.
+fn is_default(snapshot: &Snapshot, name: &str, value: &str) -> bool {
+    table::settings().any(|row| row.name == name && row.default == value)
+        && (name != setting::INBOUND_CIDRS || snapshot.network.security_groups.is_empty())
+}
+
+pub(crate) fn scheme(settings: &Settings) -> Scheme {
+    settings.get(setting::SCHEME).and_then(|value| value.parse().ok()).unwrap_or_default()
+}
+
+/// The first setting by which `new` may let in someone whom `old` keeps out.
+pub(crate) fn widens(snapshot: &Snapshot, old: &Settings, new: &Settings) -> Option<&'static str> {
+    if (scheme(old), scheme(new)) == (Scheme::Internal, Scheme::InternetFacing) {
+        return Some(setting::SCHEME);
+    }
+    let wider = match (setting::inbound_cidrs(old), setting::inbound_cidrs(new)) {
+        (None, None) => false,
+        (Some(old), Some(new)) => !new.iter().all(|range| old.iter().any(|outer| outer.contains(range))),
+        (Some(_), None) => true,
+        // What the operator's own security groups admit is not known.
+        (None, Some(_)) => !snapshot.network.security_groups.is_empty(),
+    };
+    wider.then_some(setting::INBOUND_CIDRS)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Resolved {
+    pub settings: Settings,
+    pub set_by: BTreeMap<String, ClaimId>,
+}
+
+pub(super) struct Resolver<'a> {
+    pub snapshot: &'a Snapshot,
+    pub spec: &'a LoadBalancerSpec,
+    /// The overrides that were in force when the pass began.
+    pub earlier_overrides: &'a Settings,
+    /// Its guarded settings bind, though nobody lives on it yet: it replaces a load balancer that had them.
+    pub inherited: bool,
+    pub occupants: &'a Occupants,
+    /// The occupants that are new here or have a new configuration.
+    pub arrivals: &'a [ClaimId],
+}
+
+impl Resolver<'_> {
+    pub fn resolve(&self) -> Result<Resolved, Misfit> {
+        let settings = match self.spec.overflow {
+            _ if self.occupants.is_empty() => self.spec.settings.clone(),
+            Overflow::Split => self.equal()?,
+            Overflow::Refuse => self.merged()?,
+        };
+        if scheme(&settings) != self.spec.scheme {
+            return Err(Misfit::Scheme { wanted: settings, has: self.spec.scheme });
+        }
+        let guarded = table::settings().filter(|row| row.merge == Merge::Guarded);
+        let set_by = guarded.filter_map(|row| Some((row.name.to_owned(), self.source(row.name)?.clone()))).collect();
+        Ok(Resolved { settings, set_by })
+    }
+
+    /// Under `split` nothing is inherited: the settings change only when everyone asks for the same.
+    fn equal(&self) -> Result<Settings, Misfit> {
+        let mut all = self.occupants.values().map(|occupant| self.effective(occupant));
+        let first = all.next().unwrap_or_default();
+        if all.all(|other| other == first) && (!self.arrivals.is_empty() || scheme(&first) == self.spec.scheme) {
+            return Ok(first);
+        }
+        for id in self.arrivals {
+            let wanted = self.effective(&self.occupants[id]);
+            if let Some(row) = table::settings().find(|row| wanted.get(row.name) != self.spec.settings.get(row.name)) {
+                return Err(differs(row, wanted.get(row.name), self.spec.settings.get(row.name), "the others"));
+            }
+        }
+        Ok(self.spec.settings.clone())
+    }
+
+    /// A group's overrides do not change who can reach a claim that only waits to leave.
+    fn effective(&self, occupant: &Occupant) -> Settings {
+        let mut overrides = self.spec.overrides.clone();
+        if !occupant.member {
+            for row in table::settings().filter(|row| row.merge == Merge::Guarded) {
+                overrides.remove(row.name);
+                overrides.extend(self.earlier_overrides.get_key_value(row.name).map(|(k, v)| (k.clone(), v.clone())));
+            }
+        }
+        effective(self.snapshot, &occupant.config, &overrides)
+    }
+
+    /// Under `refuse` members inherit what they leave unset.
+    fn merged(&self) -> Result<Settings, Misfit> {
+        let mut settings = Settings::new();
+        for row in table::settings() {
+            let value = self.merge(row)?.filter(|value| !is_default(self.snapshot, row.name, value));
+            settings.extend(value.map(|value| (row.name.to_owned(), value)));
+        }
+        if !settings.contains_key(setting::SCHEME) {
+            let senior = self.by_rank().next().map(|(_, occupant)| occupant.config.default_scheme);
+            settings.insert(setting::SCHEME.to_owned(), senior.unwrap_or(self.spec.scheme).to_string());
+        }
+        self.check_exposure(&settings)?;
+        Ok(settings)
+    }
+
+    fn merge(&self, row: &Annotation) -> Result<Option<String>, Misfit> {
+        let in_force = self.spec.settings.get(row.name);
+        let stating: Vec<_> =
+            self.by_rank().filter_map(|(id, one)| Some((id, one.config.settings.get(row.name)?))).collect();
+        if let Some(imposed) = self.spec.overrides.get(row.name) {
+            let imposed_anew = self.earlier_overrides.get(row.name) != Some(imposed);
+            let stranger = self.occupants.iter().find(|(_, occupant)| !occupant.member);
+            return match stranger.filter(|_| imposed_anew && row.merge == Merge::Guarded && in_force != Some(imposed)) {
+                Some((id, _)) => Err(differs(row, Some(imposed), in_force, id.as_str())),
+                None => Ok(Some(imposed.clone())),
+            };
+        }
+        if let Some((other, theirs)) = stating.iter().find(|(id, _)| !self.arrivals.contains(id)).or(stating.first())
+            && let Some((_, ours)) = stating.iter().find(|(_, value)| value != theirs)
+        {
+            return Err(differs(row, Some(ours), Some(theirs), other.as_str()));
+        }
+        let stated = stating.first().map(|(_, value)| *value);
+        let bound = self.inherited || self.occupants.values().any(|occupant| occupant.role != Role::Newcomer);
+        if row.merge != Merge::Guarded || !bound || self.earlier_overrides.contains_key(row.name) {
+            return Ok(stated.cloned());
+        }
+        let is_incumbent = |id: &ClaimId| self.occupants.get(id).is_some_and(|one| one.role == Role::Incumbent);
+        let source = self.spec.set_by.get(row.name).filter(|id| is_incumbent(id));
+        let Some(stated) = stated else {
+            // Only the member that set it can take it back, by dropping the annotation.
+            return Ok(in_force.filter(|_| source.is_none()).cloned());
+        };
+        let senior = self.by_rank().map(|(id, _)| id).find(|id| is_incumbent(id));
+        let unchanged = in_force.map_or_else(|| is_default(self.snapshot, row.name, stated), |value| value == stated);
+        match unchanged || stating.iter().any(|(id, _)| [source, senior].contains(&Some(*id))) {
+            true => Ok(Some(stated.clone())),
+            false => Err(differs(row, Some(stated), in_force, "the others")),
+        }
+    }
+
+    /// A claim that would be internal alone becomes public only beside claims of the group that it named itself.
+    fn check_exposure(&self, settings: &Settings) -> Result<(), Misfit> {
+        if scheme(settings) == Scheme::Internal {
+            return Ok(());
+        }
+        let turns_public = self.spec.scheme == Scheme::Internal;
+        let staying = || self.occupants.iter().filter(|(_, occupant)| occupant.role != Role::Departing);
+        let at_stake = staying().filter(|(id, _)| turns_public || self.arrivals.contains(id));
+        for (_, occupant) in at_stake.filter(|(_, one)| scheme(&own(self.snapshot, &one.config)) == Scheme::Internal) {
+            let mut members = staying().filter(|(_, other)| other.member);
+            if occupant.config.group.is_none() || members.any(|(_, other)| other.config.group != occupant.config.group)
+            {
+                return Err(Misfit::Clash(
+                    "it is internal, the load balancer is internet-facing, and only a group that an Ingress names \
+                     itself can make it public"
+                        .to_owned(),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn source(&self, name: &str) -> Option<&ClaimId> {
+        let states = |one: &Occupant| one.role != Role::Departing && one.config.settings.contains_key(name);
+        let earlier = self.spec.set_by.get(name).filter(|id| self.occupants.get(*id).is_some_and(states));
+        earlier.or_else(|| self.by_rank().find(|(_, occupant)| states(occupant)).map(|(id, _)| id))
+    }
+
+    fn by_rank(&self) -> impl Iterator<Item = (&ClaimId, &Occupant)> {
+        super::bin::by_rank(self.occupants).into_iter()
+    }
+}
+
+fn differs(row: &Annotation, ours: Option<&String>, theirs: Option<&String>, who: &str) -> Misfit {
+    let [ours, theirs] = [ours, theirs].map(|value| value.map_or(row.default, String::as_str));
+    Misfit::Clash(format!("its {} would be {ours}, but is {theirs} for {who}", row.name))
+}

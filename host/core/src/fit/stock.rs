@@ -1,0 +1,181 @@
+//! The load balancers that exist, who lives on them, and which group takes over which.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::bin::{Bin, Occupant, Role};
+use super::{Fitter, settings};
+use crate::claims::Claims;
+use crate::model::{
+    ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, digest,
+    setting,
+};
+use crate::policy::{Group, Verdict};
+
+pub(super) type Bins = BTreeMap<LoadBalancerId, Bin>;
+
+pub(super) fn bins(snapshot: &Snapshot, claims: &Claims) -> Bins {
+    let mut bins = Bins::new();
+    for (id, record) in &snapshot.records.load_balancers {
+        let whole =
+            snapshot.inventory.holdings.get(id).is_some_and(|has| has.unknown.is_none() && has.load_balancer.is_some());
+        let mut bin = Bin::new(record.spec.clone());
+        bin.closed = record.spec.deleting && (!whole || snapshot.live.busy.contains(&Lane::LoadBalancer(id.clone())));
+        bins.insert(id.clone(), bin);
+    }
+    for (id, placement) in &snapshot.records.placements {
+        let spec = &placement.spec;
+        let here = spec.load_balancer.iter().zip(spec.current()).map(|(at, config)| (at, config, Role::Incumbent));
+        let left =
+            spec.leaving.iter().filter_map(|old| Some((&old.load_balancer, old.serving.as_ref()?, Role::Departing)));
+        for (at, config, role) in here.chain(left) {
+            if !bins.contains_key(at) {
+                let key = spec.key.clone().unwrap_or_else(|| id.as_str().into());
+                bins.extend(lost_record(snapshot, at, key, config).map(|spec| (at.clone(), Bin::new(spec))));
+            }
+            let Some(bin) = bins.get_mut(at) else { continue };
+            let age = (spec.since.unwrap_or_default(), claims.all[id].created());
+            let member = role == Role::Incumbent;
+            bin.occupants.insert(id.clone(), Occupant { config: config.clone(), role, age, member, elsewhere: None });
+        }
+    }
+    bins
+}
+
+/// Stands in for a ManagedLoadBalancer that was deleted while claims are placed on it.
+fn lost_record(snapshot: &Snapshot, id: &LoadBalancerId, key: GroupKey, config: &Config) -> Option<LoadBalancerSpec> {
+    snapshot.inventory.region.get().ok()?;
+    let holdings = snapshot.inventory.holdings.get(id);
+    if holdings.is_some_and(|holdings| holdings.unknown.is_some()) {
+        return None;
+    }
+    let mut spec = blank(snapshot, key, settings::own(snapshot, config));
+    if let Some(existing) = holdings.and_then(|holdings| holdings.load_balancer.as_ref()) {
+        spec.name = existing.name.clone();
+        spec.scheme = existing.scheme;
+        spec.settings.insert(setting::SCHEME.to_owned(), existing.scheme.to_string());
+    }
+    Some(spec)
+}
+
+fn blank(snapshot: &Snapshot, key: GroupKey, settings: Settings) -> LoadBalancerSpec {
+    LoadBalancerSpec {
+        controller: snapshot.installation.controller_id.clone(),
+        key,
+        scheme: settings::scheme(&settings),
+        created: snapshot.now,
+        settings,
+        resource_prefix: "berth".to_owned(),
+        ..LoadBalancerSpec::default()
+    }
+}
+
+impl<'a> Fitter<'a> {
+    /// Gives each group the load balancers with its key or, failing that, the unwanted one that holds most of it.
+    pub(super) fn take_over(&mut self, groups: &'a [Group]) {
+        let by_key: BTreeMap<&GroupKey, usize> =
+            groups.iter().enumerate().map(|(index, one)| (&one.key, index)).collect();
+        let open: Vec<LoadBalancerId> =
+            self.bins.iter().filter(|(_, bin)| !bin.closed).map(|(id, _)| id.clone()).collect();
+        for id in &open {
+            if let Some(index) = by_key.get(&self.bins[id].spec.key) {
+                self.hand_over(id, *index);
+            }
+        }
+        let undecided = self.verdicts().filter(|(_, verdict)| matches!(verdict, Verdict::Void(_)));
+        let kept: BTreeSet<&LoadBalancerId> = undecided.filter_map(|(id, _)| self.home(id)).collect();
+        self.spare = open.into_iter().filter(|id| self.bins[id].group.is_none() && !kept.contains(id)).collect();
+
+        let mut bids = Vec::new();
+        for (index, group) in groups.iter().enumerate().filter(|(index, _)| self.of_group(*index).is_empty()) {
+            for (id, members) in self.spare_homes(group) {
+                bids.push((Reverse(members.len()), self.bins[&id].spec.created, id, index));
+            }
+        }
+        bids.sort();
+        for (.., id, index) in bids {
+            if self.spare.contains(&id) && self.of_group(index).is_empty() {
+                self.hand_over(&id, index);
+            }
+        }
+        for (id, index) in &self.limits.adopted {
+            if self.spare.contains(id) {
+                self.hand_over(id, *index);
+            }
+        }
+    }
+
+    /// The group's members on each load balancer that nobody wants, where they could stay.
+    pub(super) fn spare_homes(&self, group: &Group) -> BTreeMap<LoadBalancerId, Vec<ClaimId>> {
+        let mut homes: BTreeMap<LoadBalancerId, Vec<ClaimId>> = BTreeMap::new();
+        for id in &group.members {
+            let Some(home) = self.home(id).filter(|home| self.spare.contains(*home)) else { continue };
+            let bin = &self.bins[home];
+            let config = self.asking.get(id).copied().or(bin.occupants.get(id).map(|occupant| &occupant.config));
+            if config.is_some_and(|config| self.can_have(group, config, bin.spec.scheme)) {
+                homes.entry(home.clone()).or_default().push(id.clone());
+            }
+        }
+        homes
+    }
+
+    fn can_have(&self, group: &Group, config: &Config, scheme: Scheme) -> bool {
+        let stated = [&group.overrides, &config.settings].iter().any(|settings| settings.contains_key(setting::SCHEME));
+        let inherits = group.overflow == Overflow::Refuse && (config.group.is_some() || scheme == Scheme::Internal);
+        (inherits && !stated)
+            || settings::scheme(&settings::effective(self.snapshot, config, &group.overrides)) == scheme
+    }
+
+    pub(super) fn hand_over(&mut self, id: &LoadBalancerId, index: usize) {
+        let group = self.group(index);
+        let shard = self.free_shard(index);
+        self.spare.remove(id);
+        self.by_group.entry(index).or_default().push(id.clone());
+        let Some(bin) = self.bins.get_mut(id) else { return };
+        if bin.spec.key != group.key {
+            (bin.spec.key, bin.spec.shard) = (group.key.clone(), shard);
+        }
+        bin.group = Some(index);
+        govern(&mut bin.spec, group);
+    }
+
+    /// A load balancer for the group that is not yet among the bins, and has no name.
+    pub(super) fn found(&self, index: usize, scheme: Scheme) -> (LoadBalancerId, Bin) {
+        let group = self.group(index);
+        let mut spec =
+            blank(self.snapshot, group.key.clone(), [(setting::SCHEME.to_owned(), scheme.to_string())].into());
+        spec.shard = self.free_shard(index);
+        govern(&mut spec, group);
+        let installation = &self.snapshot.installation;
+        let mut nonce = 0_u64;
+        let id = loop {
+            let fields =
+                [&installation.id(), group.key.as_str(), &spec.shard.to_string(), scheme.as_str(), &nonce.to_string()];
+            let id = LoadBalancerId::from(format!("{}-{}", installation.controller_id, digest(&fields, 10)));
+            // What AWS holds under this id without a record is taken up again, if it is of the right kind.
+            let orphan = self.snapshot.inventory.holdings.get(&id).and_then(|has| has.load_balancer.as_ref());
+            if !self.bins.contains_key(&id) && orphan.is_none_or(|orphan| orphan.scheme == scheme) {
+                spec.name = orphan.map(|orphan| orphan.name.clone()).unwrap_or_default();
+                break id;
+            }
+            nonce += 1;
+        };
+        let mut bin = Bin::new(spec);
+        (bin.group, bin.fresh) = (Some(index), true);
+        (id, bin)
+    }
+
+    fn free_shard(&self, index: usize) -> u32 {
+        let used: BTreeSet<u32> = self.of_group(index).iter().map(|id| self.bins[id].spec.shard).collect();
+        (0..).find(|shard| !used.contains(shard)).unwrap_or_default()
+    }
+}
+
+fn govern(spec: &mut LoadBalancerSpec, group: &Group) {
+    spec.dropped_tags.extend(spec.tags.keys().cloned());
+    spec.dropped_tags.retain(|key| !group.tags.contains_key(key));
+    spec.tags = group.tags.clone();
+    spec.overflow = group.overflow;
+    spec.overrides = group.overrides.clone();
+    spec.resource_prefix = group.resource_prefix.clone();
+}

@@ -1,0 +1,113 @@
+//! Stands in for what cannot be seen without a cluster and AWS, and says so.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::claims;
+use crate::model::{
+    AutoScalingGroup, AutoScalingGroups, Certificate, Cluster, Installation, Inventory, Known, Network, ObjectName,
+    Options, Service, ServicePort, ServiceRef, Snapshot, TargetMode, TargetType, Time, digest,
+};
+
+const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+/// A snapshot of these objects in a cluster that has nothing else, over an empty AWS account.
+pub fn offline(now: Time, installation: Installation, options: Options, cluster: Cluster) -> Snapshot {
+    let subnets =
+        |kind: &str| Known::Known(["a", "b"].map(|zone| format!("subnet-assumed-{kind}-{zone}").into()).into());
+    let named = if options.auto_scaling_groups.is_empty() {
+        ["assumed-workers".to_owned()].into()
+    } else {
+        options.auto_scaling_groups.clone()
+    };
+    let groups =
+        named.into_iter().map(|name| (name, AutoScalingGroup { in_cluster: true, ..AutoScalingGroup::default() }));
+    Snapshot {
+        now,
+        installation,
+        network: Network {
+            vpc_id: "vpc-assumed".to_owned(),
+            vpc_cidrs: Vec::new(),
+            public_subnets: subnets("public"),
+            internal_subnets: subnets("internal"),
+            security_groups: Vec::new(),
+            own_auto_scaling_group: None,
+        },
+        cluster,
+        records: Default::default(),
+        inventory: Inventory {
+            region: Known::Known(Arc::default()),
+            security_groups: Known::Known(Arc::default()),
+            certificates: Known::Known(Arc::default()),
+            auto_scaling_groups: Known::Known(Arc::new(AutoScalingGroups { read_at: now, groups: groups.collect() })),
+            ..Inventory::default()
+        },
+        options,
+        approved_plans: BTreeSet::new(),
+        live: Default::default(),
+    }
+}
+
+/// Makes up the certificates and Services that the claims need and the snapshot lacks. Gives a sentence for each.
+pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
+    let mut assumptions = Vec::new();
+    let mut certificates = snapshot.inventory.certificates.get().map(|known| (**known).clone()).unwrap_or_default();
+    for host in claims::read(snapshot).search.missing {
+        assumptions.push(format!("ACM has a certificate for {host} alone"));
+        let arn = format!(
+            "arn:aws:acm:{}:000000000000:certificate/assumed-{}",
+            snapshot.installation.region,
+            digest(&[&host], 8)
+        );
+        certificates.push(Certificate { arn: arn.into(), names: [host].into(), expires: snapshot.now + TEN_YEARS });
+    }
+    snapshot.inventory.certificates = Known::Known(Arc::new(certificates));
+
+    let seen: BTreeSet<ObjectName> = snapshot.cluster.services.keys().cloned().collect();
+    for (id, claim) in claims::read(snapshot).all {
+        let Some(config) = claim.wanted() else { continue };
+        let by_nodes = config.target_type == Some(TargetType::Instance);
+        for backend in config.backends() {
+            let name = ObjectName::new(id.namespace(), &backend.service);
+            if !seen.contains(&name) && add_port(&mut snapshot.cluster, &name, backend, by_nodes) {
+                assumptions.push(format!("the Service {name} exists and has the port {}", backend.port));
+            }
+        }
+    }
+    if snapshot.options.target_mode != TargetMode::Nodes {
+        allocate_node_ports(&mut snapshot.cluster);
+    }
+    assumptions
+}
+
+/// False where it has the port already.
+fn add_port(cluster: &mut Cluster, name: &ObjectName, backend: &ServiceRef, by_nodes: bool) -> bool {
+    let blank = || Arc::new(Service { service_type: "ClusterIP".to_owned(), ..Service::default() });
+    let service = Arc::make_mut(cluster.services.entry(name.clone()).or_insert_with(blank));
+    if by_nodes {
+        service.service_type = "NodePort".to_owned();
+    }
+    if service.port(&backend.port).is_some() {
+        return false;
+    }
+    let number = backend.port.parse().ok();
+    let free = (1..=u16::MAX).find(|port| service.ports.iter().all(|used| used.port != *port));
+    service.ports.push(ServicePort {
+        name: if number.is_none() { backend.port.clone() } else { String::new() },
+        port: number.or(free).unwrap_or_default(),
+        target_port: backend.port.clone(),
+        node_port: None,
+    });
+    true
+}
+
+/// The API server gives these out, so manifests seldom have them.
+fn allocate_node_ports(cluster: &mut Cluster) {
+    let mut numbers = (30000..=32767).cycle();
+    let exposed =
+        cluster.services.values_mut().filter(|one| ["NodePort", "LoadBalancer"].contains(&&*one.service_type));
+    for port in exposed.flat_map(|service| &mut Arc::make_mut(service).ports) {
+        port.node_port = port.node_port.or_else(|| numbers.next());
+    }
+}

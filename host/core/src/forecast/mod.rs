@@ -1,0 +1,100 @@
+//! Runs the planner ahead, in memory, to show where things would end: for `berth plan` and for a shadow policy.
+
+mod assume;
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use assume::{assume, offline};
+pub use report::*;
+
+use crate::build::{self, Layout};
+use crate::model::{Health, Live, LoadBalancerId, Snapshot};
+use crate::plan::{Plan, Planner, finalizer};
+use crate::policy::Policy;
+
+/// Waits that end within this time are run through: settling, draining, and keeping an empty load balancer.
+const HORIZON: Duration = Duration::from_secs(24 * 3600);
+
+/// Only a policy that keeps changing its mind needs more.
+const MAX_PASSES: usize = 100;
+
+pub struct Forecast {
+    pub report: Report,
+    /// How things stand at the end.
+    pub snapshot: Snapshot,
+    pub layouts: BTreeMap<LoadBalancerId, Layout>,
+}
+
+/// Takes it that AWS accepts every step, that targets turn healthy, that DNS follows and that plans are approved.
+pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
+    let mut snapshot = Snapshot { live: Live::default(), ..start.clone() };
+    snapshot.options.move_dns_check = false;
+    let mut planner = Planner::comparing_names();
+    let mut report = Report::default();
+    let mut passes = 0;
+    let plan = loop {
+        passes += 1;
+        let plan = planner.plan(&snapshot, Ok(policy));
+        report.note_pass(&plan);
+        if passes == MAX_PASSES {
+            report.warnings.push(Remark::general("things do not come to rest: the policy keeps changing its mind"));
+            break plan;
+        }
+        if carry_out(&mut snapshot, &plan) {
+            continue;
+        }
+        match plan.wake_at.filter(|time| *time <= start.now + HORIZON && is_waiting(&snapshot)) {
+            Some(time) => snapshot.now = time,
+            None => break plan,
+        }
+    };
+    report.conclude(start, &snapshot, &plan);
+    Forecast { report, snapshot, layouts: plan.build.layouts }
+}
+
+/// Changes the snapshot as a controller would change the world. False where there was nothing to do.
+pub fn carry_out(snapshot: &mut Snapshot, plan: &Plan) -> bool {
+    let mut changed = snapshot.records != plan.records || !plan.build.lanes.is_empty();
+    snapshot.records = plan.records.clone();
+    for (lane, steps) in &plan.build.lanes {
+        for step in steps {
+            build::apply(&mut snapshot.inventory, &snapshot.installation, lane, &step.change);
+        }
+    }
+    if let Some(waiting) = &plan.records.ledger.waiting_plan {
+        changed |= snapshot.approved_plans.insert(waiting.id.clone());
+    }
+    for name in &plan.needs.health {
+        let healthy = Health { healthy: 1, ..Health::default() };
+        changed |= snapshot.live.targets.health.insert(name.clone(), healthy).is_none();
+    }
+    edit_objects(snapshot, plan) || changed
+}
+
+/// Makes a plan's writes to the Ingresses. False where there were none.
+pub fn edit_objects(snapshot: &mut Snapshot, plan: &Plan) -> bool {
+    let finalizer = finalizer(&snapshot.installation.controller_id);
+    let changes = &plan.objects;
+    let ids: BTreeSet<_> = changes.hold.iter().chain(changes.addresses.keys()).chain(&changes.release).collect();
+    for id in &ids {
+        let Some(object) = snapshot.cluster.ingresses.get_mut(&id.object()).map(Arc::make_mut) else { continue };
+        object.finalizers.extend(changes.hold.contains(*id).then(|| finalizer.clone()));
+        object.finalizers.retain(|other| *other != finalizer || !changes.release.contains(*id));
+        if let Some(address) = changes.addresses.get(*id) {
+            object.addresses = address.iter().cloned().collect();
+        }
+        if object.deleting && object.finalizers.is_empty() {
+            snapshot.cluster.ingresses.remove(&id.object());
+        }
+    }
+    !ids.is_empty()
+}
+
+fn is_waiting(snapshot: &Snapshot) -> bool {
+    let records = &snapshot.records;
+    records.placements.values().any(|one| one.spec.pending.is_some() || !one.spec.leaving.is_empty())
+        || records.load_balancers.values().any(|one| one.spec.empty_since.is_some())
+}

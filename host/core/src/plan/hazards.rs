@@ -1,0 +1,45 @@
+//! Warns of what only shows across load balancers.
+
+use std::collections::BTreeMap;
+
+use super::Pass;
+use crate::fit::settings;
+use crate::model::{ClaimId, Config, LoadBalancerSpec};
+
+impl Pass {
+    pub(super) fn warn_of_hazards(&mut self) {
+        let records = &self.snapshot.records;
+        let placed = records.placements.iter().filter_map(|(id, placement)| {
+            let at = records.load_balancers.get(placement.spec.load_balancer.as_ref()?)?;
+            Some((id, &**placement.spec.current()?, &at.spec))
+        });
+        let placed: Vec<(&ClaimId, &Config, &LoadBalancerSpec)> = placed.collect();
+
+        let mut by_host: BTreeMap<_, BTreeMap<&str, &ClaimId>> = BTreeMap::new();
+        let mut proxies: BTreeMap<_, &str> = BTreeMap::new();
+        for (id, config, at) in &placed {
+            for host in &config.hosts {
+                by_host.entry((host, at.scheme)).or_default().entry(&at.name).or_insert(id);
+            }
+            if config.proxied {
+                proxies.entry(&at.settings).or_insert(&at.name);
+            }
+        }
+        for (id, config, at) in placed {
+            let warnings = &mut self.remarks.entry(id.clone()).or_default().warnings;
+            for host in &config.hosts {
+                if let Some((name, other)) = by_host[&(host, at.scheme)].iter().find(|(name, _)| **name != at.name) {
+                    warnings
+                        .push(format!("{host} is also on {name}, for {other}, and DNS can lead to only one of them"));
+                }
+            }
+            let wider =
+                proxies.iter().find(|(theirs, _)| settings::widens(&self.snapshot, &at.settings, theirs).is_some());
+            if let Some((_, name)) = wider.filter(|_| config.proxied) {
+                warnings.push(format!(
+                    "{name} admits more and reaches the same proxy, which must keep its hosts from there"
+                ));
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! One pass: from a snapshot to the records, writes and reports that follow from it.
+//!
+//! [`place`] records where claims are to be, as far as [`gate`] lets them move. [`crate::build`] turns the records
+//! into steps. [`progress`] and [`retire`] record what has been achieved, and [`status`] says so.
+
+mod budget;
+mod conditions;
+mod gate;
+mod hazards;
+mod place;
+mod progress;
+mod retire;
+mod status;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use conditions::Conditions;
+pub use status::finalizer;
+
+use crate::build::{self, Build};
+use crate::claims::{self, Claims, Problem};
+use crate::model::{ClaimId, Event, LoadBalancerId, Records, Snapshot, TargetGroupName, Time};
+use crate::policy::{self, Asker, Context, GroupRequest, Memo, Policy};
+
+#[derive(Debug)]
+pub struct Plan {
+    /// What the records are to be.
+    pub records: Records,
+    /// Its steps hold only once `records` is stored. Until then, build from what is.
+    pub build: Build,
+    pub objects: ObjectChanges,
+    /// To be published once their claim's Placement is stored.
+    pub events: Vec<Event>,
+    /// When to plan again though nothing has changed.
+    pub wake_at: Option<Time>,
+    pub needs: Needs,
+    /// Why the recorded placements stand in for the policy.
+    pub policy_failure: Option<String>,
+    pub remarks: BTreeMap<ClaimId, Remarks>,
+    /// Each Ingress that is not ours, and what would make it so.
+    pub unclaimed: BTreeMap<ClaimId, String>,
+    /// What is wrong with no one claim.
+    pub troubles: Vec<String>,
+    /// See [`Planner::comparing_names`].
+    pub other_names: BTreeMap<LoadBalancerId, String>,
+}
+
+/// The writes to the claims' own objects.
+#[derive(Debug, Default)]
+pub struct ObjectChanges {
+    /// Add the finalizer, before the Placement is stored.
+    pub hold: BTreeSet<ClaimId>,
+    /// Set or clear the address, after it is.
+    pub addresses: BTreeMap<ClaimId, Option<String>>,
+    /// Remove the finalizer, last.
+    pub release: BTreeSet<ClaimId>,
+}
+
+/// What the next pass wants to know.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needs {
+    pub certificates: bool,
+    pub certificates_for: BTreeSet<String>,
+    pub auto_scaling_groups: bool,
+    pub health: BTreeSet<TargetGroupName>,
+    pub dns: BTreeSet<String>,
+}
+
+/// What a pass has to say of one claim.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    pub problem: Option<Problem>,
+    pub warnings: Vec<String>,
+    /// What it asks for is being served or built.
+    is_seated: bool,
+    /// A condition's reason and message, as is the next.
+    moving: Option<(&'static str, String)>,
+    dns: Option<(&'static str, String)>,
+    exposed: bool,
+    waiting: Option<String>,
+    blocked: Option<String>,
+}
+
+/// Plans pass after pass. All that it keeps between them is the policy's last answers.
+#[derive(Clone, Default)]
+pub struct Planner {
+    memo: Memo,
+    compare_names: bool,
+}
+
+/// The state of one pass. Its snapshot's records change from what is stored to what is to be.
+struct Pass {
+    snapshot: Snapshot,
+    claims: Claims,
+    compare_names: bool,
+    remarks: BTreeMap<ClaimId, Remarks>,
+    /// Why each empty load balancer stays.
+    kept: BTreeMap<LoadBalancerId, (&'static str, String)>,
+    troubles: Vec<String>,
+    other_names: BTreeMap<LoadBalancerId, String>,
+    watch_health: BTreeSet<TargetGroupName>,
+    dns_questions: BTreeSet<String>,
+    wake_at: Vec<Time>,
+}
+
+impl Planner {
+    /// One that also asks what the policy would call each load balancer that keeps another name.
+    pub fn comparing_names() -> Self {
+        Self { compare_names: true, ..Self::default() }
+    }
+
+    /// `policy` is the policy, or why none could be loaded.
+    pub fn plan(&mut self, snapshot: &Snapshot, policy: Result<&dyn Policy, &str>) -> Plan {
+        let mut pass = Pass::new(snapshot, self.compare_names);
+        let mut asker = policy.map(|policy| Asker::new(policy, context(snapshot), &mut self.memo));
+        let decisions = match &mut asker {
+            Ok(asker) => asker.group(policy::group_request(&pass.snapshot, &pass.claims, &asker.stamp().name)),
+            Err(why) => Err(format!("no policy is loaded: {why}")),
+        };
+        let mut asker = asker.ok();
+        let failure = decisions.as_ref().err().map(String::as_str);
+        pass.place(decisions.as_deref().map_err(String::as_str), asker.as_mut().filter(|_| failure.is_none()));
+
+        let build = build::build(&pass.snapshot);
+        pass.progress(&build);
+        pass.retire(&snapshot.records, &build, asker.as_mut().filter(|_| failure.is_none()));
+        pass.warn_of_hazards();
+        let (objects, events) = pass.report_on_claims();
+        pass.report_on_load_balancers(&build);
+        pass.report_on_installation(failure, &build);
+
+        pass.wake_at.extend(asker.into_iter().flat_map(|asker| asker.wake_at));
+        pass.wake_at.extend(snapshot.live.setbacks.iter().map(|setback| setback.retry_at));
+        pass.watch_health.extend(build.watch_health.iter().cloned());
+        let mut configs = pass.snapshot.records.placements.values().filter_map(|placement| placement.spec.latest());
+        let mut target_groups =
+            snapshot.inventory.holdings.values().flat_map(|holdings| holdings.target_groups.values());
+        let needs = Needs {
+            certificates: pass.claims.search.used,
+            certificates_for: pass.claims.search.missing,
+            auto_scaling_groups: snapshot.options.target_mode == crate::model::TargetMode::Nodes
+                || configs.any(|config| config.proxied)
+                || target_groups
+                    .any(|group| group.tags.get(crate::model::tags::BACKEND).is_some_and(|tag| tag == "nodes")),
+            health: pass.watch_health,
+            dns: pass.dns_questions,
+        };
+        Plan {
+            records: pass.snapshot.records,
+            build,
+            objects,
+            events,
+            wake_at: pass.wake_at.into_iter().filter(|time| *time > snapshot.now).min(),
+            needs,
+            policy_failure: failure.map(str::to_owned),
+            remarks: pass.remarks,
+            unclaimed: pass.claims.unclaimed,
+            troubles: pass.troubles,
+            other_names: pass.other_names,
+        }
+    }
+}
+
+impl Pass {
+    fn new(snapshot: &Snapshot, compare_names: bool) -> Self {
+        let mut pass = Self {
+            snapshot: snapshot.clone(),
+            claims: claims::read(snapshot),
+            compare_names,
+            remarks: BTreeMap::new(),
+            kept: BTreeMap::new(),
+            troubles: Vec::new(),
+            other_names: BTreeMap::new(),
+            watch_health: BTreeSet::new(),
+            dns_questions: BTreeSet::new(),
+            wake_at: Vec::new(),
+        };
+        pass.withdraw();
+        pass
+    }
+}
+
+pub fn context(snapshot: &Snapshot) -> Context {
+    let installation = &snapshot.installation;
+    Context { cluster_id: installation.cluster_id.clone(), region: installation.region.clone(), now: snapshot.now }
+}
+
+/// What a policy of this name would be asked.
+pub fn group_request(snapshot: &Snapshot, policy: &str) -> GroupRequest {
+    let pass = Pass::new(snapshot, false);
+    policy::group_request(&pass.snapshot, &pass.claims, policy)
+}

@@ -1,0 +1,208 @@
+//! Writes where claims are to be into the records. What is written here is built only once it is stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::gate::{Gate, Keeper};
+use super::{Pass, Remarks};
+use crate::claims::{Claim, State};
+use crate::fit::{self, Fit, Limits, Seat};
+use crate::model::{ClaimId, Config, Departure, LoadBalancerRecord, Note, PlacementSpec, Records, Time};
+use crate::policy::{Asker, Decisions, Verdict};
+use crate::routing;
+
+/// Changes one Placement's spec, and keeps the shared record where nothing changes.
+pub(super) fn edit_placement(records: &mut Records, id: &ClaimId, change: impl FnOnce(&mut PlacementSpec)) {
+    let placement = records.placements.entry(id.clone()).or_default();
+    let mut spec = placement.spec.clone();
+    change(&mut spec);
+    if spec != placement.spec {
+        Arc::make_mut(placement).spec = spec;
+    }
+}
+
+impl Pass {
+    /// What needs no policy: removed claims give up their routes, and a configuration that AWS rejects is dropped.
+    pub(super) fn withdraw(&mut self) {
+        for (id, claim) in &self.claims.all {
+            let applying = self.snapshot.records.placements.get(id).and_then(|one| one.spec.applying.as_ref());
+            let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
+            let controller = &self.snapshot.installation.controller_id;
+            edit_placement(&mut self.snapshot.records, id, |spec| {
+                (spec.controller, spec.claim) = (controller.clone(), id.clone());
+                if rejected {
+                    spec.applying = None;
+                }
+                match &claim.state {
+                    State::Removed => take_down(spec),
+                    State::Unreadable(problem) if problem.reason == "OutOfView" => {}
+                    _ => spec.class = claim.class.clone(),
+                }
+            });
+        }
+    }
+
+    pub(super) fn place(&mut self, decisions: Result<&Decisions, &str>, mut asker: Option<&mut Asker>) {
+        let limits = Limits { compare_names: self.compare_names, ..Limits::default() };
+        let mut fit = fit::fit(&self.snapshot, &self.claims, decisions, asker.as_deref_mut(), limits.clone());
+        let stamp = asker.as_ref().map(|asker| asker.stamp());
+        let mut gate = Gate::default();
+        if let Ok(decisions) = decisions {
+            let mut ledger = self.snapshot.records.ledger.clone();
+            let policy_changed = ledger.policy.as_ref() != stamp;
+            gate = Keeper { snapshot: &self.snapshot, claims: &self.claims, decisions, fit: &fit, policy_changed }
+                .decide(&mut ledger);
+            ledger.policy = stamp.cloned();
+            self.snapshot.records.ledger = ledger;
+        }
+        if !gate.held.is_empty() {
+            let placed = self.snapshot.records.placements.iter().filter(|(_, one)| one.spec.load_balancer.is_some());
+            let held: BTreeSet<_> = placed.map(|(id, _)| id).filter(|id| !gate.open.contains(*id)).cloned().collect();
+            fit.problems.retain(|id, _| held.contains(id));
+            let problems = fit.problems;
+            fit = fit::fit(
+                &self.snapshot,
+                &self.claims,
+                decisions,
+                asker,
+                Limits { held, adopted: fit.adopted, ..limits },
+            );
+            for (id, problem) in
+                problems.into_iter().filter(|(id, _)| fit.seats.get(id).is_none_or(|seat| seat.key.is_none()))
+            {
+                fit.problems.entry(id).or_insert(problem);
+            }
+        }
+        self.wake_at.append(&mut gate.wake_at);
+        self.record_placements(&mut fit, &gate, decisions.ok(), stamp.map(|stamp| stamp.name.as_str()));
+        self.record_load_balancers(fit);
+    }
+
+    fn record_placements(&mut self, fit: &mut Fit, gate: &Gate, decisions: Option<&Decisions>, policy: Option<&str>) {
+        let now = self.snapshot.now;
+        for (id, claim) in self.claims.all.iter().filter(|(_, claim)| !claim.is_removed()) {
+            let verdict = decisions.and_then(|decisions| decisions.verdicts.get(id));
+            let (seat, hold) = (fit.seats.get(id), gate.held.get(id));
+            let evicted = matches!(verdict, Some(Verdict::Evict(_))) && gate.open.contains(id);
+            edit_placement(&mut self.snapshot.records, id, |spec| {
+                if let Some(seat) = seat {
+                    take_seat(spec, seat, now);
+                }
+                if let Some(key) = seat.and_then(|seat| seat.key.clone()) {
+                    let note = decisions.and_then(|decisions| decisions.notes.get(id)).zip(policy);
+                    spec.note = note.map(|(text, policy)| Note { policy: policy.to_owned(), text: text.clone() });
+                    spec.key = Some(key);
+                }
+                if evicted {
+                    take_down(spec);
+                }
+                // An edit counts as seen once what it causes is on record.
+                if hold.is_some() || seat.is_some_and(|seat| seat.key.is_some()) {
+                    spec.revision = claim.revision();
+                }
+                if hold.is_some()
+                    || (claim.wanted().is_some() && matches!(verdict, Some(Verdict::Member(_) | Verdict::Refuse(_))))
+                {
+                    spec.pending = hold.map(|hold| hold.pending.clone());
+                }
+                let served: BTreeSet<&str> =
+                    spec.latest().into_iter().flat_map(|config| fit::routed_hosts(config)).collect();
+                let guest = fit.guest_hosts.remove(id).unwrap_or_default();
+                spec.guest_hosts = guest.into_iter().filter(|host| served.contains(host.as_str())).collect();
+            });
+            self.remarks.insert(id.clone(), remarks(id, claim, verdict, fit, gate));
+        }
+    }
+
+    fn record_load_balancers(&mut self, fit: Fit) {
+        let mut namespaces: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+        for (id, placement) in &self.snapshot.records.placements {
+            let left = placement.spec.leaving.iter().map(|old| &old.load_balancer);
+            for at in placement.spec.load_balancer.iter().chain(left) {
+                namespaces.entry(at.clone()).or_default().insert(id.namespace().to_owned());
+            }
+        }
+        for (id, mut spec) in fit.load_balancers {
+            spec.namespaces.retain(|namespace| !self.snapshot.options.watches(namespace));
+            spec.namespaces.extend(namespaces.remove(&id).unwrap_or_default());
+            if !spec.namespaces.is_empty() {
+                (spec.empty_since, spec.deleting) = (None, false);
+            }
+            let record = self.snapshot.records.load_balancers.entry(id).or_default();
+            if record.spec != spec {
+                *record = Arc::new(LoadBalancerRecord { spec, status: record.status.clone() });
+            }
+        }
+        self.troubles.extend(fit.troubles);
+        self.other_names = fit.other_names;
+    }
+}
+
+fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit, gate: &Gate) -> Remarks {
+    let mut warnings = claim.warnings.clone();
+    warnings.extend(fit.warnings.remove(id).unwrap_or_default());
+    let problem = match (&claim.state, verdict) {
+        (_, Some(Verdict::Evict(problem))) | (State::Unreadable(problem), _) => Some(problem.clone()),
+        _ => fit.problems.remove(id),
+    };
+    if let (Some(Verdict::Void(void)), None) = (verdict, &problem) {
+        warnings.push(format!("{}, so it stays where it is", void.message));
+    }
+    let hold = gate.held.get(id);
+    Remarks {
+        problem,
+        warnings,
+        is_seated: fit.seats.contains_key(id),
+        moving: hold.map(|hold| ("MovePending", hold.why.clone())),
+        exposed: hold.is_some_and(|hold| hold.exposed),
+        ..Remarks::default()
+    }
+}
+
+fn take_seat(spec: &mut PlacementSpec, seat: &Seat, now: Time) {
+    if spec.load_balancer.as_ref() != Some(&seat.at) {
+        // Nobody can be using a side whose address was never given out.
+        let serving = spec.current().filter(|_| spec.accepted.is_some() && spec.published.is_some()).cloned();
+        if let Some(load_balancer) = spec.load_balancer.replace(seat.at.clone()) {
+            spec.leaving.push(Departure { load_balancer, serving, draining_since: None });
+        }
+        let back = spec.leaving.iter().position(|old| old.load_balancer == seat.at);
+        spec.accepted = back.and_then(|position| spec.leaving.remove(position).serving);
+        spec.since = Some(now);
+    }
+    spec.applying = Some(seat.config.clone()).filter(|config| spec.accepted.as_ref() != Some(config));
+    for serving in spec.leaving.iter_mut().filter_map(|old| old.serving.as_mut()) {
+        let followed = follow(serving, &seat.config);
+        if followed != **serving {
+            *serving = Arc::new(followed);
+        }
+    }
+}
+
+/// An old side gains nothing, but follows a change of backend and drops what is no longer wanted.
+fn follow(old: &Config, new: &Config) -> Config {
+    let mut config = old.clone();
+    if old.proxied || new.proxied {
+        return config;
+    }
+    config.routes.retain_mut(|route| match new.routes.iter().find(|other| other.key() == route.key()) {
+        Some(same) => {
+            route.backend = same.backend.clone();
+            true
+        }
+        None => new.routes.iter().any(|other| routing::overlap(route, other)) || new.default_backend.is_some(),
+    });
+    if old.default_backend.is_some() && new.default_backend.is_some() {
+        config.default_backend = new.default_backend.clone();
+    }
+    config
+}
+
+fn take_down(spec: &mut PlacementSpec) {
+    let left =
+        spec.load_balancer.take().map(|load_balancer| Departure { load_balancer, serving: None, draining_since: None });
+    spec.leaving.extend(left);
+    spec.leaving.iter_mut().for_each(|old| old.serving = None);
+    (spec.accepted, spec.applying, spec.published, spec.pending, spec.since) = (None, None, None, None, None);
+    spec.guest_hosts.clear();
+}

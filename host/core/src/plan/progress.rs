@@ -1,0 +1,220 @@
+//! Moves each claim on by what AWS now holds: accept, publish, drain, and let go of the old side.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::place::edit_placement;
+use super::{Pass, Remarks};
+use crate::build::{Build, Layout, Standing};
+use crate::fit::settings;
+use crate::model::{
+    ClaimId, Config, Departure, Health, LoadBalancer, LoadBalancerId, LoadBalancerState, PlacementSpec, Snapshot,
+    TargetGroupName, Time,
+};
+use crate::text::some;
+
+/// Stands for the star when a wildcard host is looked up.
+const PROBE_LABEL: &str = "berth-move-check";
+
+impl Pass {
+    pub(super) fn progress(&mut self, build: &Build) {
+        let placements = self.snapshot.records.placements.clone();
+        for (id, placement) in &placements {
+            let mut spec = placement.spec.clone();
+            let mut step = Progress {
+                snapshot: &self.snapshot,
+                build,
+                id,
+                remarks: self.remarks.entry(id.clone()).or_default(),
+                watch_health: &mut self.watch_health,
+                dns_questions: &mut self.dns_questions,
+                wake_at: &mut self.wake_at,
+            };
+            step.arrive(&mut spec);
+            step.leave(&mut spec);
+            edit_placement(&mut self.snapshot.records, id, |stored| *stored = spec);
+        }
+    }
+}
+
+pub(super) fn load_balancer<'a>(snapshot: &'a Snapshot, id: &LoadBalancerId) -> Option<&'a LoadBalancer> {
+    snapshot.inventory.holdings.get(id)?.load_balancer.as_ref()
+}
+
+/// What AWS holds or, while that is unknown, what it last held.
+pub(super) fn dns_name<'a>(snapshot: &'a Snapshot, id: &LoadBalancerId) -> Option<&'a str> {
+    let recorded = || snapshot.records.load_balancers.get(id)?.status.dns_name.as_deref();
+    load_balancer(snapshot, id).map(|existing| existing.dns_name.as_str()).or_else(recorded)
+}
+
+pub(super) fn is_active(snapshot: &Snapshot, id: &LoadBalancerId) -> bool {
+    load_balancer(snapshot, id).is_some_and(|existing| existing.state == LoadBalancerState::Active)
+}
+
+struct Progress<'a> {
+    snapshot: &'a Snapshot,
+    build: &'a Build,
+    id: &'a ClaimId,
+    remarks: &'a mut Remarks,
+    watch_health: &'a mut BTreeSet<TargetGroupName>,
+    dns_questions: &'a mut BTreeSet<String>,
+    wake_at: &'a mut Vec<Time>,
+}
+
+impl<'a> Progress<'a> {
+    fn standing(&self, at: &LoadBalancerId) -> Option<(&'a Layout, &'a Standing)> {
+        let layout = self.build.layouts.get(at)?;
+        Some((layout, layout.members.get(self.id)?))
+    }
+
+    fn arrive(&mut self, spec: &mut PlacementSpec) {
+        let Some(at) = spec.load_balancer.clone() else { return };
+        let Some((layout, standing)) = self.standing(&at) else { return };
+        self.remarks.warnings.extend(standing.warnings.iter().cloned());
+        let problems = standing.target_groups.iter().filter_map(|name| self.snapshot.live.targets.problems.get(name));
+        self.remarks.warnings.extend(problems.cloned());
+        if standing.built && spec.applying.is_some() {
+            spec.accepted = spec.applying.take();
+        }
+        if !standing.built {
+            self.remarks.waiting = standing.waiting.clone();
+            self.remarks.blocked = layout.blocked.clone();
+        }
+        if spec.published.as_ref() == Some(&at) {
+            return;
+        }
+        let old = spec
+            .leaving
+            .iter()
+            .find(|old| old.serving.is_some() && spec.published.as_ref() == Some(&old.load_balancer));
+        let cold = old.map(|old| self.cold_backends(&at, &old.load_balancer)).unwrap_or_default();
+        let ready = standing.built && spec.accepted.is_some() && is_active(self.snapshot, &at);
+        if ready && cold.is_empty() {
+            spec.published = Some(at);
+        } else if old.is_some() {
+            let name = &self.snapshot.records.load_balancers[&at].spec.name;
+            self.remarks.moving.get_or_insert_with(|| match ready {
+                true => ("WaitingForTargets", format!("{name} has no healthy targets yet for {}", some(cold))),
+                false => ("BuildingNewSide", format!("it is moving to {name}, which is being built")),
+            });
+        }
+    }
+
+    /// The backends that are healthy on the old side and not yet on the new.
+    fn cold_backends(&mut self, new: &LoadBalancerId, old: &LoadBalancerId) -> Vec<String> {
+        let Some((new, old)) = self.standing(new).zip(self.standing(old)) else { return Vec::new() };
+        let backends = |(layout, standing): (&'a Layout, &'a Standing)| {
+            standing.target_groups.iter().filter_map(|name| Some((name, &layout.target_groups.get(name)?.backend)))
+        };
+        let mut cold = Vec::new();
+        for (name, backend) in backends(new) {
+            let same = backends(old).filter(|(_, other)| *other == backend).map(|(name, _)| name);
+            // Where the backend changes with the move, any that is serving now sets the bar.
+            let mut before: Vec<_> = same.collect();
+            if before.is_empty() && backends(old).any(|(_, other)| backends(new).all(|(_, kept)| kept != other)) {
+                before.extend(backends(old).map(|(name, _)| name));
+            }
+            self.watch_health.extend(before.iter().copied().chain([name]).cloned());
+            let health = |name| self.snapshot.live.targets.health.get(name).copied();
+            if !before.into_iter().all(|old| is_as_good(health(name), health(old))) {
+                cold.push(backend.to_string());
+            }
+        }
+        cold
+    }
+
+    fn leave(&mut self, spec: &mut PlacementSpec) {
+        let new = spec.published.as_ref().filter(|at| spec.load_balancer.as_ref() == Some(at)).cloned();
+        let address = new.as_ref().and_then(|at| dns_name(self.snapshot, at));
+        let shown = self.snapshot.cluster.ingresses.get(&self.id.object()).map(|object| &object.addresses);
+        let is_out = address.zip(shown).is_some_and(|(address, shown)| *shown == [address]);
+        let (home, latest) = (spec.load_balancer.clone(), spec.latest().cloned());
+        spec.leaving.retain_mut(|old| {
+            if let Some((home, latest)) = home.as_ref().zip(latest.as_ref()) {
+                self.note_exposure(home, &old.load_balancer);
+                if let Some(address) = address.filter(|_| old.serving.is_some()) {
+                    old.draining_since = old.draining_since.or(is_out.then_some(self.snapshot.now));
+                    // The routes go in the next pass, once the record says so.
+                    self.drain(old, home, address, latest);
+                    return true;
+                }
+            }
+            old.serving.is_some() || !self.is_gone(&old.load_balancer)
+        });
+    }
+
+    fn is_gone(&mut self, at: &LoadBalancerId) -> bool {
+        let Some((layout, standing)) = self.standing(at) else {
+            return !self.snapshot.records.load_balancers.contains_key(at);
+        };
+        if !standing.built && self.remarks.blocked.is_none() {
+            self.remarks.blocked = layout.blocked.clone().or_else(|| standing.waiting.clone());
+        }
+        standing.built
+    }
+
+    fn note_exposure(&mut self, new: &LoadBalancerId, old: &LoadBalancerId) {
+        let [new, old] =
+            [new, old].map(|at| self.snapshot.records.load_balancers.get(at).map(|one| &one.spec.settings));
+        self.remarks.exposed |=
+            new.zip(old).is_some_and(|(new, old)| settings::widens(self.snapshot, new, old).is_some());
+    }
+
+    fn drain(&mut self, old: &mut Departure, new: &LoadBalancerId, address: &str, config: &Config) {
+        let Some(serving) = old.serving.clone() else { return };
+        let old_address = dns_name(self.snapshot, &old.load_balancer).unwrap_or(old.load_balancer.as_str());
+        let hosts = if config.hosts.is_empty() { "its address".to_owned() } else { crate::model::list(&config.hosts) };
+        let message = format!("{hosts}: from {old_address} to {address}; both serve until the drain is over");
+        self.remarks.moving.get_or_insert(("Draining", message));
+
+        let Some(since) = old.draining_since else { return };
+        let own = config.move_drain_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        let ends_at = since + own.unwrap_or(self.snapshot.options.move_drain);
+        if ends_at > self.snapshot.now {
+            self.wake_at.push(ends_at);
+            return;
+        }
+        let checks_dns = self.snapshot.options.move_dns_check && own != Some(Duration::ZERO);
+        if !checks_dns || self.dns_has_left(&serving, config, &old.load_balancer, new) {
+            old.serving = None;
+        }
+    }
+
+    /// No answer is no evidence, so the old side stays.
+    fn dns_has_left(&mut self, serving: &Config, wanted: &Config, old: &LoadBalancerId, new: &LoadBalancerId) -> bool {
+        let Some(old_name) = dns_name(self.snapshot, old) else { return true };
+        let hosts = serving.hosts.iter().filter(|host| wanted.hosts.contains(host));
+        let names: Vec<(&String, String)> = hosts.map(|host| (host, host.replace('*', PROBE_LABEL))).collect();
+        if names.is_empty() {
+            return true;
+        }
+        self.dns_questions.extend(names.iter().map(|(_, name)| name.clone()).chain([old_name.to_owned()]));
+        let answers = &self.snapshot.live.dns;
+        let mut stuck = Vec::new();
+        let mut unanswered = Vec::new();
+        for (host, name) in &names {
+            match answers.get(name).zip(answers.get(old_name)) {
+                Some((ours, theirs)) if ours.is_disjoint(theirs) => {}
+                Some(_) => stuck.push(host),
+                None => unanswered.push(host),
+            }
+        }
+        let new_name = dns_name(self.snapshot, new).unwrap_or_default();
+        self.remarks.dns = match (stuck.is_empty(), unanswered.is_empty()) {
+            (true, true) => return true,
+            (false, _) => {
+                Some(("StillResolves", format!("{} still resolves to {old_name}; point it at {new_name}", some(stuck))))
+            }
+            (true, false) => {
+                Some(("NoAnswer", format!("{old_name} serves until DNS answers for it and for {}", some(unanswered))))
+            }
+        };
+        false
+    }
+}
+
+/// Whether the new target group can take the old one's traffic. One with no healthy target holds nothing up.
+fn is_as_good(new: Option<Health>, old: Option<Health>) -> bool {
+    let warm = |new: Health| new.healthy > 0 && (new.pending == 0 || old.is_some_and(|old| new.healthy >= old.healthy));
+    new.is_some_and(warm) || old.is_some_and(|old| old.healthy == 0)
+}
