@@ -42,7 +42,8 @@ impl Gates {
             let verdicts = groups.iter_mut().map(|group| verdict(group, name, pod, workloads));
             let opens = match verdicts.max().unwrap_or(Verdict::Indifferent) {
                 Verdict::Waiting => false,
-                Verdict::Healthy => true,
+                // Asking for more would let one unreadable load balancer stop the rollouts behind all others.
+                Verdict::Healthy => view.inventory.region.get().is_ok(),
                 Verdict::Indifferent => complete && !gate.is_left_to_others(name, pod, groups, workloads, clock),
             };
             if opens && !gate.sent && gate.backoff.allows(clock) {

@@ -90,6 +90,18 @@ fn nothing_is_let_through_on_an_incomplete_view() {
 }
 
 #[test]
+fn a_healthy_pod_waits_for_the_first_sweep_but_not_for_an_unreadable_load_balancer() {
+    let mut world = with_a_gated_pod();
+    world.settle();
+    world.set_health("web", TargetState::Healthy);
+    let region = std::mem::take(&mut world.inventory.region);
+    assert_eq!(writes(world.wait(30)), NOTHING);
+    world.inventory.region = region;
+    world.holdings().unknown = Some("DescribeRules failed".into());
+    assert_eq!(world.settle(), ["open p1"]);
+}
+
+#[test]
 fn a_pod_of_another_installation_is_left_to_it() {
     let mut world = with_a_gated_pod();
     world.delete_group("web");
