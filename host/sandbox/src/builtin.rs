@@ -6,7 +6,7 @@ macro_rules! embed {
     };
 }
 
-const BUILTINS: &[(&str, &[u8])] = embed!("by-certificate", "per-ingress");
+const BUILTINS: &[(&str, &[u8])] = embed!("by-certificate", "per-ingress", "by-namespace", "pack", "tenancy");
 
 pub const DEFAULT_BUILTIN: &str = "by-certificate";
 

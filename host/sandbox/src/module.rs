@@ -37,7 +37,7 @@ pub(crate) fn componentize(module: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
     if !Parser::is_component(module) && !Parser::is_core_wasm(module) {
         return Err(LoadError::NotWasm);
     }
-    Names::read(module).map_err(|error| LoadError::Invalid(tame(&error.to_string())))?.check()?;
+    Names::of(module)?.check()?;
     if Parser::is_component(module) {
         return Ok(module.into());
     }
@@ -47,12 +47,16 @@ pub(crate) fn componentize(module: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
 
 /// The outermost imports and exports.
 #[derive(Default)]
-struct Names<'a> {
-    imports: Vec<&'a str>,
-    exports: Vec<&'a str>,
+pub(crate) struct Names<'a> {
+    pub imports: Vec<&'a str>,
+    pub exports: Vec<&'a str>,
 }
 
 impl<'a> Names<'a> {
+    pub fn of(module: &'a [u8]) -> Result<Self, LoadError> {
+        Self::read(module).map_err(|error| LoadError::Invalid(tame(&error.to_string())))
+    }
+
     fn read(module: &'a [u8]) -> wasmparser::Result<Self> {
         let mut names = Self::default();
         let mut depth = 0;

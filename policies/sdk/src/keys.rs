@@ -1,6 +1,7 @@
 //! Group keys that all built-in policies agree on, so that swapping one for another leaves these groups in place.
 
 use crate::naming::sha1_hex;
+use crate::{Claim, GroupRequest};
 
 const NAMED_GROUP: &str = "group/";
 const MAX_LENGTH: usize = 256;
@@ -17,6 +18,19 @@ pub fn is_named_group(key: &str) -> bool {
 /// The key of a claim that is alone.
 pub fn alone(claim_id: &str) -> String {
     shortened(claim_id)
+}
+
+/// `tenant/VALUE` if the claim's namespace has this label, else `namespace/NAME`.
+pub fn tenant(request: &GroupRequest, claim: &Claim, label: Option<&str>) -> String {
+    match label.and_then(|label| request.namespace_of(claim)?.label(label)).filter(|value| !value.is_empty()) {
+        Some(value) => format!("tenant/{value}"),
+        None => format!("namespace/{}", claim.namespace),
+    }
+}
+
+/// What one of these keys says after its kind: the group, tenant or namespace, or a claim's namespace and name.
+pub fn subject(key: &str) -> &str {
+    key.split_once('/').map_or(key, |(_, subject)| subject)
 }
 
 /// Makes a key short enough for the host, and keeps it distinct. A claim's id alone can be too long.

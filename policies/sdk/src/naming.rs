@@ -24,6 +24,13 @@ pub fn by_key(prefix: &str, request: &NameRequest) -> String {
     hashed(prefix, &request.group.key, request)
 }
 
+/// As much of the start of `prefix` as fits, and a hash of the group's key.
+pub fn starting_with(prefix: &str, request: &NameRequest) -> String {
+    let mut prefix = dashed(prefix);
+    prefix.truncate(room(request));
+    by_key(&prefix, request)
+}
+
 /// `name` itself for a group's first load balancer, if it is legal and free. Otherwise as [`by_key`].
 pub fn preferring(name: &str, request: &NameRequest) -> String {
     if request.shard == 0 && request.attempt == 0 && is_legal(name, request.max_length) {
@@ -64,9 +71,12 @@ fn hashed(prefix: &str, subject: &str, request: &NameRequest) -> String {
         subject += &format!("\nattempt {} of {}", request.attempt, request.group.key);
     }
     let hash = sha1_hex(&subject);
-    let room = (request.max_length as usize).saturating_sub(HASH_LENGTH + 1);
-    let name = format!("{}-{}", legal_prefix(prefix, room), end(&hash, HASH_LENGTH));
+    let name = format!("{}-{}", legal_prefix(prefix, room(request)), end(&hash, HASH_LENGTH));
     end(&name, request.max_length as usize).trim_start_matches('-').to_owned()
+}
+
+fn room(request: &NameRequest) -> usize {
+    (request.max_length as usize).saturating_sub(HASH_LENGTH + 1)
 }
 
 fn legal_prefix(text: &str, room: usize) -> String {
@@ -97,7 +107,7 @@ mod tests {
         for prefix in ["", "-", "日本", "internal", "Internal-x", "internal--internal-a", cut_to_reserved, "a-"] {
             for max_length in 1..=32 {
                 let request = NameRequest { max_length, ..name_request("key") };
-                for name in [by_key(prefix, &request), preferring(prefix, &request)] {
+                for name in [by_key, starting_with, preferring].map(|name| name(prefix, &request)) {
                     assert!(is_legal(&name, max_length), "{prefix:?} in {max_length} gave {name:?}");
                 }
             }

@@ -1,7 +1,6 @@
 //! Each limit, against a policy that runs into it.
 
 use std::fs;
-use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -15,9 +14,8 @@ fn group(behaviour: &str) -> Result<Grouping, PolicyError> {
 }
 
 fn logged(behaviour: &str) -> String {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let subscriber = tracing_subscriber::fmt().with_ansi(false).with_writer(Arc::new(file.reopen().unwrap())).finish();
-    tracing::subscriber::with_default(subscriber, || group(behaviour).ok());
+    let (file, _guard) = capture_log();
+    group(behaviour).ok();
     fs::read_to_string(file).unwrap()
 }
 

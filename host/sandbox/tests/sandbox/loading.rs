@@ -7,7 +7,6 @@ use berth_core::policy::{Policy, PolicyError};
 use berth_sandbox::{LoadError, MAX_MODULE_BYTES, fixtures, to_component};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
@@ -51,7 +50,7 @@ fn patched(from: &str, to: &str) -> Vec<u8> {
 fn a_gzipped_core_module_loads_under_the_digest_of_its_content() {
     let module = fs::read(fixtures::BY_LABEL_CORE).unwrap();
     let compiled = SANDBOX.compile(&gzip(&module)).unwrap();
-    assert_eq!(compiled.digest(), format!("sha256:{}", hex::encode(Sha256::digest(&module))));
+    assert_eq!(compiled.digest(), format!("sha256:{}", sha256(&module)));
     assert_eq!(compiled.configure("{}").unwrap().name(&context(), &name_request("red")).unwrap(), "red-lb");
     assert_eq!(to_component(&module).unwrap(), fs::read(fixtures::BY_LABEL).unwrap());
 }

@@ -1,6 +1,8 @@
-//! Runs real WebAssembly through the sandbox.
+//! Runs real WebAssembly through the sandbox, and fetches it from real servers on loopback.
 
 mod builtins;
 mod limits;
 mod loading;
+mod registry;
+mod sources;
 mod support;

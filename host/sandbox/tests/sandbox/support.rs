@@ -5,6 +5,10 @@ use std::sync::LazyLock;
 use berth_core::model::Time;
 use berth_core::policy::{ClaimView, Context, GroupRequest, NameRequest, RawGroup};
 use berth_sandbox::{Compiled, Limits, Ready, Sandbox, fixtures};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use tracing::subscriber::{DefaultGuard, NoSubscriber};
+use tracing::{Dispatch, Level};
 
 pub static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new().unwrap());
 pub static MISBEHAVING: LazyLock<Compiled> = LazyLock::new(|| misbehaving_within(Limits::default()));
@@ -15,6 +19,20 @@ pub fn misbehaving_within(limits: Limits) -> Compiled {
 
 pub fn behaving(compiled: &Compiled, behaviour: &str) -> Ready {
     compiled.configure(&format!(r#"{{"behaviour": "{behaviour}"}}"#)).unwrap()
+}
+
+/// All that this thread logs until the guard is dropped.
+pub fn capture_log() -> (NamedTempFile, DefaultGuard) {
+    // While tracing knows only one subscriber, a thread without any can switch a log statement off for all.
+    static SECOND: LazyLock<Dispatch> = LazyLock::new(|| Dispatch::new(NoSubscriber::new()));
+    LazyLock::force(&SECOND);
+    let file = NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_writer(file.reopen().unwrap());
+    (file, tracing::subscriber::set_default(subscriber.finish()))
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
 }
 
 pub fn context() -> Context {
