@@ -116,3 +116,19 @@ impl Account {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_ec2::types::Ipv4PrefixSpecification;
+
+    use super::*;
+
+    #[test]
+    fn every_address_of_a_delegated_prefix_is_learnt() {
+        let prefix = Ipv4PrefixSpecification::builder().ipv4_prefix("10.0.1.16/28").build();
+        let mut cache = Interfaces::default();
+        cache.learn_addresses(&NetworkInterface::builder().ipv4_prefixes(prefix).build());
+        let known = [15, 16, 31, 32].map(|last| !cache.is_due(&TargetId::Address([10, 0, 1, last].into())));
+        assert_eq!(known, [false, true, true, false]);
+    }
+}

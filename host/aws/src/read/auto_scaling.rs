@@ -1,7 +1,7 @@
 //! Reads the region's Auto Scaling groups.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use aws_sdk_autoscaling::types::{self as sdk, LifecycleState};
 use berth_core::discovery::carries_cluster_tag;
@@ -13,14 +13,14 @@ use crate::failure::{Failure, Result};
 use crate::recent::entry;
 use crate::shapes::ec2::filter;
 
-/// This service never says "not found", so only repetition tells that the last group has really gone.
-const EMPTY_LISTS_TO_BELIEVE: usize = 5;
+/// This service never says "not found", so only time tells that the last group has really gone.
+const EMPTY_LISTS_DOUBTED_FOR: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub(super) struct Cache {
     /// Whether each subnet seen so far is in our VPC.
     subnets: BTreeMap<String, bool>,
-    empty_lists: usize,
+    empty_since: Option<Instant>,
 }
 
 impl Account {
@@ -33,8 +33,9 @@ impl Account {
         let mut state = self.state();
         let held = state.part::<AutoScalingGroups>().unwrap_or_default();
         let read = read.and_then(|mut groups| {
-            cache.empty_lists = if groups.is_empty() { cache.empty_lists + 1 } else { 0 };
-            if groups.is_empty() && !held.groups.is_empty() && cache.empty_lists < EMPTY_LISTS_TO_BELIEVE {
+            cache.empty_since = groups.is_empty().then(|| cache.empty_since.unwrap_or(began));
+            if !held.groups.is_empty() && cache.empty_since.is_some_and(|since| began < since + EMPTY_LISTS_DOUBTED_FOR)
+            {
                 return Err(Failure::incomplete("DescribeAutoScalingGroups", "every group that it had before"));
             }
             for (name, group) in &mut groups {

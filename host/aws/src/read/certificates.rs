@@ -11,12 +11,21 @@ use tokio::time::Instant;
 use crate::account::Account;
 use crate::failure::{Failure, Result, found};
 
+const TAGS_LAST_AT_MOST: Duration = Duration::from_secs(1800);
+
 #[derive(Default)]
 pub(super) struct Cache {
     /// The issued certificates of the last read, whatever their tags.
     issued: BTreeMap<Arn, Certificate>,
-    /// Whether each has the tags that are asked for, and when they were read.
-    tagged: BTreeMap<Arn, (bool, Instant)>,
+    tagged: BTreeMap<Arn, Tagged>,
+}
+
+/// Whether a certificate has the tags that are asked for.
+#[derive(Clone, Copy)]
+struct Tagged {
+    fits: bool,
+    read: Instant,
+    lasts: Duration,
 }
 
 impl Account {
@@ -79,10 +88,9 @@ impl Account {
         if settings.certificate_tags.is_empty() {
             return Ok(true);
         }
-        // An awaited certificate may be one that is about to be tagged.
-        let lasts = |fits| if fits { Duration::from_secs(1800) } else { settings.awaited_certificate_interval * 2 };
-        if let Some(&(fits, _)) = cache.tagged.get(arn).filter(|(fits, read)| read.elapsed() < lasts(*fits)) {
-            return Ok(fits);
+        let before = cache.tagged.get(arn).copied();
+        if let Some(before) = before.filter(|before| before.read.elapsed() < before.lasts) {
+            return Ok(before.fits);
         }
         let request = self.aws.sdk.acm.list_tags_for_certificate().certificate_arn(arn.as_str());
         let tags = found(self.aws.send(request).await)?.and_then(|reply| reply.tags).unwrap_or_default();
@@ -90,7 +98,10 @@ impl Account {
             tags.iter().any(|tag| tag.key() == key && tag.value().unwrap_or_default() == value)
         };
         let fits = settings.certificate_tags.iter().all(has);
-        cache.tagged.insert(arn.clone(), (fits, Instant::now()));
+        // A new certificate may be about to get its tags, so an answer lasts longer each time that it is repeated.
+        let repeated = before.filter(|before| before.fits == fits);
+        let lasts = repeated.map_or(settings.awaited_certificate_interval, |before| before.lasts * 2);
+        cache.tagged.insert(arn.clone(), Tagged { fits, read: Instant::now(), lasts: lasts.min(TAGS_LAST_AT_MOST) });
         Ok(fits)
     }
 }

@@ -103,30 +103,46 @@ impl Account {
         if let Some(rule) = rules().find(|rule| !rule.ours && !self.is_own(group)) {
             return Err(Failure::not_ours(REVOKE, format!("the rule of {id} that admits {}", rule.permission)));
         }
-        let mut batches = vec![rules().map(|rule| rule.permission.clone()).collect::<Vec<_>>()];
-        while let Some(batch) = batches.pop().filter(|batch| !batch.is_empty()) {
-            batch.iter().for_each(|permission| self.state().recent.forget(&entry(id, permission)));
-            let rules = batch.iter().map(|permission| ec2::ip_permission(permission, None)).collect();
-            let request = self.aws.sdk.ec2.revoke_security_group_ingress().group_id(id.as_str());
-            match self.send_about(id.as_str(), request.set_ip_permissions(Some(rules))).await {
+        let rules: Vec<_> = rules().collect();
+        if rules.len() > 1 {
+            match self.revoke_together(id, &rules).await {
                 // One missing rule keeps all the others from being revoked.
-                Err(failure) if failure.cause == Cause::Stale && batch.len() > 1 => {
-                    batches.extend(batch.into_iter().map(|permission| vec![permission]));
-                }
-                Err(failure) if failure.cause == Cause::Unanswered => {
-                    // Nothing may rely on a rule that is perhaps gone.
-                    self.edit_group(id, |group| {
-                        group.rules.iter_mut().for_each(|rule| rule.confirmed &= !batch.contains(&rule.permission));
-                    });
-                    return Err(failure);
-                }
-                Err(failure) if failure.cause != Cause::Stale => return Err(failure),
-                _ => {
-                    batch.iter().for_each(|permission| self.state().recent.deleted(&entry(id, permission)));
-                    self.edit_group(id, |group| group.rules.retain(|rule| !batch.contains(&rule.permission)));
-                }
+                Err(failure) if failure.cause == Cause::Stale => {}
+                result => return result,
             }
         }
+        for rule in rules {
+            match self.revoke_together(id, &[rule]).await {
+                Err(failure) if failure.cause == Cause::Stale => {
+                    self.edit_group(id, |group| group.rules.retain(|held| held.permission != rule.permission));
+                    self.state().security_groups_in_doubt = true;
+                }
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn revoke_together(&self, id: &SecurityGroupId, rules: &[&SecurityGroupRule]) -> Result<()> {
+        let keys = || rules.iter().map(|rule| entry(id, &rule.permission));
+        let is_revoked = |held: &SecurityGroupRule| rules.iter().any(|rule| rule.permission == held.permission);
+        // AWS ignores the description here, but moto matches on it.
+        let mark = tags::rule_description(&self.shared.installation);
+        let sent = rules.iter().map(|rule| ec2::ip_permission(&rule.permission, rule.ours.then_some(&mark)));
+        let request = self.aws.sdk.ec2.revoke_security_group_ingress().group_id(id.as_str());
+        let request = request.set_ip_permissions(Some(sent.collect()));
+        keys().for_each(|key| self.state().recent.forget(&key));
+        if let Err(failure) = self.send_about(id.as_str(), request).await {
+            if failure.cause == Cause::Unanswered {
+                // Nothing may rely on a rule that is perhaps gone.
+                self.edit_group(id, |group| {
+                    group.rules.iter_mut().for_each(|held| held.confirmed &= !is_revoked(held))
+                });
+            }
+            return Err(failure);
+        }
+        keys().for_each(|key| self.state().recent.deleted(&key));
+        self.edit_group(id, |group| group.rules.retain(|held| !is_revoked(held)));
         Ok(())
     }
 }

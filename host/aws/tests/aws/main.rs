@@ -1,0 +1,11 @@
+//! The crate through the real SDK: against the simulator in paused time, and once against moto.
+
+mod budget;
+mod discovery;
+mod fixture;
+mod ownership;
+mod reads;
+mod round_trip;
+mod services;
+mod targets;
+mod writes;
