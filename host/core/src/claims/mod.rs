@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use crate::model::{ClaimId, Config, Ingress, Snapshot, Time, digest};
 
+const OUT_OF_VIEW: &str = "OutOfView";
+
 /// Why a claim does not get what it asks for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
@@ -53,6 +55,11 @@ impl Claim {
         matches!(self.state, State::Removed)
     }
 
+    /// It is no longer claimed, through no edit of its own.
+    pub fn is_out_of_view(&self) -> bool {
+        matches!(&self.state, State::Unreadable(problem) if problem.reason == OUT_OF_VIEW)
+    }
+
     pub fn created(&self) -> Time {
         self.object.as_ref().map(|object| object.created).unwrap_or_default()
     }
@@ -93,7 +100,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
                 }
             }
             (Err(_), Some(record)) if record.class.as_deref() != class => State::Removed,
-            (Err(why), Some(_)) => State::Unreadable(Problem::new("OutOfView", why)),
+            (Err(why), Some(_)) => State::Unreadable(Problem::new(OUT_OF_VIEW, why)),
             (Err(why), None) => {
                 claims.unclaimed.insert(id, why);
                 continue;
@@ -105,7 +112,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
         claims.all.entry(id.clone()).or_insert_with(|| {
             let state = match snapshot.options.watches(id.namespace()) {
                 true => State::Removed,
-                false => State::Unreadable(Problem::new("OutOfView", class::unwatched(id.namespace()))),
+                false => State::Unreadable(Problem::new(OUT_OF_VIEW, class::unwatched(id.namespace()))),
             };
             Claim { object: None, class: placement.spec.class.clone(), state, warnings: Vec::new() }
         });

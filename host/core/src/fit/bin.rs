@@ -175,10 +175,14 @@ impl Bin {
     /// A claim that waits to leave may be edited here, but changes no setting and gets no more exposed than it asks.
     fn check_strangers(&self, snapshot: &Snapshot, arrivals: &Occupants, resolved: &Resolved) -> Result<(), Misfit> {
         for (id, occupant) in arrivals.iter().filter(|(_, occupant)| !occupant.member) {
-            let in_same_group = self.occupants.get(id).is_some_and(|old| old.config.group == occupant.config.group);
-            let own = settings::effective(snapshot, &occupant.config, &self.earlier_overrides);
-            let exposed = !in_same_group && settings::widens(snapshot, &own, &self.spec.settings).is_some();
-            if exposed || resolved.settings != self.spec.settings {
+            let own = settings::own(snapshot, &occupant.config);
+            let is_exposed = settings::widens(snapshot, &own, &self.spec.settings).is_some();
+            // What it inherited from a group holds only while it names that group.
+            let as_before = self.occupants.get(id).is_some_and(|old| {
+                settings::own(snapshot, &old.config) == own
+                    && (old.config.group == occupant.config.group || !is_exposed)
+            });
+            if !(as_before || own == self.spec.settings) || resolved.settings != self.spec.settings {
                 return Err(Misfit::Clash("its settings are not those of the load balancer that it is on".to_owned()));
             }
         }

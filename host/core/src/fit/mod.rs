@@ -236,14 +236,9 @@ impl<'a> Fitter<'a> {
     /// Whether the claim may have a say in this load balancer's settings, and is bound by its overrides.
     fn belongs(&self, id: &ClaimId, bin: &Bin) -> bool {
         match self.decisions.map(|decisions| decisions.verdicts.get(id)) {
-            Ok(Some(Verdict::Member(index))) if self.asking.contains_key(id) => bin.group == Some(*index),
-            // New overrides were not checked against this claim. And with no word from the policy, one that names
-            // another group than before is taken to be leaving.
-            _ => {
-                let both = self.asking.get(id).zip(bin.occupants.get(id));
-                bin.spec.overrides == bin.earlier_overrides
-                    && both.is_none_or(|(new, old)| new.group == old.config.group)
-            }
+            Ok(Some(Verdict::Member(index))) => bin.group == Some(*index),
+            // With no word from the policy, one that names another group than before is taken to be leaving.
+            _ => self.asking.get(id).zip(bin.occupants.get(id)).is_none_or(|(new, old)| new.group == old.config.group),
         }
     }
 

@@ -13,8 +13,9 @@ impl Fitter<'_> {
     pub(super) fn edit(&mut self, at: &LoadBalancerId, members: &[ClaimId]) -> BTreeMap<ClaimId, Misfit> {
         let bin = &self.bins[at];
         let is_unchanged = |id: &ClaimId| bin.occupants.get(id).is_some_and(|old| old.config == *self.asking[id]);
-        let together = match bin.resolve(self.snapshot, &bin.occupants, members) {
-            Ok(resolved) if resolved.settings == bin.spec.settings && members.iter().all(is_unchanged) => {
+        let resolved = members.iter().all(is_unchanged).then(|| bin.resolve(self.snapshot, &bin.occupants, members));
+        let together = match resolved {
+            Some(Ok(resolved)) if resolved.settings == bin.spec.settings => {
                 self.bins.entry(at.clone()).and_modify(|bin| bin.apply(resolved));
                 self.record_seats(at, members);
                 Ok(())
@@ -138,16 +139,23 @@ impl Fitter<'_> {
         }
     }
 
-    /// Tries the group's load balancers: first one that it is leaving, then one that has its hosts.
+    /// Tries the group's load balancers: first one that it is leaving or whose address it shows, then one that has its hosts.
     fn try_existing(&mut self, index: usize, ids: &[ClaimId]) -> bool {
         let mut candidates = self.of_group(index).to_vec();
         candidates.retain(|at| ids.iter().all(|id| self.home(id) != Some(at)));
         candidates.sort_by_cached_key(|at| {
             let bin = &self.bins[at];
-            let returns = ids.iter().any(|id| bin.occupants.contains_key(id));
+            let returns = ids.iter().any(|id| bin.occupants.contains_key(id) || self.shows_address(id, at));
             (!returns, !ids.iter().any(|id| bin.has_a_host_of(self.asking[id])), bin.spec.shard)
         });
         candidates.iter().any(|at| self.try_in(at, ids).is_ok())
+    }
+
+    /// That is all that tells where a claim was, once its Placement is lost.
+    fn shows_address(&self, id: &ClaimId, at: &LoadBalancerId) -> bool {
+        let existing = self.snapshot.inventory.holdings.get(at).and_then(|has| has.load_balancer.as_ref());
+        let both = self.claims.all[id].object.as_ref().zip(existing);
+        both.is_some_and(|(object, existing)| object.addresses.contains(&existing.dns_name))
     }
 
     /// `founding` gives the settings to start from, and whether they bind.
@@ -164,7 +172,7 @@ impl Fitter<'_> {
             (bin.spec.settings, bin.inherited) = (settings, true);
         }
         let admission = bin.admit(self.snapshot, &self.arrivals(&at, &bin, ids))?;
-        self.check_new(index, bin.spec.scheme)?;
+        self.check_new(index, &at, bin.spec.scheme)?;
         self.check_region(0, &admission)?;
         self.bins.insert(at.clone(), bin);
         self.by_group.entry(index).or_default().push(at.clone());
@@ -172,7 +180,7 @@ impl Fitter<'_> {
         Ok(at)
     }
 
-    fn check_new(&self, index: usize, scheme: Scheme) -> Result<(), Misfit> {
+    fn check_new(&self, index: usize, at: &LoadBalancerId, scheme: Scheme) -> Result<(), Misfit> {
         let wait = |reason, message: String| Misfit::Wait(Problem::new(reason, message));
         if let Some(fault) = self.limits.nameless.get(&index) {
             return Err(wait("WaitingForPolicy", fault.clone()));
@@ -181,7 +189,9 @@ impl Fitter<'_> {
         let region = region.map_err(|why| wait("WaitingForAWS", format!("load balancers cannot be listed: {why}")))?;
         self.snapshot.network.subnets(scheme).get().map_err(|why| wait("WaitingForSubnets", why.to_owned()))?;
         let limit = self.snapshot.quotas().limit(Quota::LoadBalancers);
-        match region.application_load_balancers + self.bins.len() < limit {
+        let existing = self.snapshot.inventory.holdings.iter().filter(|(_, has)| has.load_balancer.is_some());
+        let unrecorded = existing.filter(|(id, _)| *id != at && !self.bins.contains_key(*id)).count();
+        match region.application_load_balancers + self.bins.len() + unrecorded < limit {
             true => Ok(()),
             false => Err(region_full(Quota::LoadBalancers, limit)),
         }

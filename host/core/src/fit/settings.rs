@@ -21,7 +21,7 @@ pub(super) fn effective(snapshot: &Snapshot, config: &Config, overrides: &Settin
 }
 
 /// Stating "anywhere" is no default where it would replace the operator's security groups.
-fn is_default(snapshot: &Snapshot, name: &str, value: &str) -> bool {
+pub(super) fn is_default(snapshot: &Snapshot, name: &str, value: &str) -> bool {
     table::settings().any(|row| row.name == name && row.default == value)
         && (name != setting::INBOUND_CIDRS || snapshot.network.security_groups.is_empty())
 }
@@ -43,6 +43,10 @@ pub(crate) fn widens(snapshot: &Snapshot, old: &Settings, new: &Settings) -> Opt
         (None, Some(_)) => !snapshot.network.security_groups.is_empty(),
     };
     wider.then_some(setting::INBOUND_CIDRS)
+}
+
+fn guarded() -> impl Iterator<Item = &'static Annotation> {
+    table::settings().filter(|row| row.merge == Merge::Guarded)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,8 +77,7 @@ impl Resolver<'_> {
         if scheme(&settings) != self.spec.scheme {
             return Err(Misfit::Scheme { wanted: settings, has: self.spec.scheme });
         }
-        let guarded = table::settings().filter(|row| row.merge == Merge::Guarded);
-        let set_by = guarded.filter_map(|row| Some((row.name.to_owned(), self.source(row.name)?.clone()))).collect();
+        let set_by = guarded().filter_map(|row| Some((row.name.to_owned(), self.source(row.name)?.clone()))).collect();
         Ok(Resolved { settings, set_by })
     }
 
@@ -94,16 +97,20 @@ impl Resolver<'_> {
         Ok(self.spec.settings.clone())
     }
 
-    /// A group's overrides do not change who can reach a claim that only waits to leave.
+    /// A group's overrides change who can reach a claim only if it is a member, and never to admit more than it asks.
     fn effective(&self, occupant: &Occupant) -> Settings {
-        let mut overrides = self.spec.overrides.clone();
-        if !occupant.member {
-            for row in table::settings().filter(|row| row.merge == Merge::Guarded) {
-                overrides.remove(row.name);
-                overrides.extend(self.earlier_overrides.get_key_value(row.name).map(|(k, v)| (k.clone(), v.clone())));
-            }
+        let own = own(self.snapshot, &occupant.config);
+        let mut settings = effective(self.snapshot, &occupant.config, &self.spec.overrides);
+        if occupant.member && widens(self.snapshot, &own, &settings).is_none() {
+            return settings;
         }
-        effective(self.snapshot, &occupant.config, &overrides)
+        let is_exposed = widens(self.snapshot, &own, &self.spec.settings).is_some();
+        let kept = if is_exposed { &own } else { &self.spec.settings };
+        for row in guarded() {
+            settings.remove(row.name);
+            settings.extend(kept.get(row.name).map(|value| (row.name.to_owned(), value.clone())));
+        }
+        settings
     }
 
     /// Under `refuse` members inherit what they leave unset.
@@ -125,11 +132,10 @@ impl Resolver<'_> {
         let in_force = self.spec.settings.get(row.name);
         let stating: Vec<_> =
             self.by_rank().filter_map(|(id, one)| Some((id, one.config.settings.get(row.name)?))).collect();
-        if let Some(imposed) = self.spec.overrides.get(row.name) {
-            let imposed_anew = self.earlier_overrides.get(row.name) != Some(imposed);
-            let stranger = self.occupants.iter().find(|(_, occupant)| !occupant.member);
-            return match stranger.filter(|_| imposed_anew && row.merge == Merge::Guarded && in_force != Some(imposed)) {
-                Some((id, _)) => Err(differs(row, Some(imposed), in_force, id.as_str())),
+        if let Some(imposed) = self.imposed(row) {
+            let changes_access = row.merge == Merge::Guarded && !self.is_in_force(row, imposed);
+            return match self.occupants.iter().find(|(_, occupant)| changes_access && !occupant.member) {
+                Some((stranger, _)) => Err(differs(row, Some(imposed), in_force, stranger.as_str())),
                 None => Ok(Some(imposed.clone())),
             };
         }
@@ -140,7 +146,9 @@ impl Resolver<'_> {
         }
         let stated = stating.first().map(|(_, value)| *value);
         let bound = self.inherited || self.occupants.values().any(|occupant| occupant.role != Role::Newcomer);
-        if row.merge != Merge::Guarded || !bound || self.earlier_overrides.contains_key(row.name) {
+        let lifted = !self.spec.overrides.contains_key(row.name)
+            && self.earlier_overrides.get(row.name).is_some_and(|value| self.is_in_force(row, value));
+        if row.merge != Merge::Guarded || !bound || lifted {
             return Ok(stated.cloned());
         }
         let is_incumbent = |id: &ClaimId| self.occupants.get(id).is_some_and(|one| one.role == Role::Incumbent);
@@ -150,11 +158,24 @@ impl Resolver<'_> {
             return Ok(in_force.filter(|_| source.is_none()).cloned());
         };
         let senior = self.by_rank().map(|(id, _)| id).find(|id| is_incumbent(id));
-        let unchanged = in_force.map_or_else(|| is_default(self.snapshot, row.name, stated), |value| value == stated);
-        match unchanged || stating.iter().any(|(id, _)| [source, senior].contains(&Some(*id))) {
+        match self.is_in_force(row, stated) || stating.iter().any(|(id, _)| [source, senior].contains(&Some(*id))) {
             true => Ok(Some(stated.clone())),
             false => Err(differs(row, Some(stated), in_force, "the others")),
         }
+    }
+
+    /// The policy's value, unless it admits more than one of the occupants asks for.
+    fn imposed(&self, row: &Annotation) -> Option<&String> {
+        let value = self.spec.overrides.get(row.name)?;
+        let alone = Settings::from([(row.name.to_owned(), value.clone())]);
+        let exposes = |Occupant { config, .. }: &Occupant| {
+            widens(self.snapshot, &own(self.snapshot, config), &effective(self.snapshot, config, &alone)).is_some()
+        };
+        (!self.occupants.values().any(exposes)).then_some(value)
+    }
+
+    fn is_in_force(&self, row: &Annotation, value: &str) -> bool {
+        self.spec.settings.get(row.name).map_or_else(|| is_default(self.snapshot, row.name, value), |own| own == value)
     }
 
     /// A claim that would be internal alone becomes public only beside claims of the group that it named itself.

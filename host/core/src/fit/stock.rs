@@ -7,8 +7,8 @@ use super::bin::{Bin, Occupant, Role};
 use super::{Fitter, settings};
 use crate::claims::Claims;
 use crate::model::{
-    ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, digest,
-    setting,
+    ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, Source,
+    digest, setting, tags,
 };
 use crate::policy::{Group, Verdict};
 
@@ -49,13 +49,30 @@ fn lost_record(snapshot: &Snapshot, id: &LoadBalancerId, key: GroupKey, config: 
     if holdings.is_some_and(|holdings| holdings.unknown.is_some()) {
         return None;
     }
-    let mut spec = blank(snapshot, key, settings::own(snapshot, config));
+    // Under `refuse` the guarded settings hold until the policy says how the members share.
+    let mut spec =
+        LoadBalancerSpec { overflow: Overflow::Refuse, ..blank(snapshot, key, settings::own(snapshot, config)) };
+    let ranges = admitted_ranges(snapshot, id)?;
+    if !ranges.is_empty() && !settings::is_default(snapshot, setting::INBOUND_CIDRS, &ranges) {
+        spec.settings.insert(setting::INBOUND_CIDRS.to_owned(), ranges);
+    }
     if let Some(existing) = holdings.and_then(|holdings| holdings.load_balancer.as_ref()) {
         spec.name = existing.name.clone();
         spec.scheme = existing.scheme;
         spec.settings.insert(setting::SCHEME.to_owned(), existing.scheme.to_string());
     }
     Some(spec)
+}
+
+/// What the load balancer's own security group admits, spelt as a setting. Absent while that is unknown.
+fn admitted_ranges(snapshot: &Snapshot, id: &LoadBalancerId) -> Option<String> {
+    let groups = snapshot.inventory.security_groups.get().ok()?.values();
+    let own = groups.filter(|group| tags::owner(&snapshot.installation, &group.tags).as_ref() == Some(id));
+    let ranges = own.flat_map(|group| &group.rules).filter_map(|rule| match rule.permission.source {
+        Source::Range(range) if rule.ours => Some(range),
+        _ => None,
+    });
+    Some(ranges.collect::<BTreeSet<_>>().iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
 }
 
 fn blank(snapshot: &Snapshot, key: GroupKey, settings: Settings) -> LoadBalancerSpec {

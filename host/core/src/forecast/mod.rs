@@ -11,7 +11,7 @@ pub use assume::{assume, offline};
 pub use report::*;
 
 use crate::build::{self, Layout};
-use crate::model::{Health, Live, LoadBalancerId, Snapshot};
+use crate::model::{GroupKey, Health, Live, LoadBalancerId, Records, Snapshot};
 use crate::plan::{Plan, Planner, finalizer};
 use crate::policy::Policy;
 
@@ -19,7 +19,10 @@ use crate::policy::Policy;
 const HORIZON: Duration = Duration::from_secs(24 * 3600);
 
 /// Only a policy that keeps changing its mind needs more.
-const MAX_PASSES: usize = 100;
+const MAX_REGROUPINGS: usize = 50;
+
+/// A policy may ask to be woken every second while it keeps an empty load balancer.
+const MAX_PASSES: usize = 1000;
 
 pub struct Forecast {
     pub report: Report,
@@ -34,13 +37,18 @@ pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
     snapshot.options.move_dns_check = false;
     let mut planner = Planner::comparing_names();
     let mut report = Report::default();
-    let mut passes = 0;
+    let (mut passes, mut regroupings) = (0, 0);
     let plan = loop {
         passes += 1;
         let plan = planner.plan(&snapshot, Ok(policy));
         report.note_pass(&plan);
-        if passes == MAX_PASSES {
+        regroupings += usize::from(!seats(&snapshot.records).eq(seats(&plan.records)));
+        if regroupings == MAX_REGROUPINGS {
             report.warnings.push(Remark::general("things do not come to rest: the policy keeps changing its mind"));
+            break plan;
+        }
+        if passes == MAX_PASSES {
+            report.warnings.push(Remark::general(&format!("this looks ahead only as far as {}", snapshot.now)));
             break plan;
         }
         if carry_out(&mut snapshot, &plan) {
@@ -91,6 +99,10 @@ pub fn edit_objects(snapshot: &mut Snapshot, plan: &Plan) -> bool {
         }
     }
     !ids.is_empty()
+}
+
+fn seats(records: &Records) -> impl Iterator<Item = (&Option<GroupKey>, &Option<LoadBalancerId>)> {
+    records.placements.values().map(|one| (&one.spec.key, &one.spec.load_balancer))
 }
 
 fn is_waiting(snapshot: &Snapshot) -> bool {

@@ -83,7 +83,9 @@ impl<'a> Keeper<'a> {
             let record = &placement.spec;
             let Some(from) = &record.load_balancer else { continue };
             let seat = self.fit.seats.get(id).filter(|seat| seat.at != *from);
-            if seat.is_none() && !matches!(self.decisions.verdicts.get(id), Some(Verdict::Evict(_))) {
+            // Of a claim that is out of view the policy may have seen too little to judge it.
+            let evicted = matches!(self.decisions.verdicts.get(id), Some(Verdict::Evict(_)));
+            if seat.is_none() && (!evicted || self.claims.all[id].is_out_of_view()) {
                 continue;
             }
             // Going back before the new address is out changes no DNS name.

@@ -33,10 +33,10 @@ impl Pass {
                 if rejected {
                     spec.applying = None;
                 }
-                match &claim.state {
-                    State::Removed => take_down(spec),
-                    State::Unreadable(problem) if problem.reason == "OutOfView" => {}
-                    _ => spec.class = claim.class.clone(),
+                if claim.is_removed() {
+                    take_down(spec);
+                } else if !claim.is_out_of_view() {
+                    spec.class = claim.class.clone();
                 }
             });
         }
@@ -97,7 +97,8 @@ impl Pass {
                     take_down(spec);
                 }
                 // An edit counts as seen once what it causes is on record.
-                if hold.is_some() || seat.is_some_and(|seat| seat.key.is_some()) {
+                let refused = claim.wanted().is_some() && matches!(verdict, Some(Verdict::Refuse(_)));
+                if hold.is_some() || refused || seat.is_some_and(|seat| seat.key.is_some()) {
                     spec.revision = claim.revision();
                 }
                 if hold.is_some()
@@ -142,7 +143,8 @@ fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit
     let mut warnings = claim.warnings.clone();
     warnings.extend(fit.warnings.remove(id).unwrap_or_default());
     let problem = match (&claim.state, verdict) {
-        (_, Some(Verdict::Evict(problem))) | (State::Unreadable(problem), _) => Some(problem.clone()),
+        (_, Some(Verdict::Evict(problem))) if !claim.is_out_of_view() => Some(problem.clone()),
+        (State::Unreadable(problem), _) => Some(problem.clone()),
         _ => fit.problems.remove(id),
     };
     if let (Some(Verdict::Void(void)), None) = (verdict, &problem) {

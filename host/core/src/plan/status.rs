@@ -70,7 +70,10 @@ impl Pass {
         match &placement.spec.published {
             Some(at) if is_active(&self.snapshot, at) => dns_name(&self.snapshot, at).map(str::to_owned),
             Some(_) => earlier,
-            None => earlier.filter(|address| shown.contains(address)),
+            None => {
+                let left = placement.spec.leaving.iter().filter_map(|old| dns_name(&self.snapshot, &old.load_balancer));
+                earlier.into_iter().chain(left.map(str::to_owned)).find(|address| shown.contains(address))
+            }
         }
     }
 
