@@ -8,6 +8,7 @@ pub mod annotations;
 pub mod build;
 pub mod claims;
 pub mod discovery;
+pub mod explain;
 mod fit;
 pub mod forecast;
 pub mod model;

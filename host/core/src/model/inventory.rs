@@ -13,6 +13,9 @@ use super::{
     TargetGroupName, TargetType, Time,
 };
 
+/// The reason for which something is unknown before its first read has either passed or failed.
+pub const NOT_READ_YET: &str = "not read yet";
+
 /// The result of a read. Unknown is never empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,7 +36,7 @@ impl<T> Known<T> {
 
 impl<T> Default for Known<T> {
     fn default() -> Self {
-        Self::Unknown("not read yet".to_owned())
+        Self::Unknown(NOT_READ_YET.to_owned())
     }
 }
 
@@ -49,6 +52,20 @@ pub struct Inventory {
     pub certificates: Known<Arc<Vec<Certificate>>>,
     pub auto_scaling_groups: Known<Arc<AutoScalingGroups>>,
     pub quotas: Quotas,
+}
+
+impl Inventory {
+    /// Whether a first read is still under way. Reporting on that would only be noise after each restart.
+    pub fn is_unread(&self, certificates: bool, auto_scaling_groups: bool) -> bool {
+        let parts = [
+            self.region.get().err(),
+            self.security_groups.get().err(),
+            self.certificates.get().err().filter(|_| certificates),
+            self.auto_scaling_groups.get().err().filter(|_| auto_scaling_groups),
+        ];
+        let holdings = self.holdings.values().filter(|_| self.region.get().is_ok());
+        parts.into_iter().chain(holdings.map(|has| has.unknown.as_deref())).any(|why| why == Some(NOT_READ_YET))
+    }
 }
 
 /// What others have in the region.

@@ -28,7 +28,9 @@ pub struct Options {
     pub quotas: Quotas,
     pub max_deletions_per_hour: usize,
     pub auto_approve_moves: usize,
+    #[serde(with = "as_text")]
     pub move_settle: Duration,
+    #[serde(with = "as_text")]
     pub move_drain: Duration,
     pub move_dns_check: bool,
 }
@@ -59,5 +61,20 @@ impl Default for Options {
 impl Options {
     pub fn watches(&self, namespace: &str) -> bool {
         self.namespaces.is_empty() || self.namespaces.contains(namespace)
+    }
+}
+
+/// Writes a duration as its flag takes it.
+mod as_text {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(*duration))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        humantime::parse_duration(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,9 +34,9 @@ pub struct Live {
     pub busy: BTreeSet<Lane>,
     pub setbacks: Vec<Setback>,
     pub targets: TargetReport,
-    /// The addresses of the names that the last plan asked about. Empty for a name that does not exist; absent
-    /// while there is no fresh answer.
-    pub dns: BTreeMap<String, BTreeSet<IpAddr>>,
+    /// Where each name that the last plan asked about leads: itself, the names that it is an alias of, and its
+    /// addresses. Absent while there is no fresh answer.
+    pub dns: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// What target sync tells the planner.
