@@ -137,7 +137,7 @@ impl Account {
         ours.retain(|it| !self.state().recent.is_gone(it.arn.as_str(), began.at));
         ours.sort_by_key(|it| (expected.iter().position(|arn| *arn == it.arn).unwrap_or(usize::MAX), it.arn.clone()));
         for twin in ours.iter().skip(1) {
-            tracing::warn!(load_balancer = %id, arn = %twin.arn, "a second load balancer has these tags, and is not in use");
+            tracing::warn!(load_balancer = %id, arn = %twin.arn, "an unused load balancer has the same tags");
         }
         Ok(ours.into_iter().next())
     }
