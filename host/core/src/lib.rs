@@ -15,5 +15,6 @@ pub mod model;
 pub mod plan;
 pub mod policy;
 pub mod routing;
+pub mod swap;
 pub mod targets;
 pub mod text;

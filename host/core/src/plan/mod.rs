@@ -71,6 +71,8 @@ pub struct Needs {
 pub struct Remarks {
     pub problem: Option<Problem>,
     pub warnings: Vec<String>,
+    /// Why the policy's answer for it does not count.
+    pub policy_fault: Option<String>,
     /// What it asks for is being served or built.
     is_seated: bool,
     /// A condition's reason and message, as is the next.

@@ -150,8 +150,11 @@ fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit
     if let (Some(Verdict::Void(void)), None) = (verdict, &problem) {
         warnings.push(format!("{}, so it stays where it is", void.message));
     }
+    let void = if let Some(Verdict::Void(void)) = verdict { Some(void) } else { None };
+    let policy_fault = void.or(problem.as_ref()).filter(|fault| crate::swap::is_policy_fault(fault.reason));
     let hold = gate.held.get(id);
     Remarks {
+        policy_fault: policy_fault.map(|fault| fault.message.clone()),
         problem,
         warnings,
         is_seated: fit.seats.contains_key(id),
