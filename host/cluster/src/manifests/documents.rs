@@ -14,6 +14,7 @@ const MAX_ALIASED_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 100;
 
 pub(super) const TEMPLATE: &str = "this is an unrendered template; pipe `helm template` into `berth plan -f -`";
+const NO_BREAK_SPACE: &str = "this line has a no-break space, as text from a web page may; use a plain space";
 
 pub(super) struct Document {
     pub line: usize,
@@ -79,7 +80,7 @@ impl Parser {
         match self.yaml(first_line, part) {
             Ok((value, doubled_key)) => Ok(vec![Document { line: first_line + start, value, doubled_key }]),
             Err(_) if self.exhausted => Err(Fault { line: first_line + start, message: too_many_aliases() }),
-            Err(fault) => Err(template(first_line, part).or(json_fault).unwrap_or(fault)),
+            Err(fault) => Err(usual_cause(first_line, part).or(json_fault).unwrap_or(fault)),
         }
     }
 
@@ -185,7 +186,12 @@ fn syntax_fault(format: &str, first_line: usize, line: usize, column: usize, mes
     }
 }
 
-fn template(first_line: usize, part: &str) -> Option<Fault> {
-    let line = part.lines().position(|line| is_content(line) && line.contains("{{"))?;
-    Some(Fault { line: first_line + line, message: TEMPLATE.to_owned() })
+/// Explains bad syntax better than the parser can.
+fn usual_cause(first_line: usize, part: &str) -> Option<Fault> {
+    [("{{", TEMPLATE), (":\u{a0}", NO_BREAK_SPACE), ("\u{a0}\u{a0}", NO_BREAK_SPACE)].into_iter().find_map(
+        |(sign, message)| {
+            let line = part.lines().position(|line| is_content(line) && line.contains(sign))?;
+            Some(Fault { line: first_line + line, message: message.to_owned() })
+        },
+    )
 }

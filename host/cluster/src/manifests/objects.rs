@@ -41,13 +41,15 @@ impl Known {
         if group.is_some_and(|group| group.contains('.') && !near(group, "networking.k8s.io")) {
             return None;
         }
-        let Some(kind) = object["kind"].as_str() else {
-            let spec = &object["spec"];
-            let routes = ["rules", "defaultBackend", "ingressClassName"].iter().any(|field| !spec[field].is_null());
-            return routes.then_some(Self::Ingress);
-        };
+        let kind = object["kind"].as_str().unwrap_or_default();
         let all = [Self::Ingress, Self::Class, Self::Service, Self::Namespace];
-        all.into_iter().find(|known| near(kind, &known.resource().kind.to_lowercase()))
+        all.into_iter().find(|known| near(kind, &known.resource().kind.to_lowercase())).or_else(|| {
+            // No other kind of Kubernetes' own networking group has these fields.
+            let routes =
+                ["rules", "defaultBackend", "ingressClassName"].iter().any(|field| !object["spec"][field].is_null());
+            let networking = group.is_some_and(|group| near(group, "networking.k8s.io"));
+            (routes && (kind.is_empty() || networking)).then_some(Self::Ingress)
+        })
     }
 
     fn is_namespaced(self) -> bool {
@@ -116,6 +118,10 @@ impl Reader {
                 Some(known) => self.object(known, value, place),
                 None if matches!(value["kind"].as_str(), Some("List" | "IngressList")) && !is_empty_list(&value) => {
                     self.fault(place, &place.position, Some("items".to_owned()), "must be a list".to_owned());
+                }
+                None if value["kind"].as_str().is_some_and(|kind| !kind.is_ascii()) => {
+                    let message = format!("is {}, which holds characters outside ASCII", value["kind"]);
+                    self.fault(place, &place.position, Some("kind".to_owned()), message);
                 }
                 None => self.manifests.ignored += 1,
             },

@@ -93,8 +93,8 @@ async fn an_event_names_the_object_and_fits_the_limit() {
     let watched = watch(&api).await;
     let event = Event { claim: claim(WEB), warning: true, reason: "Refused".to_owned(), message: "é".repeat(900) };
     watched.publish(&event).await;
-    api.deny("create", "Event").await;
-    watched.publish(&event).await;
+    // The API server refuses an Event without a reason.
+    watched.publish(&Event { reason: String::new(), ..event }).await;
 
     let events = api.events("Ingress", WEB).await;
     assert_eq!(events.len(), 1);

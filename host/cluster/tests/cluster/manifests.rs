@@ -147,6 +147,12 @@ fn every_fault_of_an_ingress_is_named() {
         ),
         ("{\"kind\": \"Ingress\",\n\"spec\": {", "in.yaml:3: document 1: invalid JSON"),
         ("{apiVersion: v1, kind: List, items: {kind: Ingress}}", "items: must be a list"),
+        (
+            "apiVersion: networking.k8s.io/v1\nkind: Ing\nmetadata: {name: a}\nspec: {rules: []}",
+            "did you mean Ingress?",
+        ),
+        ("apiVersion: v1\nkind: Ｓｅｒｖｉｃｅ", "outside ASCII"),
+        ("apiVersion:\u{a0}v1\nkind: Service", "in.yaml:1: document 1: this line has a no-break space"),
         ("just words", "document 1: is a single value"),
     ];
     let wrong = cases.map(|(text, expected)| (problems(&text.replace('@', HEAD)), expected));
