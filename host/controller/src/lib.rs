@@ -1,3 +1,43 @@
-//! berth-controller
+//! The loops of the controller, and the commands of the `berth` binary. Nothing here decides what is wanted.
+//!
+//! [`cli`] reads the command line and [`commands`] acts on it. `berth run` starts three loops: [`control`] plans and
+//! carries plans out, [`policies`] keeps the right policy loaded, and [`target_sync`] follows pods and nodes.
 
+pub mod cli;
+mod commands;
+mod control;
+mod exit;
+mod policies;
+mod render;
+mod site;
 pub mod target_sync;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use tracing_subscriber::EnvFilter;
+
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    exit::status(cli::parse(arguments).and_then(|command| {
+        start_logging(if matches!(command, cli::Command::Run(_)) { "info" } else { "warn" });
+        // With none installed, rustls picks by its features and panics if a dependency has enabled a second one.
+        drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(commands::dispatch(command));
+        // A policy that is still compiling need not be waited for.
+        runtime.shutdown_background();
+        outcome
+    }))
+}
+
+fn start_logging(level: &str) {
+    let filter =
+        EnvFilter::try_from_env("BERTH_LOG").unwrap_or_else(|_| format!("error,berth={level},policy=info").into());
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+}
+
+fn now() -> berth_core::model::Time {
+    std::time::SystemTime::now().into()
+}

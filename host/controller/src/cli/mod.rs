@@ -1,0 +1,111 @@
+//! The command line.
+
+mod flags;
+mod layers;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+pub(crate) use flags::controller_id;
+pub use flags::{Flags, Preset};
+
+/// Gives Ingresses their AWS load balancers, as a WebAssembly policy decides.
+#[derive(Parser)]
+#[command(name = "berth", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the controller
+    Run(Box<Run>),
+    /// Print the CRDs, for `kubectl apply -f -`
+    Crds,
+    /// Show what would be built, and why
+    #[command(after_help = "Examples:\n  berth plan -f manifests/\n  berth plan --live --policy builtin:pack")]
+    Plan(Box<Plan>),
+    /// Show which load balancer, rule and Service would answer a request
+    #[command(after_help = "Example:\n  berth route https://shop.example.com/api -f manifests/")]
+    Route(Box<Route>),
+    /// Save the state of the cluster and of AWS, without secrets, for `plan` and policy tests
+    Snapshot(Box<Snapshot>),
+    /// Write, test, publish and approve policies
+    #[command(subcommand)]
+    Policy(crate::commands::policy::Command),
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+/// What to plan on.
+#[derive(Args)]
+#[group(required = true, multiple = true)]
+pub struct Input {
+    /// Manifests: a file, a folder, or - for standard input. With --live or --snapshot, they are applied on top
+    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    pub files: Vec<PathBuf>,
+    /// Start from the cluster and the AWS account as they are now
+    #[arg(long, conflicts_with = "snapshot")]
+    pub live: bool,
+    /// Start from what `berth snapshot` saved
+    #[arg(long, value_name = "FILE")]
+    pub snapshot: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    pub input: Input,
+    /// Exit with 1 if any claim is refused
+    #[arg(long)]
+    pub strict: bool,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: PlanFormat,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Args)]
+pub struct Route {
+    /// The request, such as https://shop.example.com/api
+    pub url: String,
+    #[command(flatten)]
+    pub input: Input,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Args)]
+pub struct Snapshot {
+    /// Where to save it [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum PlanFormat {
+    Text,
+    Json,
+    Mermaid,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) fn parse(arguments: Vec<OsString>) -> anyhow::Result<Command> {
+    let command = layers::add(Cli::command(), &arguments)?;
+    Ok(Cli::from_arg_matches(&command.try_get_matches_from(arguments)?)?.command)
+}

@@ -1,0 +1,104 @@
+//! Gathers what `plan` and `route` work on: manifests, live state or a snapshot, and a policy.
+
+use std::sync::Arc;
+
+use berth_cluster::manifests;
+use berth_core::forecast::{self, Forecast};
+use berth_core::model::{Cluster, Installation, Known, Options, Snapshot};
+use berth_core::policy::Policy;
+
+use super::snapshot;
+use crate::cli::{Flags, Input};
+use crate::exit::bad_input;
+use crate::policies::{Loader, Wish, active};
+use crate::site::Site;
+
+pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> {
+    let mut wish = Wish::from_flags(flags)?;
+    let mut manifests = match input.files.is_empty() {
+        true => Cluster::default(),
+        false => manifests::read(&input.files).map_err(bad_input)?.cluster,
+    };
+    let mut assumptions = Vec::new();
+    let site = if input.live { Some(Site::connect(flags).await?) } else { None };
+    let mut snapshot = match (&site, &input.snapshot) {
+        (Some(site), _) => {
+            let (snapshot, policies) = snapshot::take(site).await?;
+            if let Some((_, object)) = active(&policies).filter(|_| flags.policy.is_none()) {
+                wish = Wish::from_object(&object.spec).map_err(bad_input)?;
+                wish.settings = flags.policy_settings.clone().unwrap_or(wish.settings);
+            }
+            snapshot
+        }
+        (None, Some(path)) => {
+            let saved = snapshot::read(path)?;
+            Snapshot { options: flags.options(saved.options.clone()), ..saved }
+        }
+        (None, None) => offline(flags, std::mem::take(&mut manifests), &mut assumptions),
+    };
+    apply(&mut snapshot, manifests);
+
+    let loader = Loader::new(site.as_ref(), flags)?;
+    let policy = loader.load(&wish).await.map_err(bad_input)?;
+    if let Some(last) = snapshot.records.ledger.policy.as_ref().filter(|last| *last != policy.stamp())
+        && flags.policy.is_none()
+    {
+        assumptions.push(format!(
+            "the policy is {}, though {} ({}) with its settings last decided; --policy chooses",
+            wish.source, last.name, last.digest
+        ));
+    }
+    let mut forecast = tokio::task::spawn_blocking(move || forecast::forecast(&snapshot, &*policy)).await?;
+    forecast.report.assumptions = assumptions;
+    Ok(forecast)
+}
+
+/// A snapshot of manifests alone, with a sentence in `assumptions` for each thing that had to be made up.
+pub fn offline(flags: &Flags, cluster: Cluster, assumptions: &mut Vec<String>) -> Snapshot {
+    let cluster_id = flags.cluster_id.clone().unwrap_or_else(|| {
+        assumptions.push("the cluster id is \"cluster\"; --cluster-id sets it".to_owned());
+        "cluster".to_owned()
+    });
+    assumptions.push("nothing is built yet, and the VPC has subnets for both schemes".to_owned());
+    let installation = Installation {
+        cluster_uid: "assumed".to_owned(),
+        controller_id: flags.controller_id.clone(),
+        cluster_id,
+        region: std::env::var("AWS_REGION").unwrap_or_else(|_| "us-east-1".to_owned()),
+    };
+    let mut snapshot = forecast::offline(crate::now(), installation, flags.options(Options::default()), cluster);
+    let hints = flags.hints(&snapshot.options);
+    snapshot.network.security_groups = hints.security_groups;
+    if !hints.subnets.is_empty() {
+        snapshot.network.public_subnets = Known::Known(hints.subnets.clone());
+        snapshot.network.internal_subnets = Known::Known(hints.subnets);
+    }
+    assumptions.extend(forecast::assume(&mut snapshot));
+    snapshot
+}
+
+/// As `kubectl apply` would: what the API server and Berth have added to an object stays.
+pub fn apply(snapshot: &mut Snapshot, manifests: Cluster) {
+    let cluster = &mut snapshot.cluster;
+    for (name, mut ingress) in manifests.ingresses {
+        let new = Arc::make_mut(&mut ingress);
+        new.created = snapshot.now;
+        if let Some(old) = cluster.ingresses.get(&name) {
+            (new.uid, new.created) = (old.uid.clone(), old.created);
+            (new.finalizers, new.addresses) = (old.finalizers.clone(), old.addresses.clone());
+            new.class_name = new.class_name.take().or_else(|| old.class_name.clone());
+        }
+        cluster.ingresses.insert(name, ingress);
+    }
+    for (name, mut service) in manifests.services {
+        let service_mut = Arc::make_mut(&mut service);
+        let has_node_ports = ["NodePort", "LoadBalancer"].contains(&service_mut.service_type.as_str());
+        for (port, made_up) in service_mut.ports.iter_mut().zip(30000..).filter(|_| has_node_ports) {
+            let old = cluster.services.get(&name).and_then(|old| old.port(&port.port.to_string())?.node_port);
+            port.node_port = port.node_port.or(old).or(u16::try_from(made_up).ok());
+        }
+        cluster.services.insert(name, service);
+    }
+    cluster.classes.extend(manifests.classes);
+    cluster.namespaces.extend(manifests.namespaces);
+}

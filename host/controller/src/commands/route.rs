@@ -1,0 +1,55 @@
+//! `berth route`.
+
+use anyhow::bail;
+use berth_core::explain::{Request, explain};
+use berth_core::model::Protocol;
+use berth_core::text::quote;
+use hyper::Uri;
+
+use crate::cli::{Format, Route};
+use crate::exit::{bad_input, print, print_json};
+use crate::render;
+
+pub async fn route(arguments: Route) -> anyhow::Result<()> {
+    let wrong = || bad_input(format!("{} is not a URL such as https://shop.example.com/api", quote(&arguments.url)));
+    let url: Uri = arguments.url.parse().map_err(|_| wrong())?;
+    let (protocol, usual_port) = match url.scheme_str() {
+        Some("http") => (Protocol::Http, 80),
+        Some("https") => (Protocol::Https, 443),
+        _ => return Err(wrong()),
+    };
+    let authority = url.authority().filter(|authority| !authority.host().is_empty()).ok_or_else(wrong)?;
+    let names_port = !authority.as_str().ends_with(authority.host());
+    let port = if names_port { url.port_u16().ok_or_else(wrong)? } else { usual_port };
+    let host = authority.host().trim_end_matches('.').to_ascii_lowercase();
+
+    let forecast = super::input::forecast(&arguments.input, &arguments.flags).await?;
+    if let Some(error) = &forecast.report.policy_error {
+        bail!("{error}");
+    }
+    let answers = explain(&forecast, &Request { protocol, host: &host, port, path: &normalise(url.path()) });
+    match arguments.output {
+        Format::Text => print(&render::answers(&answers, &forecast.report))?,
+        Format::Json => print_json(&serde_json::json!({"answers": answers}))?,
+    }
+    if answers.is_empty() {
+        bail!("no load balancer serves {host}");
+    }
+    Ok(())
+}
+
+/// Resolves `.` and `..`, as clients and load balancers do before a rule sees the path.
+fn normalise(path: &str) -> String {
+    let mut segments = Vec::new();
+    for segment in path.split('/').skip(1) {
+        match segment {
+            "." => {}
+            ".." => drop(segments.pop()),
+            other => segments.push(other),
+        }
+    }
+    if path.ends_with("/.") || path.ends_with("/..") {
+        segments.push("");
+    }
+    format!("/{}", segments.join("/"))
+}

@@ -1,0 +1,72 @@
+//! `berth snapshot`, and the format of what it saves.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use berth_core::model::{Live, PolicyObject, Snapshot};
+use berth_core::plan::{Needs, Planner};
+use serde::{Deserialize, Serialize};
+
+use crate::exit::{bad_input, print};
+use crate::site::Site;
+
+const API_VERSION: &str = "berth.dev/v1alpha1";
+const KIND: &str = "Snapshot";
+const MAX_BYTES: u64 = 256 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct File<T> {
+    api_version: String,
+    kind: String,
+    state: T,
+}
+
+pub async fn save(arguments: crate::cli::Snapshot) -> anyhow::Result<()> {
+    let (state, _) = take(&Site::connect(&arguments.flags).await?).await?;
+    let text =
+        serde_json::to_string_pretty(&File { api_version: API_VERSION.into(), kind: KIND.into(), state })? + "\n";
+    let Some(path) = &arguments.output else { return print(&text) };
+    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Fails where the picture would be partial. Certificates are read even if no claim needs them, for manifests that
+/// are tried on top, but then a failure only leaves them unknown.
+pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, PolicyObject>)> {
+    let mut view = site.kubernetes.read_once(site.scope()).await?;
+    if let Some(fault) = view.unreadable_records.first() {
+        bail!("{fault}");
+    }
+    let policies = std::mem::take(&mut view.policies);
+    let mut snapshot = site.snapshot(view, Live::default());
+    let needs = Planner::default().plan(&snapshot, Err("none is needed to see what must be read")).needs;
+    site.want(&snapshot.records, &Needs { certificates: true, ..needs.clone() });
+    let read = site.account.read_all().await;
+    snapshot.inventory = site.account.inventory();
+    let inventory = &snapshot.inventory;
+    let is_whole = inventory.region.get().is_ok()
+        && inventory.security_groups.get().is_ok()
+        && inventory.holdings.values().all(|holdings| holdings.unknown.is_none())
+        && (!needs.certificates || inventory.certificates.get().is_ok())
+        && (!needs.auto_scaling_groups || inventory.auto_scaling_groups.get().is_ok());
+    if !is_whole {
+        read.context("cannot read all of the AWS account")?;
+    }
+    Ok((snapshot, policies))
+}
+
+pub fn read(path: &Path) -> anyhow::Result<Snapshot> {
+    let fault = |cause: String| bad_input(format!("{}: {cause}", path.display()));
+    let not_one =
+        |error: serde_json::Error| fault(format!("it is not a snapshot that `berth snapshot` saved: {error}"));
+    let text = super::read_text(path, MAX_BYTES).map_err(fault)?;
+    let head: File<serde::de::IgnoredAny> = serde_json::from_str(&text).map_err(not_one)?;
+    if (head.api_version.as_str(), head.kind.as_str()) != (API_VERSION, KIND) {
+        return Err(fault(format!(
+            "it is {:?} of {:?}; this Berth reads {KIND} of {API_VERSION}",
+            head.kind, head.api_version
+        )));
+    }
+    Ok(serde_json::from_str::<File<Snapshot>>(&text).map_err(not_one)?.state)
+}

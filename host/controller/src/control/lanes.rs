@@ -1,0 +1,91 @@
+//! Carries out each lane's steps in a task of its own, so that a slow load balancer holds up no other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use berth_aws::{Account, Failure};
+use berth_core::model::{Lane, Setback, Step};
+use tokio::task::{JoinError, JoinSet};
+use tracing::Instrument;
+
+use super::setbacks::Setbacks;
+
+pub struct Lanes {
+    account: Account,
+    /// Each lane that is running, and the flag that stops it after its present step.
+    running: BTreeMap<Lane, Arc<AtomicBool>>,
+    tasks: JoinSet<Run>,
+    setbacks: Setbacks,
+}
+
+struct Run {
+    lane: Lane,
+    done: Vec<Step>,
+    failed: Option<(Step, Failure)>,
+}
+
+impl Lanes {
+    pub fn new(account: Account, poll_interval: Duration) -> Self {
+        Self { account, running: BTreeMap::new(), tasks: JoinSet::new(), setbacks: Setbacks::new(poll_interval / 2) }
+    }
+
+    pub fn start(&mut self, lanes: BTreeMap<Lane, Vec<Step>>) {
+        for (lane, steps) in lanes {
+            if self.running.contains_key(&lane) {
+                continue;
+            }
+            let stop = Arc::new(AtomicBool::new(false));
+            self.running.insert(lane.clone(), stop.clone());
+            self.tasks.spawn(run(self.account.clone(), lane, steps, stop));
+        }
+    }
+
+    /// Their remaining steps are out of date. Any first part of a lane is safe, so they stop and are planned anew.
+    pub fn interrupt(&self, lanes: &BTreeSet<Lane>) {
+        lanes.iter().filter_map(|lane| self.running.get(lane)).for_each(|stop| stop.store(true, Ordering::Relaxed));
+    }
+
+    pub async fn one_finished(&mut self) {
+        match self.tasks.join_next().await {
+            Some(joined) => self.finish(joined),
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Takes in the lanes that have finished. Gives those that have not, and the steps that are failing.
+    pub fn collect(&mut self) -> (BTreeSet<Lane>, Vec<Setback>) {
+        while let Some(joined) = self.tasks.try_join_next() {
+            self.finish(joined);
+        }
+        (self.running.keys().cloned().collect(), self.setbacks.current(crate::now()))
+    }
+
+    fn finish(&mut self, joined: Result<Run, JoinError>) {
+        match joined.map_err(JoinError::try_into_panic) {
+            Ok(run) => {
+                self.running.remove(&run.lane);
+                self.setbacks.note(run.lane, run.done, run.failed, crate::now());
+            }
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down.
+            Err(Err(_)) => {}
+        }
+    }
+}
+
+async fn run(account: Account, lane: Lane, steps: Vec<Step>, stop: Arc<AtomicBool>) -> Run {
+    let mut done = Vec::new();
+    for step in steps {
+        if stop.load(Ordering::Relaxed) {
+            break;
+        }
+        let span = tracing::info_span!("step", reason = step.reason);
+        match account.execute(&lane, &step.change).instrument(span).await {
+            Ok(()) => done.push(step),
+            Err(failure) => return Run { lane, done, failed: Some((step, failure)) },
+        }
+    }
+    Run { lane, done, failed: None }
+}

@@ -1,0 +1,212 @@
+//! The planner's loop: plan on every change, [`store`] the records, then start the [`lanes`] that follow from them.
+
+pub mod dns;
+mod lanes;
+pub mod probes;
+mod setbacks;
+mod store;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_cluster::{View, Watched};
+use berth_core::model::{Live, Snapshot, TargetReport, Time};
+use berth_core::plan::{Needs, Plan, Planner};
+use berth_core::policy::Policy;
+use berth_core::{build, forecast};
+use tokio::sync::watch;
+use tokio::task::block_in_place;
+use tokio::time::{Instant, sleep, timeout};
+
+use self::lanes::Lanes;
+use crate::cli::Flags;
+use crate::policies::{InForce, Seen};
+use crate::site::Site;
+use crate::target_sync::Wishes;
+
+/// One `kubectl apply` makes its objects one by one. Waiting for a lull lets them be placed together.
+const LULL: Duration = Duration::from_millis(60);
+const LONGEST_GATHERING: Duration = Duration::from_millis(300);
+
+/// A certificate nears its expiry with no event to say so.
+const LONGEST_REST: Duration = Duration::from_secs(600);
+
+/// The channels to the other loops.
+pub struct Links {
+    pub seen: watch::Sender<Option<Arc<Seen>>>,
+    /// Absent until the first try at loading one is over.
+    pub policy: watch::Receiver<Option<InForce>>,
+    pub wishes: watch::Sender<Wishes>,
+    pub targets: watch::Receiver<TargetReport>,
+    pub questions: watch::Sender<BTreeSet<String>>,
+    pub answers: watch::Receiver<BTreeMap<String, BTreeSet<String>>>,
+    pub ready: watch::Sender<bool>,
+}
+
+pub struct Controller {
+    site: Site,
+    cluster: Watched,
+    links: Links,
+    planner: Planner,
+    lanes: Lanes,
+    needs: Needs,
+    /// Holds what was last printed.
+    dry_run: Option<String>,
+    /// What is wrong, as last logged.
+    complaints: BTreeSet<String>,
+    failed_stores: u32,
+}
+
+impl Controller {
+    pub fn new(site: Site, cluster: Watched, links: Links, flags: &Flags) -> Self {
+        Self {
+            lanes: Lanes::new(site.account.clone(), flags.aws_poll_interval),
+            site,
+            cluster,
+            links,
+            planner: Planner::default(),
+            needs: Needs::default(),
+            dry_run: flags.dry_run.then(String::new),
+            complaints: BTreeSet::new(),
+            failed_stores: 0,
+        }
+    }
+
+    pub async fn run(mut self) {
+        let (mut cluster, mut account) = (self.cluster.changes(), self.site.account.changes());
+        loop {
+            cluster.mark_unchanged();
+            account.mark_unchanged();
+            let began = Instant::now();
+            let wake_at = self.pass().await;
+            // Every write to AWS changes the inventory. Resting keeps planning to a share of the time.
+            sleep((began.elapsed() / 2).min(LULL)).await;
+            tokio::select! {
+                Ok(()) = cluster.changed() => gather(&mut cluster).await,
+                Ok(()) = account.changed() => {}
+                Ok(()) = self.links.policy.changed() => {}
+                Ok(()) = self.links.targets.changed() => {}
+                Ok(()) = self.links.answers.changed() => {}
+                () = self.lanes.one_finished() => {}
+                () = sleep(wake_at.map_or(LONGEST_REST, |time| time.since(crate::now()).min(LONGEST_REST))) => {}
+            }
+        }
+    }
+
+    /// Gives the time of the next pass, should nothing change.
+    async fn pass(&mut self) -> Option<Time> {
+        let policy = self.links.policy.borrow_and_update().clone();
+        let soon = Some(crate::now() + Duration::from_secs(5));
+        let mut view = match self.cluster.view() {
+            Ok(view) => view,
+            Err(why) => {
+                tracing::debug!("not planning: {why}");
+                return soon;
+            }
+        };
+        // Planning around a record that cannot be read would take its routes for strays.
+        if !view.unreadable_records.is_empty() {
+            self.complain(
+                view.unreadable_records.iter().map(|fault| format!("only targets are synced, because {fault}")),
+            );
+            return None;
+        }
+        let policies = std::mem::take(&mut view.policies);
+        let seen = Arc::new(Seen { snapshot: self.snapshot(view), policies });
+        self.links.seen.send_replace(Some(seen.clone()));
+        let (snapshot, policy) = (&seen.snapshot, policy?);
+        if snapshot.inventory.is_unread(self.needs.certificates, self.needs.auto_scaling_groups) {
+            return soon;
+        }
+
+        let policy = policy.as_ref().map(|ready| &**ready as &dyn Policy).map_err(String::as_str);
+        let plan = block_in_place(|| self.planner.plan(snapshot, policy));
+        self.needs = plan.needs.clone();
+        self.site.want(&snapshot.records, &self.needs);
+        if snapshot.inventory.is_unread(self.needs.certificates, self.needs.auto_scaling_groups) {
+            return soon;
+        }
+        self.tell_the_other_loops(snapshot);
+        if self.dry_run.is_some() {
+            self.rehearse(snapshot, policy, plan);
+            return None;
+        }
+        self.carry_out(snapshot, plan).await
+    }
+
+    fn snapshot(&mut self, view: View) -> Snapshot {
+        // Lanes are collected before the inventory is taken, so that it shows all that they did.
+        let (busy, setbacks) = self.lanes.collect();
+        let targets = self.links.targets.borrow_and_update().clone();
+        let dns = self.links.answers.borrow_and_update().clone();
+        self.site.want(&view.records, &self.needs);
+        self.site.snapshot(view, Live { busy, setbacks, targets, dns })
+    }
+
+    fn tell_the_other_loops(&self, snapshot: &Snapshot) {
+        let (watch_health, quotas) = (self.needs.health.clone(), snapshot.quotas());
+        update(&self.links.wishes, Wishes { watch_health, worker_groups: snapshot.worker_groups().ok(), quotas });
+        update(&self.links.questions, self.needs.dns.clone());
+        update(&self.links.ready, true);
+    }
+
+    async fn carry_out(&mut self, snapshot: &Snapshot, plan: Plan) -> Option<Time> {
+        let stored = store::store(&self.cluster, &snapshot.records, &plan).await;
+        self.lanes.interrupt(&stored.changed);
+        let mut wake_at = plan.wake_at;
+        self.failed_stores = if stored.faults.is_empty() { 0 } else { self.failed_stores + 1 };
+        if self.failed_stores > 0 {
+            let retry_at = crate::now() + Duration::from_millis(100 << self.failed_stores.min(8));
+            wake_at = wake_at.into_iter().chain([retry_at]).min();
+        }
+        let waiting = plan.records.ledger.waiting_plan.iter();
+        let waiting =
+            waiting.map(|plan| format!("a plan waits, because {}: berth policy approve {}", plan.reason, plan.id));
+        let blocked =
+            plan.build.layouts.iter().filter_map(|(id, layout)| Some(format!("{id}: {}", layout.blocked.as_ref()?)));
+        let faults = stored.faults.iter().filter(|fault| !fault.is_conflict()).map(ToString::to_string);
+        self.complain(
+            plan.policy_failure.iter().chain(&plan.troubles).cloned().chain(waiting).chain(blocked).chain(faults),
+        );
+
+        // Only what is on record is built, so that a crash leaves nothing that the records do not explain.
+        if plan.records == snapshot.records {
+            self.lanes.start(plan.build.lanes);
+        } else if let Some(view) = self.cluster.view().ok().filter(|view| view.unreadable_records.is_empty()) {
+            let (busy, setbacks) = (snapshot.live.busy.clone(), snapshot.live.setbacks.clone());
+            let snapshot = self.site.snapshot(view, Live { busy, setbacks, ..snapshot.live.clone() });
+            self.lanes.start(block_in_place(|| build::build(&snapshot)).lanes);
+        }
+        wake_at
+    }
+
+    fn rehearse(&mut self, snapshot: &Snapshot, policy: Result<&dyn Policy, &str>, plan: Plan) {
+        self.complain(plan.policy_failure);
+        let Ok(policy) = policy else { return };
+        let text = crate::render::text(&block_in_place(|| forecast::forecast(snapshot, policy)).report);
+        if self.dry_run.as_ref() != Some(&text) {
+            drop(crate::exit::print(&format!("Dry run at {}; nothing is written.\n\n{text}\n", snapshot.now)));
+            self.dry_run = Some(text);
+        }
+    }
+
+    /// Logs each complaint once for as long as it lasts.
+    fn complain(&mut self, complaints: impl IntoIterator<Item = String>) {
+        let complaints: BTreeSet<String> = complaints.into_iter().collect();
+        for complaint in complaints.difference(&self.complaints) {
+            tracing::warn!("{}", berth_core::text::line(complaint, 2000));
+        }
+        self.complaints = complaints;
+    }
+}
+
+async fn gather(changes: &mut watch::Receiver<()>) {
+    let lull = async { while let Ok(Ok(())) = timeout(LULL, changes.changed()).await {} };
+    drop(timeout(LONGEST_GATHERING, lull).await);
+}
+
+/// Wakes the receivers only for a new value.
+pub fn update<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
+    sender.send_if_modified(|last| std::mem::replace(last, value) != *last);
+}

@@ -1,0 +1,183 @@
+//! Chooses the policy in force, runs shadows, and says so in each LoadBalancerPolicy.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_cluster::Watched;
+use berth_core::model::{PolicyMode, PolicyObject, PolicyStamp, Snapshot};
+use berth_core::policy::Policy;
+use berth_core::swap::{self, Standing};
+use berth_core::{forecast, plan::Planner};
+use berth_sandbox::Ready;
+use tokio::sync::watch;
+use tokio::task::block_in_place;
+use tokio::time::{Instant, sleep};
+
+use super::follow::Follower;
+use super::{InForce, Loader, Seen, Wish, active};
+
+/// How long trials and shadows rest at least, while the cluster keeps changing.
+const REST: Duration = Duration::from_millis(250);
+
+pub struct Keeper {
+    loader: Loader,
+    from_flags: Wish,
+    /// Absent in a dry run.
+    cluster: Option<Watched>,
+    /// By the object's name, which is absent for the flags.
+    slots: BTreeMap<Option<String>, Slot>,
+    news: watch::Sender<()>,
+    in_force: Option<Arc<Ready>>,
+    last_error: Option<String>,
+}
+
+struct Slot {
+    wish: Result<Wish, String>,
+    follower: Option<Follower>,
+    /// Keeps a failing policy from being asked the same question on every change.
+    trial: Planner,
+}
+
+impl Slot {
+    fn latest(&self) -> Option<InForce> {
+        match &self.wish {
+            Ok(_) => self.follower.as_ref()?.latest(),
+            Err(fault) => Some(Err(fault.clone())),
+        }
+    }
+}
+
+impl Keeper {
+    pub fn new(loader: Loader, from_flags: Wish, cluster: Option<Watched>) -> Self {
+        let (slots, news) = (BTreeMap::new(), watch::Sender::default());
+        Self { loader, from_flags, cluster, slots, news, in_force: None, last_error: None }
+    }
+
+    pub async fn run(mut self, mut seen: watch::Receiver<Option<Arc<Seen>>>, chosen: watch::Sender<Option<InForce>>) {
+        let mut news = self.news.subscribe();
+        loop {
+            let began = Instant::now();
+            let latest = seen.borrow_and_update().clone();
+            let mut stored = true;
+            if let Some(latest) = latest {
+                self.follow(&latest);
+                let standing = block_in_place(|| self.choose(&latest));
+                self.announce(&standing, &chosen);
+                stored = self.report(&latest, standing).await;
+            }
+            let rest = (began.elapsed() * 4).max(REST);
+            tokio::select! {
+                _ = news.changed() => {}
+                () = async { sleep(rest).await; if stored { drop(seen.changed().await) } } => {}
+            }
+        }
+    }
+
+    /// Follows the sources of the policy that is wanted and of every shadow, and no other.
+    fn follow(&mut self, seen: &Seen) {
+        let active = active(&seen.policies).map(|(name, _)| name);
+        let objects =
+            seen.policies.iter().filter(|(name, one)| one.spec.mode == PolicyMode::Shadow || Some(*name) == active);
+        let mut wishes: BTreeMap<_, _> =
+            objects.map(|(name, one)| (Some(name.clone()), Wish::from_object(&one.spec))).collect();
+        if active.is_none() {
+            wishes.insert(None, Ok(self.from_flags.clone()));
+        }
+        self.slots.retain(|name, slot| wishes.get(name) == Some(&slot.wish));
+        for (name, wish) in wishes {
+            self.slots.entry(name).or_insert_with(|| {
+                let follower =
+                    wish.clone().ok().map(|wish| Follower::start(self.loader.clone(), wish, self.news.clone()));
+                Slot { wish, follower, trial: Planner::default() }
+            });
+        }
+    }
+
+    /// Puts the wanted policy in force if it passes its trial. At start there is none to protect, and so no trial.
+    fn choose(&mut self, seen: &Seen) -> Standing {
+        let name = active(&seen.policies).map(|(name, _)| name.clone());
+        let Some((slot, latest)) =
+            self.slots.get_mut(&name).and_then(|slot| slot.latest().map(|latest| (slot, latest)))
+        else {
+            return Standing::Loading;
+        };
+        let tried = latest.and_then(|ready| match &self.in_force {
+            Some(old) if old.stamp() != ready.stamp() => {
+                swap::try_out(&mut slot.trial, &seen.snapshot, &*ready).map(|()| ready)
+            }
+            _ => Ok(ready),
+        });
+        match tried {
+            Ok(ready) => {
+                self.in_force = Some(ready);
+                Standing::Active
+            }
+            Err(error) => Standing::Failed(error),
+        }
+    }
+
+    fn announce(&mut self, standing: &Standing, chosen: &watch::Sender<Option<InForce>>) {
+        let error = if let Standing::Failed(error) = standing { Some(error.clone()) } else { None };
+        if let Some(error) = error.as_ref().filter(|_| error != self.last_error) {
+            let outcome =
+                if self.in_force.is_some() { "the old one stays" } else { "the recorded placements stand in" };
+            tracing::error!("cannot use the policy, so {outcome}: {}", berth_core::text::line(error, 2000));
+        }
+        self.last_error = error.clone();
+        let Some(new) = self.in_force.clone().map(Ok).or(error.map(Err)) else { return };
+        let stamp =
+            |policy: &InForce| -> Result<PolicyStamp, String> { policy.clone().map(|ready| ready.stamp().clone()) };
+        if chosen.borrow().as_ref().map(stamp) != Some(stamp(&new)) {
+            if let Ok(stamp) = stamp(&new) {
+                tracing::info!(digest = stamp.digest, "the policy {:?} is in force", stamp.name);
+            }
+            chosen.send_replace(Some(new));
+        }
+    }
+
+    /// False where a status could not be stored.
+    async fn report(&self, seen: &Seen, of_active: Standing) -> bool {
+        let Some(cluster) = &self.cluster else { return true };
+        let active = active(&seen.policies).map(|(name, _)| name);
+        let mut stored = true;
+        for (name, object) in &seen.policies {
+            let loaded = self.slots.get(&Some(name.clone())).and_then(Slot::latest);
+            let standing = match (object.spec.mode, active) {
+                (PolicyMode::Shadow, _) => shadow(&seen.snapshot, object, loaded.clone()),
+                (PolicyMode::Active, Some(older)) if older != name => Standing::Ignored(older.clone()),
+                (PolicyMode::Active, _) => of_active.clone(),
+            };
+            let policy = loaded.and_then(Result::ok).map(|ready| {
+                let about = ready.compiled().description();
+                (format!("{} {}", about.name, about.version), ready.stamp().digest.clone())
+            });
+            let status = swap::status(&seen.snapshot, object, standing, policy);
+            if status != object.status
+                && let Err(error) = cluster.set_policy_status(name, &status).await
+            {
+                stored = false;
+                if !error.is_conflict() {
+                    tracing::warn!("{error}");
+                }
+            }
+        }
+        stored
+    }
+}
+
+fn shadow(snapshot: &Snapshot, object: &PolicyObject, loaded: Option<InForce>) -> Standing {
+    let inventory = &snapshot.inventory;
+    let is_in_flux =
+        !snapshot.live.busy.is_empty() || inventory.region.get().is_err() || inventory.is_unread(false, false);
+    let current = object.status.preview.clone().filter(|_| object.status.observed_generation == object.generation);
+    match loaded {
+        None => Standing::Loading,
+        Some(Err(error)) => Standing::Failed(error),
+        Some(Ok(_)) if is_in_flux => current.map_or(Standing::Loading, Standing::Shadow),
+        Some(Ok(ready)) => {
+            let report = block_in_place(|| forecast::forecast(snapshot, &*ready)).report;
+            report.policy_error.clone().map_or_else(|| Standing::Shadow(report.preview()), Standing::Failed)
+        }
+    }
+}

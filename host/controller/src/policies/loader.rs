@@ -1,0 +1,122 @@
+//! Fetches, compiles and configures a policy.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use berth_aws::{Aws, AwsSettings};
+use berth_cluster::Kubernetes;
+use berth_sandbox::source::{Credentials, Fetched, OciReference, Source};
+use berth_sandbox::{Compiled, Sandbox};
+
+use super::{InForce, Wish};
+use crate::cli::Flags;
+use crate::site::Site;
+
+/// Enough to change settings, promote a shadow or swap back without compiling again.
+const KEPT: usize = 3;
+
+type Cache = VecDeque<(Vec<u8>, Compiled)>;
+
+/// Errors name the source.
+#[derive(Clone)]
+pub struct Loader {
+    sandbox: Sandbox,
+    /// Both are absent in a command that has not connected. They are then reached only if a source needs them.
+    kubernetes: Option<Kubernetes>,
+    aws: Option<Aws>,
+    pub(super) poll_interval: Duration,
+    compiled: Arc<Mutex<Cache>>,
+}
+
+impl Loader {
+    pub fn new(site: Option<&Site>, flags: &Flags) -> anyhow::Result<Self> {
+        Ok(Self {
+            kubernetes: site.map(|site| site.kubernetes.clone()),
+            aws: site.map(|site| site.aws.clone()),
+            poll_interval: flags.policy_poll_interval,
+            ..Self::unconnected()?
+        })
+    }
+
+    pub fn unconnected() -> anyhow::Result<Self> {
+        let sandbox = Sandbox::new()?;
+        Ok(Self { sandbox, kubernetes: None, aws: None, poll_interval: Duration::MAX, compiled: Arc::default() })
+    }
+
+    pub async fn load(&self, wish: &Wish) -> InForce {
+        self.prepare(wish, self.fetch(wish).await?.bytes).await
+    }
+
+    pub async fn fetch(&self, wish: &Wish) -> Result<Fetched, String> {
+        let fetched = async {
+            let credentials = match &wish.source {
+                Source::ConfigMap { namespace, name, key } => {
+                    let bytes = self.kubernetes().await?.config_map_bytes(namespace, name, key).await?;
+                    return Ok(Fetched { bytes, manifest_digest: None });
+                }
+                Source::Oci(reference) => self.credentials(wish, reference).await?,
+                _ => None,
+            };
+            anyhow::Ok(wish.source.fetch(credentials.as_ref()).await?)
+        };
+        fetched.await.map_err(|error| format!("{}: {error}", wish.source))
+    }
+
+    /// Compiles off the async threads, and has the policy check its settings.
+    pub async fn prepare(&self, wish: &Wish, bytes: Vec<u8>) -> InForce {
+        let (loader, settings) = (self.clone(), wish.settings.clone());
+        let work = tokio::task::spawn_blocking(move || anyhow::Ok(loader.compile(bytes)?.configure(&settings)?));
+        let ready = work.await.map_err(anyhow::Error::from).flatten();
+        ready.map(Arc::new).map_err(|error| format!("{}: {error}", wish.source))
+    }
+
+    /// Blocks.
+    pub fn compile(&self, bytes: Vec<u8>) -> anyhow::Result<Compiled> {
+        let cache = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, compiled)) = cache().iter().find(|(known, _)| *known == bytes) {
+            return Ok(compiled.clone());
+        }
+        let compiled = self.sandbox.compile(&bytes)?;
+        let mut cache = cache();
+        cache.push_front((bytes, compiled.clone()));
+        cache.truncate(KEPT);
+        Ok(compiled)
+    }
+
+    pub(super) async fn kubernetes(&self) -> anyhow::Result<Kubernetes> {
+        match &self.kubernetes {
+            Some(kubernetes) => Ok(kubernetes.clone()),
+            None => Ok(Kubernetes::connect("berth", &Default::default()).await?),
+        }
+    }
+
+    /// From the pull secret; else ECR's token; else, outside the controller, from Docker's own file.
+    pub async fn credentials(&self, wish: &Wish, reference: &OciReference) -> anyhow::Result<Option<Credentials>> {
+        if let Some(secret) = &wish.pull_secret {
+            let json = self.kubernetes().await?.docker_config(&secret.namespace, &secret.name).await?;
+            let found = Credentials::from_docker_config(&json, reference)?;
+            return found
+                .map(Some)
+                .ok_or_else(|| anyhow::anyhow!("the Secret {secret} has no entry for {}", reference.registry()));
+        }
+        if let Some(region) = reference.ecr_region() {
+            let aws = match &self.aws {
+                Some(aws) => aws.clone(),
+                None => {
+                    Aws::connect(&AwsSettings { region: Some(region.to_owned()), ..AwsSettings::default() }).await?
+                }
+            };
+            let (user, password) = aws.ecr_credentials(reference.registry()).await?;
+            return Ok(Some(Credentials::basic(&user, &password)));
+        }
+        let folder = std::env::var_os("DOCKER_CONFIG").map(PathBuf::from);
+        let folder =
+            folder.or_else(|| Some(std::env::home_dir()?.join(".docker"))).filter(|_| self.kubernetes.is_none());
+        match folder.and_then(|folder| std::fs::read(folder.join("config.json")).ok()) {
+            Some(json) => Ok(Credentials::from_docker_config(&json, reference)?),
+            None => Ok(None),
+        }
+    }
+}

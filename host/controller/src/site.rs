@@ -1,0 +1,63 @@
+//! Connects to the cluster and the AWS account, and puts what they hold together as a snapshot.
+
+use berth_aws::{Account, Aws, Interests};
+use berth_cluster::{Kubernetes, Scope, View};
+use berth_core::model::{Installation, Live, Network, Options, Snapshot};
+use berth_core::plan::Needs;
+
+use crate::cli::Flags;
+
+#[derive(Clone)]
+pub struct Site {
+    pub kubernetes: Kubernetes,
+    pub aws: Aws,
+    pub account: Account,
+    pub installation: Installation,
+    pub network: Network,
+    pub options: Options,
+}
+
+impl Site {
+    pub async fn connect(flags: &Flags) -> anyhow::Result<Self> {
+        let options = flags.options(Options::default());
+        let kubernetes = Kubernetes::connect(&flags.controller_id, &options.namespaces).await?;
+        let cluster_uid = kubernetes.cluster_uid().await?;
+        let aws = Aws::connect(&flags.aws()).await?;
+        let found = aws.discover(&flags.hints(&options)).await?;
+        let controller_id = flags.controller_id.clone();
+        let installation =
+            Installation { cluster_uid, controller_id, cluster_id: found.cluster_id, region: found.region };
+        let account = Account::new(aws.clone(), installation.clone(), found.network.clone(), flags.account());
+        Ok(Self { kubernetes, aws, account, installation, network: found.network, options })
+    }
+
+    /// Services are read in `nodes` mode too: a claim placed in another mode keeps its routes until it has moved.
+    pub fn scope(&self) -> Scope {
+        Scope { workloads: true, services: true }
+    }
+
+    /// Tells the account what to read.
+    pub fn want(&self, records: &berth_core::model::Records, needs: &Needs) {
+        let records = records.load_balancers.iter();
+        self.account.want(Interests {
+            certificates: needs.certificates,
+            awaiting_certificate: !needs.certificates_for.is_empty(),
+            auto_scaling_groups: needs.auto_scaling_groups,
+            load_balancer_arns: records.filter_map(|(id, one)| Some((id.clone(), one.spec.arn.clone()?))).collect(),
+        });
+    }
+
+    pub fn snapshot(&self, view: View, live: Live) -> Snapshot {
+        Snapshot {
+            now: crate::now(),
+            installation: self.installation.clone(),
+            options: self.options.clone(),
+            network: self.network.clone(),
+            cluster: view.cluster,
+            records: view.records,
+            inventory: self.account.inventory(),
+            approved_plans: view.approved_plans,
+            live,
+        }
+    }
+}
