@@ -32,6 +32,8 @@ pub struct Draft<'a> {
     pub full: BTreeSet<Quota>,
     /// The claims with a failing step. They may yet return to their accepted configuration.
     pub failing: BTreeSet<ClaimId>,
+    /// The claims whose rules wait for a neighbour's, and for which.
+    pub queued: BTreeMap<ClaimId, String>,
     waiting: BTreeMap<ClaimId, String>,
     lane: Lane,
     steps: Vec<Step>,
@@ -50,6 +52,7 @@ impl<'a> Draft<'a> {
             watch_health: BTreeSet::new(),
             full: BTreeSet::new(),
             failing: BTreeSet::new(),
+            queued: BTreeMap::new(),
             waiting: BTreeMap::new(),
             lane,
             steps: Vec::new(),
@@ -168,11 +171,18 @@ impl<'a> Draft<'a> {
     pub fn waiting(&self, claim: &ClaimId, built: bool) -> Option<String> {
         let quota = self.full.first().filter(|_| !built && self.is_idle());
         let room = |quota: &Quota| format!("there is no room under the quota {quota} ({})", self.quotas.limit(*quota));
-        self.waiting.get(claim).cloned().or(quota.map(room))
+        self.waiting.get(claim).cloned().or(quota.map(room)).or_else(|| self.queued.get(claim).cloned())
     }
 
     pub fn is_idle(&self) -> bool {
         self.steps.is_empty()
+    }
+
+    /// Whether the next pass may get further: there are steps, or health checks that have no verdict yet.
+    pub fn is_under_way(&self) -> bool {
+        let health = &self.snapshot.live.targets.health;
+        let undecided = |name| self.is_in_use(name) && health.get(name).is_none_or(|health| health.pending > 0);
+        !self.is_idle() || self.watch_health.iter().any(undecided)
     }
 
     pub fn is_busy(&self) -> bool {

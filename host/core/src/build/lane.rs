@@ -54,7 +54,7 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     sync_tags(draft, site);
 
     let is_full = draft.full.contains(&Quota::Rules) || draft.full.contains(&Quota::TargetGroups);
-    if is_full && draft.is_idle() && !tables.values().any(|table| table.awaits_verdict(draft)) {
+    if is_full && !draft.is_under_way() {
         tables.values_mut().any(|table| rules::make_room(draft, site, table));
     }
 }

@@ -70,9 +70,11 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     let accepted = site.accepted().listeners.get(&port);
     let owner = site.accepted_default_owner(port);
     let healthy = health::may_switch(draft, &live, action, Proof::of(site.keeps_default(port)));
-    // Until a rule exists, its requests depend on the old default.
-    let relied_on = live.serving().is_some()
-        && owner.is_some_and(|claim| draft.failing.contains(claim) || table.slots.contains(&None));
+    // Until a rule exists, its requests depend on the old default. One that nobody has any more stays only while
+    // the rule is on its way.
+    let rule_to_come = table.slots.contains(&None) && (owner.is_some() || draft.is_under_way());
+    let may_return = owner.is_some_and(|claim| draft.failing.contains(claim));
+    let relied_on = live.serving().is_some() && (rule_to_come || may_return);
     let next = if healthy && !relied_on { Some(action.clone()) } else { health::staged(&live, action) };
 
     if let Some(next) = next.filter(|next| *next != live) {

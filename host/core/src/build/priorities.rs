@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::WantedRule;
 use super::table::Table;
-use crate::model::PathType;
-use crate::routing::literal_length;
+use crate::model::{Matcher, PathType, Route};
+use crate::routing::{is_guard_host, literal_length};
 
 /// One more than the highest priority.
 pub const END: u16 = 50_001;
@@ -14,17 +13,18 @@ const GAP: u16 = 64;
 const LONGEST_PATH: usize = 128;
 
 /// Where a rule goes if nothing is in the way. It rises with the rule's rank, so that rules which never meet are in
-/// the right order all the same when one that overlaps both arrives.
-pub fn ideal(rule: &WantedRule, order: i32) -> u16 {
-    let (start, width) = match rule.matcher.hosts.first() {
+/// the right order all the same when one that overlaps both arrives. No route gives the end of the
+/// band for its hosts.
+pub fn ideal(matcher: &Matcher, route: Option<&Route>, order: i32) -> u16 {
+    let (start, width) = match matcher.hosts.first() {
         None => (24_000, 6_000),
         Some(host) if host.starts_with('*') => {
-            let depth = 2 * host.matches('.').count() - usize::from(host.starts_with("*.*"));
+            let depth = 2 * host.matches('.').count() - usize::from(is_guard_host(host));
             (12_000 + 1_000 * 13_usize.saturating_sub(depth).min(11), 1_000)
         }
         Some(_) => (0, 12_000),
     };
-    let breadth = match &rule.route {
+    let breadth = match route {
         Some(route) if route.path_type == PathType::Exact => 0,
         Some(route) => 2 + LONGEST_PATH.saturating_sub(literal_length(&route.path)),
         None => 3 + LONGEST_PATH,

@@ -9,17 +9,20 @@ use super::draft::Draft;
 use super::health::{self, Proof};
 use super::priorities::{self, END, NoRoom};
 use super::site::{Blame, Site};
-use super::table::Table;
-use crate::model::{Action, Change, ClaimId, Quota};
+use super::table::{Live, Table};
+use crate::model::{Action, Change, ClaimId, Quota, Route};
+use crate::routing::is_guard_host;
 
 pub fn settle(draft: &mut Draft, site: &Site, table: &mut Table) {
     if table.default_action.is_none() {
         return;
     }
     for index in 0..table.wanted.len() {
-        if !table.is_done(index) {
-            Settling { draft, site, table, index }.settle();
+        let mut settling = Settling { draft, site, table, index };
+        if !settling.table.is_done(index) {
+            settling.settle();
         }
+        settling.return_to_band();
     }
 }
 
@@ -29,18 +32,24 @@ pub fn delete_abandoned(draft: &mut Draft, site: &Site, table: &mut Table) {
 }
 
 pub fn delete_stale(draft: &mut Draft, site: &Site, table: &mut Table) {
-    let failing = draft.failing.clone();
+    let (failing, stalled) = (draft.failing.clone(), !draft.is_under_way());
     delete_where(draft, table, |table, stale| match owner(site, table, stale) {
         Some(claim) => !failing.contains(claim) && table.can_spare(stale, None, false),
         // A neighbour whose new backend never turns healthy must not keep a deleted claim's routes alive.
-        None => table.can_spare(stale, None, true),
+        None => table.can_spare(stale, None, stalled),
     });
 }
 
 /// The last resort at a full quota: deletes one rule that no configuration has, though its heirs are not there yet.
 pub fn make_room(draft: &mut Draft, site: &Site, table: &mut Table) -> bool {
     let is_last = |stale: u16| table.stale_overlapping(&table.live[&stale].matcher).all(|other| other <= stale);
-    let abandoned = table.stale.iter().copied().rfind(|&it| owner(site, table, it).is_none() && is_last(it));
+    // A guard that has lost its claim, and the copies in front of it, still carry the requests of those who stay.
+    let carries_others = |live: &Live| {
+        live.matcher.hosts.iter().any(|host| is_guard_host(host))
+            && live.action.serving().is_some_and(|name| site.accepted().target_groups.contains_key(name))
+    };
+    let is_abandoned = |stale: u16| owner(site, table, stale).is_none() && !carries_others(&table.live[&stale]);
+    let abandoned = table.stale.iter().copied().rfind(|&stale| is_abandoned(stale) && is_last(stale));
     abandoned.is_some_and(|priority| {
         draft.push(Change::DeleteRule { port: table.port, priority }, "no member wants it, and a quota is full")
     })
@@ -94,8 +103,8 @@ impl Settling<'_, '_, '_> {
         let claim = &table.wanted[self.index].claim;
         let unplaced = table.earlier[self.index].iter().filter(|&&other| !table.is_placed(other));
         if let Some(first) = unplaced.map(|&other| &table.wanted[other]).find(|first| first.claim != *claim) {
-            self.draft
-                .wait(claim, format!("the rule of {} for {} has to be in place first", first.claim, first.matcher));
+            let reason = format!("the rule of {} for {} has to be in place first", first.claim, first.matcher);
+            self.draft.queued.entry(claim.clone()).or_insert(reason);
         }
     }
 
@@ -226,6 +235,16 @@ impl Settling<'_, '_, '_> {
         };
     }
 
+    /// Staging leaves a new rule behind its band, where it would crowd out the rules that have to follow it.
+    fn return_to_band(&mut self) {
+        let (table, index) = (&*self.table, self.index);
+        let Some(priority) = table.slots[index].filter(|&priority| priority > self.ideal(None)) else { return };
+        if table.is_done(index) && table.is_shielded(index) && owner(self.site, table, priority).is_none() {
+            let better = self.pick(table.floor(index), table.ceiling(index)).filter(|&better| better < priority);
+            self.renumber(better.map(|better| (priority, better)).into_iter().collect());
+        }
+    }
+
     fn push_rivals_behind(&mut self, priority: u16) -> bool {
         match priorities::push_behind(self.table, self.index, priority) {
             Ok(moves) => return self.renumber(moves),
@@ -241,11 +260,14 @@ impl Settling<'_, '_, '_> {
         }
     }
 
-    fn pick(&self, floor: u16, ceiling: u16) -> Option<u16> {
+    fn ideal(&self, route: Option<&Route>) -> u16 {
         let rule = &self.table.wanted[self.index];
         let config = self.site.members.iter().filter(|member| *member.claim == rule.claim).find_map(|it| it.config);
-        let ideal = priorities::ideal(rule, config.map_or(0, |config| config.order));
-        priorities::pick(&self.table.taken, ideal, floor, ceiling)
+        priorities::ideal(&rule.matcher, route, config.map_or(0, |config| config.order))
+    }
+
+    fn pick(&self, floor: u16, ceiling: u16) -> Option<u16> {
+        priorities::pick(&self.table.taken, self.ideal(self.table.wanted[self.index].route.as_ref()), floor, ceiling)
     }
 
     fn create(&mut self, priority: u16, action: Action) {

@@ -157,12 +157,6 @@ impl<'a> Table<'a> {
             || (forwards && !self.has_default_action() && !site.keeps_default(self.port))
     }
 
-    /// Whether AWS is checking the targets of a rule that waits for nothing else.
-    pub fn awaits_verdict(&self, draft: &Draft) -> bool {
-        let warming = self.wanted.iter().zip(&self.warming).filter(|(_, warming)| **warming);
-        warming.filter_map(|(rule, _)| rule.action.serving()).any(|name| draft.is_in_use(name))
-    }
-
     /// Whether every request that a stale rule takes would, without it, go where it is wanted. `heir` is a rule that
     /// takes its place in the same call. With `lenient`, a rule or default action that is changing backends will do.
     pub fn can_spare(&self, stale: u16, heir: Option<usize>, lenient: bool) -> bool {

@@ -5,5 +5,5 @@ mod order;
 mod pattern;
 
 pub use limits::{check_host, check_route};
-pub(crate) use order::{arrange, literal_length};
+pub(crate) use order::{arrange, is_guard_host, literal_length};
 pub use pattern::overlap;

@@ -45,6 +45,10 @@ pub(crate) fn literal_length(path: &str) -> usize {
     path.bytes().filter(|&byte| byte != b'*').count()
 }
 
+pub(crate) fn is_guard_host(host: &str) -> bool {
+    host.starts_with("*.*.")
+}
+
 fn own_host(route: &Route) -> Option<Cow<'_, str>> {
     route.host.as_deref().map(Cow::Borrowed)
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use berth_core::build::usage;
-use berth_core::model::{Action, Backend, Config, Quota, Settings};
+use berth_core::model::{Action, Backend, Config, Quota, Settings, list};
 use fastrand::Rng;
 
 use crate::random::{self, Claims, NAMES};
-use crate::world::{HTTP, World, claim};
+use crate::world::{HTTP, LB, World, claim};
 
 fn seeds(default: u64) -> std::ops::Range<u64> {
     0..std::env::var("BERTH_SEEDS").map_or(default, |count| count.parse().unwrap())
@@ -25,6 +25,14 @@ fn update(world: &mut World, old: &Claims, new: &Claims) {
 fn used(world: &World, claims: &Claims) -> BTreeMap<Quota, usize> {
     let ids: Vec<_> = claims.keys().map(|name| claim(name)).collect();
     usage(&world.snapshot, &Settings::new(), &ids.iter().zip(claims.values()).collect::<Vec<_>>())
+}
+
+/// Leaves no free priority between any two rules.
+fn crowd(world: &mut World, first: u16) {
+    let found = world.snapshot.inventory.holdings.contains_key(LB).then(|| world.load_balancer());
+    for listener in found.into_iter().flat_map(|found| found.listeners.values_mut()) {
+        listener.rules = (first..).zip(listener.rules.values().cloned()).collect();
+    }
 }
 
 #[test]
@@ -70,6 +78,9 @@ fn run_edits(seed: u64, rounds: usize, tight: bool) -> usize {
             random::edit(&mut rng, &mut claims);
         }
         update(&mut world, &old, &claims);
+        if round > 0 && rng.u8(..3) == 0 {
+            crowd(&mut world, rng.choice([1, 20_000, 49_900]).unwrap());
+        }
         if tight {
             let most = |quota| used(&world, &old)[&quota].max(used(&world, &claims)[&quota]);
             let (rules, target_groups) = (most(Quota::Rules), most(Quota::TargetGroups) + 1);
@@ -95,6 +106,10 @@ fn run_edits(seed: u64, rounds: usize, tight: bool) -> usize {
         // A crash may cut any run short.
         for _ in 0..rng.usize(..4) {
             world.pass(rng.usize(1..4), &mut check);
+        }
+        // And the next edit may come before this one is built.
+        if !tight && round > 0 && rng.u8(..4) == 0 {
+            continue;
         }
         world.converge_checking(&mut check);
 
@@ -135,21 +150,25 @@ fn claims_come_and_go_without_moving_the_rules_of_others() {
         for _ in 0..30 {
             random::edit(&mut rng, &mut claims);
         }
+        let deep_wildcards = rng.bool();
         let mut seen: BTreeMap<_, u16> = BTreeMap::new();
         let arrivals = claims.iter().map(|(name, config)| (name, Some(config)));
         for (name, config) in arrivals.chain(claims.keys().skip(1).map(|name| (name, None))) {
             match config {
-                Some(config) => world.put(name, Config { order: 0, ports: vec![HTTP], ..config.clone() }),
+                Some(config) => {
+                    world.put(name, Config { order: 0, ports: vec![HTTP], deep_wildcards, ..config.clone() })
+                }
                 None => world.remove(name),
             }
-            world.converge();
+            let changes = world.converge();
             let rules =
                 world.listener(80).rules.iter().map(|(priority, rule)| (rule.matcher.clone().unwrap(), *priority));
             let now: BTreeMap<_, _> = rules.collect();
             // What stands under a guard's host depends on the wildcards of all.
             for (matcher, priority) in now.iter().filter(|(it, _)| !it.hosts.iter().any(|host| host.starts_with("*.*")))
             {
-                assert!(seen.get(matcher).is_none_or(|old| old == priority), "seed {seed}: {name} moved {matcher}");
+                let stayed = seen.get(matcher).is_none_or(|old| old == priority);
+                assert!(stayed, "seed {seed}: {name} moved {matcher}: {}", list(&changes));
             }
             seen = now;
         }
