@@ -18,6 +18,7 @@ pub struct Limits {
     /// Fuel is about one unit per instruction, and the same on every run.
     pub base_fuel: u64,
     pub fuel_per_claim: u64,
+    /// JavaScript needs most: over 1,000 for each byte, just to read its input.
     pub fuel_per_input_byte: u64,
     /// A backstop: fuel normally runs out first.
     pub time: Duration,
@@ -33,7 +34,7 @@ impl Default for Limits {
         Self {
             base_fuel: 200_000_000,
             fuel_per_claim: 1_000_000,
-            fuel_per_input_byte: 1_000,
+            fuel_per_input_byte: 4_000,
             time: Duration::from_secs(30),
             memory_bytes: 256 << 20,
             base_output_bytes: 4 << 20,
