@@ -2,6 +2,8 @@
 
 mod flags;
 mod layers;
+#[cfg(test)]
+mod reference;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
