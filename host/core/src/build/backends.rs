@@ -32,8 +32,8 @@ impl Identity {
             return Err(format!("Service {name} is of type ExternalName, which has no targets"));
         }
         let port = service.port(&to.port).ok_or_else(|| format!("Service {name} has no TCP port {}", to.port))?;
-        let stated = service.annotations.get(TARGET_TYPE).map(|value| value.trim().parse()).transpose();
-        let stated = stated.map_err(|problem| format!("Service {name}: {TARGET_TYPE}: {problem}"))?;
+        // A bad value makes the claim unreadable, which must not take down what it serves.
+        let stated = service.annotations.get(TARGET_TYPE).and_then(|value| value.parse().ok());
         let (target_type, number) = match (stated.or(config.target_type), port.node_port) {
             (Some(TargetType::Instance) | None, Some(node_port)) => (TargetType::Instance, node_port),
             (Some(TargetType::Instance), None) => {

@@ -1,11 +1,13 @@
 //! From the policy's groups to load balancers.
 //!
 //! [`stock`] hands the existing load balancers to groups, [`hosts`] rules on who may serve a host, and [`seat`] finds
-//! each claim a place. Whether some claims can share one load balancer is [`bin`]'s question, which it answers with
+//! each claim a place, which [`admit`] gives it. Whether some claims can share one load balancer is [`bin`]'s question, which it answers with
 //! [`settings`], [`neighbours`] and the quotas.
 
+mod admit;
 mod bin;
 mod hosts;
+pub(crate) mod lost;
 mod naming;
 mod neighbours;
 mod seat;

@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::bin::{Admission, Bin, Occupant, Occupants, Role};
-use super::{Fitter, Misfit, Seat, settings};
-use crate::claims::Problem;
-use crate::model::{ClaimId, LoadBalancerId, Overflow, Quota, Scheme, Settings, setting};
+use super::admit::Founding;
+use super::{Fitter, Misfit, settings};
+use crate::model::{ClaimId, LoadBalancerId, Overflow, Scheme, Settings, setting};
 
 impl Fitter<'_> {
     /// Applies the edits of the members that live on a load balancer. Gives those that cannot stay as they ask.
@@ -65,14 +64,13 @@ impl Fitter<'_> {
             let settled =
                 |id: &ClaimId| self.of_group(index).iter().any(|at| self.bins[at].has_a_host_of(self.asking[id]));
             let is_new = unit.len() > 1 && !unit.iter().any(settled);
-            if unit.len() > 1
-                && (self.try_existing(index, &unit) || (is_new && self.try_new(index, &unit, None).is_ok()))
+            if unit.len() > 1 && (self.try_existing(index, &unit) || (is_new && self.try_sibling(index, &unit).is_ok()))
             {
                 continue;
             }
             for id in unit.chunks(1) {
                 if !self.try_existing(index, id)
-                    && let Err(misfit) = self.try_new(index, id, None)
+                    && let Err(misfit) = self.try_sibling(index, id)
                 {
                     self.turn_away(&id[0], misfit, "a load balancer of its own");
                 }
@@ -96,37 +94,23 @@ impl Fitter<'_> {
         let place = format!("the group {}", crate::text::quote(group.key.as_str()));
         // After a change of scheme the members' newest home is the group's one load balancer.
         let homes = group.members.iter().filter_map(|id| Some((self.record(id)?.since, self.home(id)?)));
-        let lived_in = homes.filter(|(_, at)| self.of_group(index).contains(at)).max().map(|(_, at)| at.clone());
-        let (mut target, mut legacy) = (lived_in.clone(), None);
-        if let Some(at) = &lived_in {
-            let residents = self.residents(at, &members);
-            for (id, misfit) in self.edit(at, &residents) {
-                match misfit {
-                    Misfit::Scheme { wanted, .. } if residents.iter().all(|id| !self.fit.seats.contains_key(id)) => {
-                        (target, legacy) = (None, Some(wanted));
-                    }
-                    misfit => self.turn_away(&id, misfit, &place),
-                }
-            }
-        }
+        let home = homes.filter(|(_, at)| self.of_group(index).contains(at)).max().map(|(_, at)| at.clone());
+        let legacy = home.as_ref().and_then(|at| self.edit_as_one(at, &members, &place));
         let seekers = self.seekers(&members);
-        let Some(first) = seekers.first() else { return };
-        if target.is_none() {
-            let stated = seekers.iter().find(|id| self.asking[*id].settings.contains_key(setting::SCHEME));
-            let own = settings::effective(self.snapshot, self.asking[stated.unwrap_or(first)], &group.overrides);
-            let scheme = settings::scheme(legacy.as_ref().unwrap_or(&own));
-            target = self.of_group(index).iter().find(|at| self.bins[*at].spec.scheme == scheme).cloned();
-            if let Some((bin, legacy)) = target.as_ref().and_then(|at| self.bins.get_mut(at)).zip(legacy.as_ref())
-                && bin.occupants.is_empty()
-            {
-                (bin.spec.settings, bin.inherited) = (legacy.clone(), true);
-            }
-            legacy = legacy.or_else(|| Some([(setting::SCHEME.to_owned(), scheme.to_string())].into()));
+        if seekers.is_empty() {
+            return;
         }
-        let founding = legacy.map(|settings| (settings, lived_in.is_some()));
+        let founding = match legacy {
+            Some(settings) => Founding::Replacing(settings),
+            None => Founding::Anew(self.first_scheme(index, &seekers)),
+        };
+        let mut target = match founding {
+            Founding::Anew(_) if home.is_some() => home,
+            _ => self.reuse(index, &founding),
+        };
         let mut join = |this: &mut Self, ids: &[ClaimId]| match target.clone() {
             Some(at) => this.try_in(&at, ids),
-            None => this.try_new(index, ids, founding.clone()).map(|at| target = Some(at)),
+            None => this.try_new(index, ids, &founding).map(|at| target = Some(at)),
         };
         if join(self, &seekers).is_err() {
             // Those that inherit the scheme can join only after one that states it.
@@ -139,129 +123,49 @@ impl Fitter<'_> {
         }
     }
 
-    /// Tries the group's load balancers: first one that it is leaving or whose address it shows, then one that has its hosts.
+    /// Gives the settings to take along, where the residents agree on another scheme.
+    fn edit_as_one(&mut self, at: &LoadBalancerId, members: &[ClaimId], place: &str) -> Option<Settings> {
+        let residents = self.residents(at, members);
+        let misfits = self.edit(at, &residents);
+        let none_stays = misfits.len() == residents.len();
+        let mut legacy = None;
+        for (id, misfit) in misfits {
+            match misfit {
+                Misfit::Scheme { wanted, .. } if none_stays => legacy = Some(wanted),
+                misfit => self.turn_away(&id, misfit, place),
+            }
+        }
+        legacy
+    }
+
+    /// That of the most senior claim that states one, or else of the most senior. `ids` is not empty.
+    fn first_scheme(&self, index: usize, ids: &[ClaimId]) -> Scheme {
+        let stating = ids.iter().find(|id| self.asking[*id].settings.contains_key(setting::SCHEME));
+        let config = self.asking[stating.unwrap_or(&ids[0])];
+        settings::scheme(&settings::effective(self.snapshot, config, &self.group(index).overrides))
+    }
+
+    /// A load balancer that the group has already, and that spares founding one.
+    fn reuse(&mut self, index: usize, founding: &Founding) -> Option<LoadBalancerId> {
+        let at = self.of_group(index).iter().find(|at| self.bins[*at].spec.scheme == founding.scheme())?.clone();
+        founding.bind(self.bins.get_mut(&at)?);
+        Some(at)
+    }
+
+    /// Tries the group's load balancers: first one that it is leaving, then one that has its hosts.
     fn try_existing(&mut self, index: usize, ids: &[ClaimId]) -> bool {
         let mut candidates = self.of_group(index).to_vec();
         candidates.retain(|at| ids.iter().all(|id| self.home(id) != Some(at)));
         candidates.sort_by_cached_key(|at| {
             let bin = &self.bins[at];
-            let returns = ids.iter().any(|id| bin.occupants.contains_key(id) || self.shows_address(id, at));
+            let returns = ids.iter().any(|id| bin.occupants.contains_key(id));
             (!returns, !ids.iter().any(|id| bin.has_a_host_of(self.asking[id])), bin.spec.shard)
         });
         candidates.iter().any(|at| self.try_in(at, ids).is_ok())
     }
 
-    /// That is all that tells where a claim was, once its Placement is lost.
-    fn shows_address(&self, id: &ClaimId, at: &LoadBalancerId) -> bool {
-        let existing = self.snapshot.inventory.holdings.get(at).and_then(|has| has.load_balancer.as_ref());
-        let both = self.claims.all[id].object.as_ref().zip(existing);
-        both.is_some_and(|(object, existing)| object.addresses.contains(&existing.dns_name))
-    }
-
-    /// `founding` gives the settings to start from, and whether they bind.
-    fn try_new(
-        &mut self,
-        index: usize,
-        ids: &[ClaimId],
-        founding: Option<(Settings, bool)>,
-    ) -> Result<LoadBalancerId, Misfit> {
-        let own = || settings::effective(self.snapshot, self.asking[&ids[0]], &self.group(index).overrides);
-        let (settings, inherited) = founding.unwrap_or_else(|| (own(), false));
-        let (at, mut bin) = self.found(index, settings::scheme(&settings));
-        if inherited {
-            (bin.spec.settings, bin.inherited) = (settings, true);
-        }
-        let admission = bin.admit(self.snapshot, &self.arrivals(&at, &bin, ids))?;
-        self.check_new(index, &at, bin.spec.scheme)?;
-        self.check_region(0, &admission)?;
-        self.bins.insert(at.clone(), bin);
-        self.by_group.entry(index).or_default().push(at.clone());
-        self.commit(&at, ids, admission);
-        Ok(at)
-    }
-
-    fn check_new(&self, index: usize, at: &LoadBalancerId, scheme: Scheme) -> Result<(), Misfit> {
-        let wait = |reason, message: String| Misfit::Wait(Problem::new(reason, message));
-        if let Some(fault) = self.limits.nameless.get(&index) {
-            return Err(wait("WaitingForPolicy", fault.clone()));
-        }
-        let region = self.snapshot.inventory.region.get();
-        let region = region.map_err(|why| wait("WaitingForAWS", format!("load balancers cannot be listed: {why}")))?;
-        self.snapshot.network.subnets(scheme).get().map_err(|why| wait("WaitingForSubnets", why.to_owned()))?;
-        let limit = self.snapshot.quotas().limit(Quota::LoadBalancers);
-        let existing = self.snapshot.inventory.holdings.iter().filter(|(_, has)| has.load_balancer.is_some());
-        let unrecorded = existing.filter(|(id, _)| *id != at && !self.bins.contains_key(*id)).count();
-        match region.application_load_balancers + self.bins.len() + unrecorded < limit {
-            true => Ok(()),
-            false => Err(region_full(Quota::LoadBalancers, limit)),
-        }
-    }
-
-    fn check_region(&mut self, had: usize, admission: &Admission) -> Result<(), Misfit> {
-        let added = admission.usage.get(&Quota::TargetGroups).copied().unwrap_or(0).saturating_sub(had);
-        if added == 0 {
-            return Ok(());
-        }
-        let snapshot = self.snapshot;
-        let used = self.region_target_groups.get_or_insert_with(|| {
-            let others = snapshot.inventory.region.get().map_or(0, |region| region.target_groups);
-            others + self.bins.values_mut().map(|bin| target_groups(bin, snapshot)).sum::<usize>()
-        });
-        let limit = snapshot.quotas().limit(Quota::RegionTargetGroups);
-        if *used + added > limit {
-            return Err(region_full(Quota::RegionTargetGroups, limit));
-        }
-        *used += added;
-        Ok(())
-    }
-
-    pub(super) fn try_in(&mut self, at: &LoadBalancerId, ids: &[ClaimId]) -> Result<(), Misfit> {
-        let arrivals = self.arrivals(at, &self.bins[at], ids);
-        let Some(bin) = self.bins.get_mut(at) else { return Ok(()) };
-        let had = target_groups(bin, self.snapshot);
-        let admission = bin.admit(self.snapshot, &arrivals)?;
-        self.check_region(had, &admission)?;
-        self.commit(at, ids, admission);
-        Ok(())
-    }
-
-    fn arrivals(&self, at: &LoadBalancerId, bin: &Bin, ids: &[ClaimId]) -> Occupants {
-        let arrival = |id: &ClaimId| {
-            let config = self.asking[id].clone();
-            match bin.occupants.get(id).filter(|_| self.home(id) == Some(at)) {
-                Some(old) => Occupant { config, ..old.clone() },
-                None => Occupant {
-                    config,
-                    role: Role::Newcomer,
-                    age: (self.snapshot.now, self.claims.all[id].created()),
-                    member: self.belongs(id, bin),
-                    elsewhere: self.record(id).and_then(|record| record.latest().cloned()),
-                },
-            }
-        };
-        ids.iter().map(|id| (id.clone(), arrival(id))).collect()
-    }
-
-    fn commit(&mut self, at: &LoadBalancerId, ids: &[ClaimId], mut admission: Admission) {
-        for (id, warning) in std::mem::take(&mut admission.warnings) {
-            self.fit.warnings.entry(id).or_default().push(warning);
-        }
-        self.bins.entry(at.clone()).and_modify(|bin| bin.take(admission));
-        for id in ids {
-            let old = self.home(id).filter(|home| *home != at).and_then(|home| self.bins.get_mut(home));
-            if let Some(occupant) = old.and_then(|bin| bin.occupants.get_mut(id)) {
-                (occupant.role, occupant.member) = (Role::Departing, false);
-            }
-        }
-        self.record_seats(at, ids);
-    }
-
-    fn record_seats(&mut self, at: &LoadBalancerId, ids: &[ClaimId]) {
-        for id in ids {
-            let Occupant { config, member, .. } = &self.bins[at].occupants[id];
-            let key = self.bins[at].group.filter(|_| *member).map(|index| self.group(index).key.clone());
-            self.fit.seats.insert(id.clone(), Seat { at: at.clone(), config: config.clone(), key });
-        }
+    fn try_sibling(&mut self, index: usize, ids: &[ClaimId]) -> Result<LoadBalancerId, Misfit> {
+        self.try_new(index, ids, &Founding::Anew(self.first_scheme(index, ids)))
     }
 
     /// Splits claims into the sets that are linked by a host, keeping their order.
@@ -286,13 +190,4 @@ impl Fitter<'_> {
         }
         units.into_values().collect()
     }
-}
-
-fn target_groups(bin: &mut Bin, snapshot: &crate::model::Snapshot) -> usize {
-    bin.usage(snapshot).get(&Quota::TargetGroups).copied().unwrap_or(0)
-}
-
-fn region_full(quota: Quota, limit: usize) -> Misfit {
-    let message = format!("the region's quota {quota} ({limit}) is used up; ask AWS to raise it");
-    Misfit::Wait(Problem::new("WaitingForQuota", message))
 }

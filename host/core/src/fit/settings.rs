@@ -20,6 +20,14 @@ pub(super) fn effective(snapshot: &Snapshot, config: &Config, overrides: &Settin
     settings
 }
 
+/// The most that a claim allows, where it inherits what it can from `home`.
+pub(crate) fn asked(snapshot: &Snapshot, config: &Config, home: &Settings) -> Settings {
+    let mut inherited = home.clone();
+    let inherits = |name: &String| name != setting::SCHEME || config.group.is_some();
+    inherited.retain(|name, _| inherits(name) && !config.settings.contains_key(name));
+    effective(snapshot, config, &inherited)
+}
+
 /// Stating "anywhere" is no default where it would replace the operator's security groups.
 pub(super) fn is_default(snapshot: &Snapshot, name: &str, value: &str) -> bool {
     table::settings().any(|row| row.name == name && row.default == value)

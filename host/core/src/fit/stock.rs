@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bin::{Bin, Occupant, Role};
-use super::{Fitter, settings};
+use super::{Fitter, lost, settings};
 use crate::claims::Claims;
 use crate::model::{
-    ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, Source,
-    digest, setting, tags,
+    ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, digest,
+    setting,
 };
 use crate::policy::{Group, Verdict};
 
@@ -24,58 +24,27 @@ pub(super) fn bins(snapshot: &Snapshot, claims: &Claims) -> Bins {
         bins.insert(id.clone(), bin);
     }
     for (id, placement) in &snapshot.records.placements {
-        let spec = &placement.spec;
-        let here = spec.load_balancer.iter().zip(spec.current()).map(|(at, config)| (at, config, Role::Incumbent));
-        let left =
-            spec.leaving.iter().filter_map(|old| Some((&old.load_balancer, old.serving.as_ref()?, Role::Departing)));
+        let (spec, claim) = (&placement.spec, &claims.all[id]);
+        let here = spec.load_balancer.iter().map(|at| (at, spec.current(), Role::Incumbent));
+        let left = spec.leaving.iter().filter(|old| old.serving.is_some());
+        let left = left.map(|old| (&old.load_balancer, old.serving.as_ref(), Role::Departing));
         for (at, config, role) in here.chain(left) {
-            if !bins.contains_key(at) {
-                let key = spec.key.clone().unwrap_or_else(|| id.as_str().into());
-                bins.extend(lost_record(snapshot, at, key, config).map(|spec| (at.clone(), Bin::new(spec))));
+            if let Some(config) = config.or(claim.wanted()).filter(|_| !bins.contains_key(at)) {
+                let found = lost::record(snapshot, at, id, config, &bins);
+                bins.extend(found.map(|spec| (at.clone(), Bin::new(spec))));
             }
             let Some(bin) = bins.get_mut(at) else { continue };
-            let age = (spec.since.unwrap_or_default(), claims.all[id].created());
-            let member = role == Role::Incumbent;
-            bin.occupants.insert(id.clone(), Occupant { config: config.clone(), role, age, member, elsewhere: None });
+            // Only a Placement that was made again from an address has no key.
+            bin.inherited |= config.is_none() && spec.key.is_none();
+            let Some(config) = config.cloned() else { continue };
+            let (age, member) = ((spec.since.unwrap_or_default(), claim.created()), role == Role::Incumbent);
+            bin.occupants.insert(id.clone(), Occupant { config, role, age, member, elsewhere: None });
         }
     }
     bins
 }
 
-/// Stands in for a ManagedLoadBalancer that was deleted while claims are placed on it.
-fn lost_record(snapshot: &Snapshot, id: &LoadBalancerId, key: GroupKey, config: &Config) -> Option<LoadBalancerSpec> {
-    snapshot.inventory.region.get().ok()?;
-    let holdings = snapshot.inventory.holdings.get(id);
-    if holdings.is_some_and(|holdings| holdings.unknown.is_some()) {
-        return None;
-    }
-    // Under `refuse` the guarded settings hold until the policy says how the members share.
-    let mut spec =
-        LoadBalancerSpec { overflow: Overflow::Refuse, ..blank(snapshot, key, settings::own(snapshot, config)) };
-    let ranges = admitted_ranges(snapshot, id)?;
-    if !ranges.is_empty() && !settings::is_default(snapshot, setting::INBOUND_CIDRS, &ranges) {
-        spec.settings.insert(setting::INBOUND_CIDRS.to_owned(), ranges);
-    }
-    if let Some(existing) = holdings.and_then(|holdings| holdings.load_balancer.as_ref()) {
-        spec.name = existing.name.clone();
-        spec.scheme = existing.scheme;
-        spec.settings.insert(setting::SCHEME.to_owned(), existing.scheme.to_string());
-    }
-    Some(spec)
-}
-
-/// What the load balancer's own security group admits, spelt as a setting. Absent while that is unknown.
-fn admitted_ranges(snapshot: &Snapshot, id: &LoadBalancerId) -> Option<String> {
-    let groups = snapshot.inventory.security_groups.get().ok()?.values();
-    let own = groups.filter(|group| tags::owner(&snapshot.installation, &group.tags).as_ref() == Some(id));
-    let ranges = own.flat_map(|group| &group.rules).filter_map(|rule| match rule.permission.source {
-        Source::Range(range) if rule.ours => Some(range),
-        _ => None,
-    });
-    Some(ranges.collect::<BTreeSet<_>>().iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
-}
-
-fn blank(snapshot: &Snapshot, key: GroupKey, settings: Settings) -> LoadBalancerSpec {
+pub(super) fn blank(snapshot: &Snapshot, key: GroupKey, settings: Settings) -> LoadBalancerSpec {
     LoadBalancerSpec {
         controller: snapshot.installation.controller_id.clone(),
         key,

@@ -25,8 +25,6 @@ pub(super) struct Gate {
 pub(super) struct Hold {
     pub pending: PendingMove,
     pub why: String,
-    /// It is more exposed where it is than it asks to be.
-    pub exposed: bool,
 }
 
 struct Candidate<'a> {
@@ -37,6 +35,7 @@ struct Candidate<'a> {
     /// How long it waits after the last edit that makes someone leave its load balancer.
     settle: Duration,
     pinned: bool,
+    /// Its move tightens its access.
     exposed: bool,
 }
 
@@ -171,7 +170,7 @@ impl Gate {
             Some(key) => format!("its move to another load balancer, in the group {},", quote(key.as_str())),
             None => "its eviction".to_owned(),
         };
-        let hold = Hold { pending: candidate.pending, why: format!("{what} {why}"), exposed: candidate.exposed };
+        let hold = Hold { pending: candidate.pending, why: format!("{what} {why}") };
         self.held.insert(candidate.id.clone(), hold);
     }
 }

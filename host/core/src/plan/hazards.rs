@@ -4,9 +4,24 @@ use std::collections::BTreeMap;
 
 use super::Pass;
 use crate::fit::settings;
-use crate::model::{ClaimId, Config, LoadBalancerSpec};
+use crate::model::{ClaimId, Config, LoadBalancerSpec, Placement};
 
 impl Pass {
+    /// Marks the claims that have routes where more is admitted than they now ask for, whatever keeps them there.
+    pub(super) fn note_exposure(&mut self) {
+        let records = &self.snapshot.records;
+        let settings_of = |at| records.load_balancers.get(at).map(|one| &one.spec.settings);
+        for (id, Placement { spec, .. }) in records.placements.iter().map(|(id, placement)| (id, &**placement)) {
+            let home = spec.load_balancer.as_ref().and_then(settings_of);
+            let Some((config, home)) = self.claims.all[id].wanted().or(spec.latest()).zip(home) else { continue };
+            let asked = settings::asked(&self.snapshot, config, home);
+            let left = spec.leaving.iter().filter_map(|old| settings_of(&old.load_balancer));
+            let mut sides = spec.current().map(|_| home).into_iter().chain(left);
+            self.remarks.entry(id.clone()).or_default().exposed =
+                sides.any(|side| settings::widens(&self.snapshot, &asked, side).is_some());
+        }
+    }
+
     pub(super) fn warn_of_hazards(&mut self) {
         let records = &self.snapshot.records;
         let placed = records.placements.iter().filter_map(|(id, placement)| {

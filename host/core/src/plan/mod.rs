@@ -1,12 +1,13 @@
 //! One pass: from a snapshot to the records, writes and reports that follow from it.
 //!
 //! [`place`] records where claims are to be, as far as [`gate`] lets them move. [`crate::build`] turns the records
-//! into steps. [`progress`] and [`retire`] record what has been achieved, and [`status`] says so.
+//! into steps. [`progress`] and [`retire`] record what has been achieved, and [`status`] and [`overview`] say so.
 
 mod budget;
 mod conditions;
 mod gate;
 mod hazards;
+mod overview;
 mod place;
 mod progress;
 mod retire;
@@ -19,7 +20,9 @@ pub use status::finalizer;
 
 use crate::build::{self, Build};
 use crate::claims::{self, Claims, Problem};
-use crate::model::{ClaimId, Event, LoadBalancerId, Records, Snapshot, TargetGroupName, Time};
+use crate::model::{
+    Backend, ClaimId, Event, LoadBalancerId, Records, Snapshot, TargetGroupName, TargetMode, Time, tags,
+};
 use crate::policy::{self, Asker, Context, GroupRequest, Memo, Policy};
 
 #[derive(Debug)]
@@ -126,6 +129,7 @@ impl Planner {
         let build = build::build(&pass.snapshot);
         pass.progress(&build);
         pass.retire(&snapshot.records, &build, asker.as_mut().filter(|_| failure.is_none()));
+        pass.note_exposure();
         pass.warn_of_hazards();
         let (objects, events) = pass.report_on_claims();
         pass.report_on_load_balancers(&build);
@@ -134,16 +138,10 @@ impl Planner {
         pass.wake_at.extend(asker.into_iter().flat_map(|asker| asker.wake_at));
         pass.wake_at.extend(snapshot.live.setbacks.iter().map(|setback| setback.retry_at));
         pass.watch_health.extend(build.watch_health.iter().cloned());
-        let mut configs = pass.snapshot.records.placements.values().filter_map(|placement| placement.spec.latest());
-        let mut target_groups =
-            snapshot.inventory.holdings.values().flat_map(|holdings| holdings.target_groups.values());
         let needs = Needs {
+            auto_scaling_groups: uses_nodes(&pass.snapshot),
             certificates: pass.claims.search.used,
             certificates_for: pass.claims.search.missing,
-            auto_scaling_groups: snapshot.options.target_mode == crate::model::TargetMode::Nodes
-                || configs.any(|config| config.proxied)
-                || target_groups
-                    .any(|group| group.tags.get(crate::model::tags::BACKEND).is_some_and(|tag| tag == "nodes")),
             health: pass.watch_health,
             dns: pass.dns_questions,
         };
@@ -180,6 +178,16 @@ impl Pass {
         pass.withdraw();
         pass
     }
+}
+
+/// Whether anything is routed to the cluster's own proxy, or is left from when it was.
+fn uses_nodes(snapshot: &Snapshot) -> bool {
+    let mut configs = snapshot.records.placements.values().filter_map(|placement| placement.spec.latest());
+    let target_groups = snapshot.inventory.holdings.values().flat_map(|holdings| holdings.target_groups.values());
+    let mut backends = target_groups.filter_map(|group| Backend::from_tag(group.tags.get(tags::BACKEND)?));
+    snapshot.options.target_mode == TargetMode::Nodes
+        || configs.any(|config| config.proxied)
+        || backends.any(|backend| backend == Backend::Nodes)
 }
 
 pub fn context(snapshot: &Snapshot) -> Context {

@@ -22,14 +22,22 @@ pub(super) fn edit_placement(records: &mut Records, id: &ClaimId, change: impl F
 }
 
 impl Pass {
-    /// What needs no policy: removed claims give up their routes, and a configuration that AWS rejects is dropped.
+    /// What needs no policy: removed claims give up their routes, a configuration that AWS rejects is dropped, and a
+    /// claim whose Placement is lost is put back where its address says.
     pub(super) fn withdraw(&mut self) {
         for (id, claim) in &self.claims.all {
             let applying = self.snapshot.records.placements.get(id).and_then(|one| one.spec.applying.as_ref());
             let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
+            let stored = self.snapshot.records.placements.get(id);
+            let never_placed = stored.is_none_or(|one| one.spec.key.is_none() && !one.spec.holds_routes());
+            let object = claim.object.as_ref().filter(|_| never_placed && claim.wanted().is_some());
+            let found_at = object.and_then(|object| fit::lost::home(&self.snapshot, object));
             let controller = &self.snapshot.installation.controller_id;
             edit_placement(&mut self.snapshot.records, id, |spec| {
                 (spec.controller, spec.claim) = (controller.clone(), id.clone());
+                if found_at.is_some() {
+                    (spec.load_balancer, spec.since) = (found_at, Some(claim.created()));
+                }
                 if rejected {
                     spec.applying = None;
                 }
@@ -159,7 +167,6 @@ fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit
         warnings,
         is_seated: fit.seats.contains_key(id),
         moving: hold.map(|hold| ("MovePending", hold.why.clone())),
-        exposed: hold.is_some_and(|hold| hold.exposed),
         ..Remarks::default()
     }
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::place::edit_placement;
 use super::{Pass, Remarks};
 use crate::build::{Build, Layout, Standing};
-use crate::fit::settings;
 use crate::model::{
     ClaimId, Config, Departure, Health, LoadBalancer, LoadBalancerId, LoadBalancerState, PlacementSpec, Snapshot,
     TargetGroupName, Time,
@@ -130,14 +129,11 @@ impl<'a> Progress<'a> {
         let is_out = address.zip(shown).is_some_and(|(address, shown)| *shown == [address]);
         let (home, latest) = (spec.load_balancer.clone(), spec.latest().cloned());
         spec.leaving.retain_mut(|old| {
-            if let Some((home, latest)) = home.as_ref().zip(latest.as_ref()) {
-                self.note_exposure(home, &old.load_balancer);
-                if let Some(address) = address.filter(|_| old.serving.is_some()) {
-                    old.draining_since = old.draining_since.or(is_out.then_some(self.snapshot.now));
-                    // The routes go in the next pass, once the record says so.
-                    self.drain(old, home, address, latest);
-                    return true;
-                }
+            if let (Some(home), Some(latest), Some(address), Some(_)) = (&home, &latest, address, &old.serving) {
+                old.draining_since = old.draining_since.or(is_out.then_some(self.snapshot.now));
+                // The routes go in the next pass, once the record says so.
+                self.drain(old, home, address, latest);
+                return true;
             }
             old.serving.is_some() || !self.is_gone(&old.load_balancer)
         });
@@ -151,13 +147,6 @@ impl<'a> Progress<'a> {
             self.remarks.blocked = layout.blocked.clone().or_else(|| standing.waiting.clone());
         }
         standing.built
-    }
-
-    fn note_exposure(&mut self, new: &LoadBalancerId, old: &LoadBalancerId) {
-        let [new, old] =
-            [new, old].map(|at| self.snapshot.records.load_balancers.get(at).map(|one| &one.spec.settings));
-        self.remarks.exposed |=
-            new.zip(old).is_some_and(|(new, old)| settings::widens(self.snapshot, new, old).is_some());
     }
 
     fn drain(&mut self, old: &mut Departure, new: &LoadBalancerId, address: &str, config: &Config) {

@@ -1,17 +1,11 @@
-//! Says how things stand: the records' statuses, Events, and what each Ingress is to show.
+//! Says how each claim stands: its Placement's status, Events, and what its object is to show.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::conditions::Conditions;
-use super::progress::{dns_name, is_active, load_balancer};
-use super::retire::{is_settled, members};
+use super::progress::{dns_name, is_active};
 use super::{ObjectChanges, Pass, Remarks};
-use crate::build::{Build, Layout};
-use crate::model::{
-    ClaimId, Condition, Event, Lane, LoadBalancerId, LoadBalancerRecord, LoadBalancerState, LoadBalancerStatus,
-    Placement, PlacementSpec, PlacementStatus,
-};
+use crate::model::{ClaimId, Condition, Event, Lane, Placement, PlacementSpec, PlacementStatus};
 
 /// The finalizer on the objects that have routes in AWS.
 pub fn finalizer(controller_id: &str) -> String {
@@ -21,7 +15,6 @@ pub fn finalizer(controller_id: &str) -> String {
 impl Pass {
     pub(super) fn report_on_claims(&mut self) -> (ObjectChanges, Vec<Event>) {
         let (mut changes, mut events) = (ObjectChanges::default(), Vec::new());
-        let finalizer = finalizer(&self.snapshot.installation.controller_id);
         let no_remarks = Remarks::default();
         for (id, placement) in self.snapshot.records.placements.clone() {
             let claim = &self.claims.all[&id];
@@ -49,6 +42,12 @@ impl Pass {
                     .insert(id, Arc::new(Placement { spec: placement.spec.clone(), status }));
             }
         }
+        self.set_finalizers(&mut changes);
+        (changes, events)
+    }
+
+    fn set_finalizers(&self, changes: &mut ObjectChanges) {
+        let finalizer = finalizer(&self.snapshot.installation.controller_id);
         for (name, object) in
             self.snapshot.cluster.ingresses.iter().filter(|(name, _)| self.snapshot.options.watches(&name.namespace))
         {
@@ -61,7 +60,6 @@ impl Pass {
                 _ => {}
             }
         }
-        (changes, events)
     }
 
     /// A withdrawn address stays on record until the object no longer shows it.
@@ -86,23 +84,8 @@ impl Pass {
     ) -> PlacementStatus {
         let spec = &placement.spec;
         let mut conditions = Conditions::after(&placement.status.conditions, self.snapshot.now);
-        let is_serving = spec.published.is_some();
-        let is_removing = spec.load_balancer.is_none() && !spec.leaving.is_empty();
-        let about = |message: &str| format!("{} {}: {message}", id.kind(), id.object());
-        let stays = if spec.latest().is_some() && !remarks.is_seated {
-            "; the last accepted configuration stays in place"
-        } else {
-            ""
-        };
-        match (&remarks.problem, &remarks.moving) {
-            (Some(problem), _) => {
-                conditions.set("Accepted", false, problem.reason, &about(&format!("{}{stays}", problem.message)))
-            }
-            (None, Some((_, why))) if !remarks.is_seated => {
-                conditions.set("Accepted", false, "WaitingToMove", &about(&format!("{why}{stays}")))
-            }
-            _ if self.claims.all[id].is_removed() => {}
-            _ => conditions.set("Accepted", true, "Accepted", ""),
+        if !self.claims.all[id].is_removed() {
+            acceptance(spec, remarks, &mut conditions);
         }
         self.readiness(spec, remarks, address.as_deref(), &mut conditions);
         if let Some((reason, message)) = &remarks.moving {
@@ -119,27 +102,13 @@ impl Pass {
                 "Exposed",
                 true,
                 "Exposed",
-                "its old load balancer admits more than it now asks for, until the move is over",
+                "it still has routes on a load balancer that admits more than it now asks for",
             );
         }
         if !remarks.warnings.is_empty() {
-            conditions.set("Warned", true, "Warning", &about(&remarks.warnings.join("; ")));
+            conditions.set("Warned", true, "Warning", &about(id, &remarks.warnings.join("; ")));
         }
-        let state = match &remarks.problem {
-            _ if is_removing => "Removing",
-            Some(problem) if spec.latest().is_none() => {
-                if problem.is_wait() {
-                    "Pending"
-                } else {
-                    "Refused"
-                }
-            }
-            _ if spec.leaving.iter().any(|old| old.serving.is_some()) => "Moving",
-            Some(_) if is_serving && !remarks.is_seated => "Stale",
-            _ if is_serving => "Serving",
-            _ => "Building",
-        };
-        PlacementStatus { state: state.to_owned(), address, conditions: conditions.finish() }
+        PlacementStatus { state: state(spec, remarks).to_owned(), address, conditions: conditions.finish() }
     }
 
     fn readiness(&self, spec: &PlacementSpec, remarks: &Remarks, address: Option<&str>, conditions: &mut Conditions) {
@@ -160,75 +129,33 @@ impl Pass {
             _ => conditions.set("Ready", false, "Building", remarks.waiting.as_deref().unwrap_or_default()),
         }
     }
+}
 
-    pub(super) fn report_on_load_balancers(&mut self, build: &Build) {
-        let records = self.snapshot.records.clone();
-        let members = members(&records);
-        for (id, record) in &records.load_balancers {
-            let Some(layout) = build.layouts.get(id) else { continue };
-            let status = self.load_balancer_status(id, record, layout, members.get(id).map_or(0, BTreeSet::len));
-            if status != record.status {
-                let record = LoadBalancerRecord { spec: record.spec.clone(), status };
-                self.snapshot.records.load_balancers.insert(id.clone(), Arc::new(record));
-            }
-        }
-    }
+fn about(id: &ClaimId, message: &str) -> String {
+    format!("{} {}: {message}", id.kind(), id.object())
+}
 
-    fn load_balancer_status(
-        &self,
-        id: &LoadBalancerId,
-        record: &LoadBalancerRecord,
-        layout: &Layout,
-        members: usize,
-    ) -> LoadBalancerStatus {
-        let existing = load_balancer(&self.snapshot, id);
-        let is_settled = is_settled(&self.snapshot, id);
-        let state = match existing.map(|existing| existing.state) {
-            _ if record.spec.deleting => "Deleting",
-            _ if record.spec.empty_since.is_some() => "Empty",
-            Some(LoadBalancerState::Active) => "Active",
-            Some(LoadBalancerState::Provisioning) => "Provisioning",
-            Some(LoadBalancerState::Failed) => "Failed",
-            None if is_settled || record.status.state.is_empty() => "Pending",
-            None => &record.status.state,
-        };
-        let mut conditions = Conditions::after(&record.status.conditions, self.snapshot.now);
-        conditions.set("Ready", state == "Active", state, "");
-        match &layout.blocked {
-            Some(why) => conditions.set("Blocked", true, "Blocked", why),
-            None if !is_settled => drop(conditions.keep("Blocked")),
-            None => {}
-        }
-        match self.kept.get(id) {
-            Some((reason, message)) => conditions.set("Kept", true, reason, message),
-            None if !is_settled && state == "Empty" => drop(conditions.keep("Kept")),
-            None => {}
-        }
-        let rules: usize =
-            existing.iter().flat_map(|existing| existing.listeners.values()).map(|one| one.rules.len()).sum();
-        let recorded = &record.status;
-        LoadBalancerStatus {
-            state: state.to_owned(),
-            dns_name: dns_name(&self.snapshot, id).filter(|_| existing.is_some() || !is_settled).map(str::to_owned),
-            members: u32::try_from(members).unwrap_or(u32::MAX),
-            rules: if is_settled { u32::try_from(rules).unwrap_or(u32::MAX) } else { recorded.rules },
-            conditions: conditions.finish(),
-        }
-    }
+fn acceptance(spec: &PlacementSpec, remarks: &Remarks, conditions: &mut Conditions) {
+    let (reason, why) = match (&remarks.problem, &remarks.moving) {
+        (Some(problem), _) => (problem.reason, &problem.message),
+        (None, Some((_, why))) if !remarks.is_seated => ("WaitingToMove", why),
+        _ => return conditions.set("Accepted", true, "Accepted", ""),
+    };
+    let is_stale = spec.latest().is_some() && !remarks.is_seated;
+    let stays = if is_stale { "; the last accepted configuration stays in place" } else { "" };
+    conditions.set("Accepted", false, reason, &about(&spec.claim, &format!("{why}{stays}")));
+}
 
-    pub(super) fn report_on_installation(&mut self, failure: Option<&str>, build: &Build) {
-        let ledger = &mut self.snapshot.records.ledger;
-        ledger.auto_scaling_groups.extend(self.snapshot.network.own_auto_scaling_group.clone());
-        let mut conditions = Conditions::after(&ledger.conditions, self.snapshot.now);
-        match failure {
-            Some(failure) => conditions.set("PolicyWorks", false, "PolicyFailed", failure),
-            None => conditions.set("PolicyWorks", true, "PolicyWorks", ""),
-        }
-        self.troubles.extend(build.warnings.iter().cloned());
-        if !self.troubles.is_empty() {
-            conditions.set("Warned", true, "Warning", &self.troubles.join("; "));
-        }
-        ledger.conditions = conditions.finish();
+fn state(spec: &PlacementSpec, remarks: &Remarks) -> &'static str {
+    let is_serving = spec.published.is_some();
+    match &remarks.problem {
+        _ if spec.load_balancer.is_none() && !spec.leaving.is_empty() => "Removing",
+        Some(problem) if spec.latest().is_none() && problem.is_wait() => "Pending",
+        Some(_) if spec.latest().is_none() => "Refused",
+        _ if spec.leaving.iter().any(|old| old.serving.is_some()) => "Moving",
+        Some(_) if is_serving && !remarks.is_seated => "Stale",
+        _ if is_serving => "Serving",
+        _ => "Building",
     }
 }
 

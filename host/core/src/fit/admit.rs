@@ -1,0 +1,140 @@
+//! Puts some claims on one load balancer, existing or new, if it and the region have room.
+
+use super::bin::{Admission, Bin, Occupant, Occupants, Role};
+use super::{Fitter, Misfit, Seat, settings};
+use crate::claims::Problem;
+use crate::model::{ClaimId, LoadBalancerId, Quota, Scheme, Settings, Snapshot};
+
+/// What a load balancer with nobody on it starts from.
+pub(super) enum Founding {
+    Anew(Scheme),
+    /// The settings of the one that it replaces. The guarded ones bind.
+    Replacing(Settings),
+}
+
+impl Founding {
+    pub fn scheme(&self) -> Scheme {
+        match self {
+            Self::Anew(scheme) => *scheme,
+            Self::Replacing(settings) => settings::scheme(settings),
+        }
+    }
+
+    pub fn bind(&self, bin: &mut Bin) {
+        if let (Self::Replacing(settings), true) = (self, bin.occupants.is_empty()) {
+            (bin.spec.settings, bin.inherited) = (settings.clone(), true);
+        }
+    }
+}
+
+impl Fitter<'_> {
+    pub(super) fn try_new(
+        &mut self,
+        index: usize,
+        ids: &[ClaimId],
+        founding: &Founding,
+    ) -> Result<LoadBalancerId, Misfit> {
+        let (at, mut bin) = self.found(index, founding.scheme());
+        founding.bind(&mut bin);
+        let admission = bin.admit(self.snapshot, &self.arrivals(&at, &bin, ids))?;
+        self.check_new(index, &at, bin.spec.scheme)?;
+        self.check_region(0, &admission)?;
+        self.bins.insert(at.clone(), bin);
+        self.by_group.entry(index).or_default().push(at.clone());
+        self.commit(&at, ids, admission);
+        Ok(at)
+    }
+
+    fn check_new(&self, index: usize, at: &LoadBalancerId, scheme: Scheme) -> Result<(), Misfit> {
+        let wait = |reason, message: String| Misfit::Wait(Problem::new(reason, message));
+        if let Some(fault) = self.limits.nameless.get(&index) {
+            return Err(wait("WaitingForPolicy", fault.clone()));
+        }
+        let region = self.snapshot.inventory.region.get();
+        let region = region.map_err(|why| wait("WaitingForAWS", format!("load balancers cannot be listed: {why}")))?;
+        self.snapshot.network.subnets(scheme).get().map_err(|why| wait("WaitingForSubnets", why.to_owned()))?;
+        let limit = self.snapshot.quotas().limit(Quota::LoadBalancers);
+        let existing = self.snapshot.inventory.holdings.iter().filter(|(_, has)| has.load_balancer.is_some());
+        let unrecorded = existing.filter(|(id, _)| *id != at && !self.bins.contains_key(*id)).count();
+        match region.application_load_balancers + self.bins.len() + unrecorded < limit {
+            true => Ok(()),
+            false => Err(region_full(Quota::LoadBalancers, limit)),
+        }
+    }
+
+    fn check_region(&mut self, had: usize, admission: &Admission) -> Result<(), Misfit> {
+        let added = admission.usage.get(&Quota::TargetGroups).copied().unwrap_or(0).saturating_sub(had);
+        if added == 0 {
+            return Ok(());
+        }
+        let snapshot = self.snapshot;
+        let used = self.region_target_groups.get_or_insert_with(|| {
+            let others = snapshot.inventory.region.get().map_or(0, |region| region.target_groups);
+            others + self.bins.values_mut().map(|bin| target_groups(bin, snapshot)).sum::<usize>()
+        });
+        let limit = snapshot.quotas().limit(Quota::RegionTargetGroups);
+        if *used + added > limit {
+            return Err(region_full(Quota::RegionTargetGroups, limit));
+        }
+        *used += added;
+        Ok(())
+    }
+
+    pub(super) fn try_in(&mut self, at: &LoadBalancerId, ids: &[ClaimId]) -> Result<(), Misfit> {
+        let arrivals = self.arrivals(at, &self.bins[at], ids);
+        let Some(bin) = self.bins.get_mut(at) else { return Ok(()) };
+        let had = target_groups(bin, self.snapshot);
+        let admission = bin.admit(self.snapshot, &arrivals)?;
+        self.check_region(had, &admission)?;
+        self.commit(at, ids, admission);
+        Ok(())
+    }
+
+    fn arrivals(&self, at: &LoadBalancerId, bin: &Bin, ids: &[ClaimId]) -> Occupants {
+        let arrival = |id: &ClaimId| {
+            let config = self.asking[id].clone();
+            match bin.occupants.get(id).filter(|_| self.home(id) == Some(at)) {
+                Some(old) => Occupant { config, ..old.clone() },
+                None => Occupant {
+                    config,
+                    role: Role::Newcomer,
+                    age: (self.snapshot.now, self.claims.all[id].created()),
+                    member: self.belongs(id, bin),
+                    elsewhere: self.record(id).and_then(|record| record.latest().cloned()),
+                },
+            }
+        };
+        ids.iter().map(|id| (id.clone(), arrival(id))).collect()
+    }
+
+    fn commit(&mut self, at: &LoadBalancerId, ids: &[ClaimId], mut admission: Admission) {
+        for (id, warning) in std::mem::take(&mut admission.warnings) {
+            self.fit.warnings.entry(id).or_default().push(warning);
+        }
+        self.bins.entry(at.clone()).and_modify(|bin| bin.take(admission));
+        for id in ids {
+            let old = self.home(id).filter(|home| *home != at).and_then(|home| self.bins.get_mut(home));
+            if let Some(occupant) = old.and_then(|bin| bin.occupants.get_mut(id)) {
+                (occupant.role, occupant.member) = (Role::Departing, false);
+            }
+        }
+        self.record_seats(at, ids);
+    }
+
+    pub(super) fn record_seats(&mut self, at: &LoadBalancerId, ids: &[ClaimId]) {
+        for id in ids {
+            let Occupant { config, member, .. } = &self.bins[at].occupants[id];
+            let key = self.bins[at].group.filter(|_| *member).map(|index| self.group(index).key.clone());
+            self.fit.seats.insert(id.clone(), Seat { at: at.clone(), config: config.clone(), key });
+        }
+    }
+}
+
+fn target_groups(bin: &mut Bin, snapshot: &Snapshot) -> usize {
+    bin.usage(snapshot).get(&Quota::TargetGroups).copied().unwrap_or(0)
+}
+
+fn region_full(quota: Quota, limit: usize) -> Misfit {
+    let message = format!("the region's quota {quota} ({limit}) is used up; ask AWS to raise it");
+    Misfit::Wait(Problem::new("WaitingForQuota", message))
+}

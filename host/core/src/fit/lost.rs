@@ -1,0 +1,60 @@
+//! Works out again what records held that somebody has deleted.
+
+use std::collections::BTreeSet;
+
+use super::settings;
+use super::stock::{Bins, blank};
+use crate::model::{
+    ClaimId, Config, Ingress, LoadBalancerId, LoadBalancerSpec, Overflow, Snapshot, Source, setting, tags,
+};
+
+/// The load balancer of ours whose address the object shows: all that tells where it is, without a Placement.
+pub(crate) fn home(snapshot: &Snapshot, object: &Ingress) -> Option<LoadBalancerId> {
+    let [address] = &object.addresses[..] else { return None };
+    let mut all = snapshot.inventory.holdings.iter();
+    let found = all.find(|(_, has)| has.load_balancer.as_ref().is_some_and(|one| one.dns_name == *address));
+    found.map(|(id, _)| id.clone())
+}
+
+/// Stands in for the ManagedLoadBalancer that a claim is placed on. Absent while what AWS holds is unknown.
+pub(super) fn record(
+    snapshot: &Snapshot,
+    id: &LoadBalancerId,
+    claim: &ClaimId,
+    config: &Config,
+    others: &Bins,
+) -> Option<LoadBalancerSpec> {
+    snapshot.inventory.region.get().ok()?;
+    let holdings = snapshot.inventory.holdings.get(id);
+    if holdings.is_some_and(|holdings| holdings.unknown.is_some()) {
+        return None;
+    }
+    let existing = holdings.and_then(|holdings| holdings.load_balancer.as_ref());
+    let tagged = existing.and_then(|existing| existing.tags.get(tags::KEY)).map(|key| key.as_str().into());
+    let key = snapshot.records.placements[claim].spec.key.clone().or(tagged).unwrap_or_else(|| claim.as_str().into());
+    let mut spec = blank(snapshot, key, settings::own(snapshot, config));
+    let siblings = others.values().filter(|bin| bin.spec.key == spec.key);
+    spec.shard = siblings.map(|bin| bin.spec.shard.saturating_add(1)).max().unwrap_or_default();
+    // Under `refuse` the guarded settings hold until the policy says how the members share.
+    spec.overflow = Overflow::Refuse;
+    let ranges = admitted_ranges(snapshot, id)?;
+    if !ranges.is_empty() && !settings::is_default(snapshot, setting::INBOUND_CIDRS, &ranges) {
+        spec.settings.insert(setting::INBOUND_CIDRS.to_owned(), ranges);
+    }
+    if let Some(existing) = existing {
+        (spec.name, spec.scheme) = (existing.name.clone(), existing.scheme);
+        spec.settings.insert(setting::SCHEME.to_owned(), existing.scheme.to_string());
+    }
+    Some(spec)
+}
+
+/// What the load balancer's own security group admits, spelt as a setting.
+fn admitted_ranges(snapshot: &Snapshot, id: &LoadBalancerId) -> Option<String> {
+    let groups = snapshot.inventory.security_groups.get().ok()?.values();
+    let own = groups.filter(|group| tags::owner(&snapshot.installation, &group.tags).as_ref() == Some(id));
+    let ranges = own.flat_map(|group| &group.rules).filter_map(|rule| match rule.permission.source {
+        Source::Range(range) if rule.ours => Some(range),
+        _ => None,
+    });
+    Some(ranges.collect::<BTreeSet<_>>().iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
+}
