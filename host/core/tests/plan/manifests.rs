@@ -1,0 +1,73 @@
+//! Builds Ingresses.
+
+use berth_core::model::*;
+
+pub const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
+pub const CIDRS: &str = "alb.ingress.kubernetes.io/inbound-cidrs";
+pub const CERTIFICATE: &str = "alb.ingress.kubernetes.io/certificate-arn";
+pub const GROUP: &str = "alb.ingress.kubernetes.io/group.name";
+pub const SSL_POLICY: &str = "alb.ingress.kubernetes.io/ssl-policy";
+pub const PORTS: &str = "alb.ingress.kubernetes.io/listen-ports";
+pub const PIN: &str = "berth.dev/pin";
+pub const DRAIN: &str = "berth.dev/move-drain";
+pub const SHARE: &str = "berth.dev/share-hosts-with";
+pub const PUBLIC: &str = "internet-facing";
+
+/// `namespace/name`, or one word that stands for both.
+pub fn object_name(name: &str) -> ObjectName {
+    let (namespace, name) = name.split_once('/').unwrap_or((name, name));
+    ObjectName::new(namespace, name)
+}
+
+pub fn id(name: &str) -> ClaimId {
+    ClaimId::ingress(&object_name(name))
+}
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub name: ObjectName,
+    pub object: Ingress,
+}
+
+/// Routes all of `NAME.test` to the Service `NAME`.
+pub fn ingress(name: &str) -> Manifest {
+    bare(name).route(&format!("{}.test", object_name(name).name), "/")
+}
+
+pub fn bare(name: &str) -> Manifest {
+    Manifest { name: object_name(name), object: Ingress { class_name: Some("berth".to_owned()), ..Ingress::default() } }
+}
+
+impl Manifest {
+    pub fn with(mut self, key: &str, value: &str) -> Self {
+        self.object.annotations.insert(key.to_owned(), value.to_owned());
+        self
+    }
+
+    pub fn class(mut self, class: Option<&str>) -> Self {
+        self.object.class_name = class.map(str::to_owned);
+        self
+    }
+
+    /// An empty host stands for none.
+    pub fn route(mut self, host: &str, path: &str) -> Self {
+        let path = IngressPath { path: path.to_owned(), path_type: "Prefix".to_owned(), backend: self.backend() };
+        self.object.rules.push(IngressRule { host: Some(host.to_owned()), paths: vec![path] });
+        self
+    }
+
+    pub fn default_backend(mut self) -> Self {
+        self.object.default_backend = Some(self.backend());
+        self
+    }
+
+    /// Lists the hosts of its rules so far under `spec.tls`.
+    pub fn tls(mut self) -> Self {
+        self.object.tls = vec![self.object.rules.iter().filter_map(|rule| rule.host.clone()).collect()];
+        self
+    }
+
+    fn backend(&self) -> IngressBackend {
+        IngressBackend::Service(ServiceRef { service: self.name.name.clone(), port: "80".to_owned() })
+    }
+}
