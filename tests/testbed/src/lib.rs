@@ -10,20 +10,24 @@ mod api_server;
 mod bed;
 mod berth;
 mod dns;
+mod download;
 mod imds;
 pub mod json;
 mod loopback;
 mod moto;
 mod process;
+mod registry;
 mod wait;
 
 pub use api_server::{ApiServer, KubeWrite, documents};
 pub use bed::{Answer, Bed, Node, Pod};
 pub use berth::{Berth, Killer, Output};
 pub use dns::Dns;
+pub use download::Download;
 pub use imds::Imds;
 pub use moto::{Moto, MotoCall, MotoCluster, MotoLoadBalancer, MotoTargetGroup, Picture};
 pub use process::{free_port, scratch_folder, tool};
+pub use registry::Registry;
 pub use wait::{Check, eventually, eventually_within};
 /// For the types in a [`Picture`] and in calls to [`Moto`].
 pub use {aws_sdk_ec2 as ec2, aws_sdk_elasticloadbalancingv2 as elb};
