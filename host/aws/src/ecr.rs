@@ -7,13 +7,9 @@ use crate::failure::{Cause, Failure, Result};
 
 const CALL: &str = "GetAuthorizationToken";
 
-/// Whether this is the host of a private ECR registry.
-pub fn is_ecr(registry_host: &str) -> bool {
-    region_of(registry_host).is_some()
-}
-
-/// The whole host must match: the token is good for every registry that the role may read.
-fn region_of(host: &str) -> Option<&str> {
+/// The region of a private registry of Amazon ECR. The whole host must match: a token is good for every registry
+/// that the role may read.
+pub fn ecr_region(host: &str) -> Option<&str> {
     let (account, region) = match host.split('.').collect::<Vec<_>>()[..] {
         [account, "dkr", "ecr" | "ecr-fips", region, "amazonaws", "com"]
         | [account, "dkr", "ecr", region, "amazonaws", "com", "cn"]
@@ -28,9 +24,9 @@ fn region_of(host: &str) -> Option<&str> {
 }
 
 impl Aws {
-    /// The user and the password for a registry that [`is_ecr`]. They last for twelve hours.
+    /// The user and the password for a registry that has an [`ecr_region`]. They last for twelve hours.
     pub async fn ecr_credentials(&self, registry_host: &str) -> Result<(String, String)> {
-        let region = region_of(registry_host).ok_or_else(|| {
+        let region = ecr_region(registry_host).ok_or_else(|| {
             let message = format!("{registry_host} is not of the form ACCOUNT.dkr.ecr.REGION.amazonaws.com");
             Failure { rejected: true, ..Failure::new(CALL, Cause::Refused, "NotEcr", message) }
         })?;

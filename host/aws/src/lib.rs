@@ -20,5 +20,5 @@ mod write;
 pub use account::{Account, AccountSettings, Interests};
 pub use client::{Aws, AwsSettings, ConnectError};
 pub use discover::{Discovery, DiscoveryError, Hints};
-pub use ecr::is_ecr;
+pub use ecr::ecr_region;
 pub use failure::Failure;

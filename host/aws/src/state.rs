@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_core::model::{
-    Arn, AutoScalingGroups, Certificate, Holdings, Inventory, Known, LoadBalancerId, Quotas, Region, SecurityGroup,
-    SecurityGroupId,
+    Arn, AutoScalingGroups, Certificate, Holdings, Inventory, Known, LoadBalancerId, NOT_READ_YET, Quotas, Region,
+    SecurityGroup, SecurityGroupId,
 };
 use tokio::time::Instant;
 
@@ -111,7 +111,7 @@ impl State {
                 || self.holdings(id).load_balancer.as_ref().is_some_and(|held| held.arn == *arn)
                 || self.recent.is_gone(arn.as_str(), Instant::now());
             if !accounted_for {
-                self.doubt(id, "not read yet".to_owned());
+                self.doubt(id, NOT_READ_YET.to_owned());
             }
         }
         self.interests = interests;

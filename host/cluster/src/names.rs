@@ -1,6 +1,7 @@
 //! The names that Berth gives to things in Kubernetes, and the rules that names must follow.
 
 use berth_core::model::{ClaimId, ObjectName, digest};
+pub use berth_core::plan::finalizer;
 
 use crate::Error;
 
@@ -14,11 +15,6 @@ pub const CONTROLLER_LABEL: &str = "berth.dev/controller";
 const MAX_LABEL_LENGTH: usize = 63;
 const MAX_NAME_LENGTH: usize = 253;
 const HASH_LENGTH: usize = 16;
-
-/// The finalizer of an installation, on its claims and its Placements.
-pub fn finalizer(controller_id: &str) -> String {
-    format!("{GROUP}/{controller_id}")
-}
 
 /// The name of a claim's Placement. Existing records are found by it, so it can never change.
 pub fn placement_name(claim: &ClaimId, controller_id: &str) -> ObjectName {

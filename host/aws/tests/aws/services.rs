@@ -1,6 +1,6 @@
 //! ACM, Auto Scaling, security groups and ECR.
 
-use berth_aws::{Account, AccountSettings, Interests, is_ecr};
+use berth_aws::{Account, AccountSettings, Interests, ecr_region};
 use berth_core::model::*;
 use berth_simulator::{CertificateSpec, CertificateStatus, Fault, HealthCheckType, KeyOrigin, KeyType, Routing};
 
@@ -121,7 +121,7 @@ async fn ecr_credentials_are_given_for_ecr_hosts_only() {
     for host in
         ["", "registry.test", "123456789012.dkr.ecr.us-west-2.amazonaws.com.test", "1.dkr.ecr.us-west-2.amazonaws.com"]
     {
-        assert!(!is_ecr(host) && f.aws.ecr_credentials(host).await.unwrap_err().rejected, "{host}");
+        assert!(ecr_region(host).is_none() && f.aws.ecr_credentials(host).await.unwrap_err().rejected, "{host}");
     }
     assert_eq!(f.calls(), [""; 0]);
 }

@@ -101,7 +101,7 @@ impl Loader {
                 .map(Some)
                 .ok_or_else(|| anyhow::anyhow!("the Secret {secret} has no entry for {}", reference.registry()));
         }
-        if let Some(region) = reference.ecr_region() {
+        if let Some(region) = berth_aws::ecr_region(reference.registry()) {
             let aws = match &self.aws {
                 Some(aws) => aws.clone(),
                 None => {

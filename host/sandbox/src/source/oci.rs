@@ -59,16 +59,6 @@ impl OciReference {
         self.0.repository()
     }
 
-    /// The region, if the registry is a private one of Amazon ECR. No other host may be sent an ECR token.
-    pub fn ecr_region(&self) -> Option<&str> {
-        match self.registry().split('.').collect::<Vec<_>>()[..] {
-            [_, "dkr", "ecr" | "ecr-fips", region, "amazonaws", "com"]
-            | [_, "dkr", "ecr", region, "amazonaws", "com", "cn"]
-            | [_, "dkr-ecr" | "dkr-ecr-fips", region, "on", "aws"] => Some(region),
-            _ => None,
-        }
-    }
-
     /// Whether the tag now points at another manifest. It downloads nothing, and for a digest it asks nobody.
     pub async fn has_moved(
         &self,

@@ -102,17 +102,6 @@ fn secrets_cannot_be_printed() {
 }
 
 #[test]
-fn only_ecr_has_an_ecr_region() {
-    for (registry, expected) in [
-        ("123456789012.dkr.ecr.eu-central-1.amazonaws.com", Some("eu-central-1")),
-        ("123456789012.dkr.ecr.cn-north-1.amazonaws.com.cn", Some("cn-north-1")),
-        ("123456789012.dkr.ecr.eu-central-1.amazonaws.com.example", None),
-    ] {
-        assert_eq!(format!("oci://{registry}/policy").parse::<OciReference>().unwrap().ecr_region(), expected);
-    }
-}
-
-#[test]
 fn the_closest_entry_of_a_docker_configuration_counts() {
     let find = |config: &str, reference: &str| {
         Credentials::from_docker_config(config.as_bytes(), &format!("oci://{reference}").parse().unwrap())
