@@ -57,7 +57,7 @@ pub struct Flags {
     pub policy_poll_interval: Duration,
 
     /// Starts the names of load balancers [default: from this instance's tags]
-    #[arg(long, value_name = "ID", value_parser = cluster_id, help_heading = NETWORK)]
+    #[arg(long, value_name = "ID", value_parser = cluster_id, allow_hyphen_values = true, help_heading = NETWORK)]
     pub cluster_id: Option<String>,
     /// The VPC of the load balancers [default: this instance's]
     #[arg(long, value_name = "ID", help_heading = NETWORK)]
@@ -228,9 +228,10 @@ fn namespace(text: &str) -> Result<String, String> {
 }
 
 fn cluster_id(text: &str) -> Result<String, String> {
-    match text.len() <= 255 && !text.contains(char::is_control) {
+    // An id may start with a dash, so the next flag gets here when the value is left out.
+    match text.len() <= 255 && !text.contains(char::is_control) && !text.starts_with("--") {
         true => Ok(text.to_owned()),
-        false => Err("it must be at most 255 bytes, with no control character".to_owned()),
+        false => Err("it must be at most 255 bytes, with no control character and no -- in front".to_owned()),
     }
 }
 
