@@ -2,11 +2,13 @@
 //!
 //! [`plan`] makes one pass: it reads [`claims`] by the table in [`annotations`], asks the [`policy`], fits its groups
 //! onto load balancers, and records the result. [`build`] turns records into AWS writes, with the rules that
-//! [`routing`] orders. [`forecast`] runs passes ahead in memory. [`targets`] and [`discovery`] stand apart.
+//! [`routing`] orders. [`forecast`] runs passes ahead in memory, and [`conformance`] tries a policy on generated
+//! clusters. [`targets`] and [`discovery`] stand apart.
 
 pub mod annotations;
 pub mod build;
 pub mod claims;
+pub mod conformance;
 pub mod discovery;
 pub mod explain;
 mod fit;

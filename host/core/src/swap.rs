@@ -32,7 +32,7 @@ pub fn try_out(planner: &mut Planner, snapshot: &Snapshot, policy: &dyn Policy) 
 }
 
 /// Whether a problem with this reason comes from an answer that does not count.
-pub(crate) fn is_policy_fault(reason: &str) -> bool {
+pub fn is_policy_fault(reason: &str) -> bool {
     ["BreaksPolicy", "WaitingForPolicy"].contains(&reason)
 }
 

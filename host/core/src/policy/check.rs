@@ -8,7 +8,7 @@ use crate::claims::Problem;
 use crate::model::{ClaimId, GroupKey, Overflow, Pairs, Settings, Time, tags};
 use crate::text::{line, quote, some};
 
-pub(super) const MAX_NAME_LENGTH: usize = 32;
+pub(crate) const MAX_NAME_LENGTH: usize = 32;
 const MAX_KEY_BYTES: usize = 256;
 const MAX_NOTE_BYTES: usize = 256;
 const MAX_PREFIX_LENGTH: usize = 15;
@@ -48,7 +48,7 @@ pub(crate) struct Group {
 }
 
 /// A fault in one group or refusal voids that decision. A fault in who stands where voids the whole answer.
-pub(super) fn grouping(request: &GroupRequest, mut answer: Grouping) -> Result<Decisions, String> {
+pub(crate) fn grouping(request: &GroupRequest, mut answer: Grouping) -> Result<Decisions, String> {
     no_extra(&answer.extra)?;
     let shown: BTreeMap<&str, &ClaimId> = request.claims.iter().map(|claim| (claim.id.as_str(), &claim.id)).collect();
     check_membership(&shown, &answer)?;
@@ -167,7 +167,7 @@ fn pairs(raw: &RawPairs) -> Result<Pairs, String> {
     }
 }
 
-pub(super) fn no_extra(extra: &RawPairs) -> Result<(), String> {
+pub(crate) fn no_extra(extra: &RawPairs) -> Result<(), String> {
     extra.first().map_or(Ok(()), |(key, _)| Err(format!("gave the unknown output key {}", quote(key))))
 }
 

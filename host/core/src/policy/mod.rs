@@ -7,6 +7,6 @@ mod views;
 
 pub(crate) use ask::{Asker, Memo};
 pub use check::check_name;
-pub(crate) use check::{Decisions, Group, Verdict};
+pub(crate) use check::{Decisions, Group, MAX_NAME_LENGTH, Verdict, grouping as check_grouping, no_extra};
 pub use interface::*;
 pub(crate) use views::{group_request, load_balancer_view};
