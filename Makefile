@@ -7,10 +7,9 @@ export BERTH_TOOLS
 BIN := $(BERTH_TOOLS)/bin
 POLICIES := --manifest-path policies/Cargo.toml
 SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
-# The example policies import bindings that exist only while they are being built.
 TYPED_PYTHON = $(call SOURCES,'tests/*.py' 'deploy/*.py')
 
-.PHONY: build tools rust-tools lint test demo
+.PHONY: build tools rust-tools lint lint-templates test demo
 
 build: rust-tools
 	$(CARGO) build --locked --workspace
@@ -23,7 +22,7 @@ rust-tools:
 	@cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
 	@cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
 
-lint: tools
+lint: tools lint-templates
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt $(POLICIES) --all --check
 	"$(BIN)/ruff" check --no-cache --line-length 120 $(call SOURCES,'*.py')
@@ -32,6 +31,18 @@ lint: tools
 	"$(BIN)/shellcheck" .ci/run $(call SOURCES,'*.sh')
 	$(CARGO) clippy $(POLICIES) --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+
+# The Python and JavaScript templates are checked in a copy, against bindings generated from the WIT.
+lint-templates: export PATH := $(BIN):$(PATH)
+lint-templates: COPY := $(BERTH_TOOLS)/npm/templates
+lint-templates: tools
+	rm -rf "$(COPY)" && cp -R policies/templates "$(COPY)"
+	"$(BIN)/componentize-py" --quiet --wit-path wit --world policy bindings "$(COPY)/bindings"
+	MYPYPATH="$(COPY)/bindings" "$(BIN)/mypy" --strict --follow-imports silent --cache-dir "$(COPY)/cache" \
+		policies/templates/python/*.py
+	"$(BIN)/biome" ci --colors off --error-on-warnings --line-width 120 --indent-style space policies/templates/js/*.js
+	"$(BIN)/jco" guest-types wit --out-dir "$(COPY)/js/types" --quiet
+	"$(BIN)/tsc" --project "$(COPY)/js/jsconfig.json"
 
 test: tools
 	$(CARGO) test $(POLICIES) --locked --workspace

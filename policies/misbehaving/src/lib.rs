@@ -44,6 +44,10 @@ enum Behaviour {
     RefuseAll,
     EvictAll,
     ChangeMind,
+    FollowOrder,
+    FollowCount,
+    OneName,
+    KeepAndForget,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -96,6 +100,10 @@ impl Policy for Misbehaving {
                 (Behaviour::RefuseAll, _) | (Behaviour::UnknownVerdict, true) => answer.refuse(claim, "told to refuse"),
                 (Behaviour::EvictAll, _) => answer.evict(claim, "told to evict"),
                 (Behaviour::ChangeMind, _) => _ = answer.join(claim, &another_key(claim), Overflow::Split),
+                (Behaviour::FollowOrder, true) => _ = answer.join(claim, "first", Overflow::Split),
+                (Behaviour::FollowCount, _) if request.claims.len() > 2 => {
+                    _ = answer.join(claim, "many", Overflow::Split)
+                }
                 (Behaviour::TrapOnClaim, true) => panic!("told to trap on {}", claim.id),
                 (Behaviour::LeaveOut, true) => {}
                 (Behaviour::DoubledMember, true) => {
@@ -117,6 +125,7 @@ impl Policy for Misbehaving {
     fn name(&self, context: &Context, request: &NameRequest) -> Result<String> {
         Ok(match (self.start(Export::Name)?, request.attempt) {
             (Behaviour::IllegalName, _) | (Behaviour::IllegalFirstName, 0) => "internal-not a name!".to_owned(),
+            (Behaviour::OneName, _) => "the-one".to_owned(),
             _ => naming::by_certificate(context, request),
         })
     }
@@ -125,6 +134,7 @@ impl Policy for Misbehaving {
         let mut retirement = Retirement::delete_after(self.keep_empty_seconds, context, request);
         match self.start(Export::Retire)? {
             Behaviour::UnknownVerdict => retirement.verdict = "destroy".to_owned(),
+            Behaviour::KeepAndForget => retirement.ask_again_at = None,
             Behaviour::UnknownExtra => retirement.extra.push(unknown_pair()),
             _ => {}
         }
