@@ -1,0 +1,69 @@
+//! `make demo`, on the examples and on a user's own manifests.
+
+use std::path::Path;
+use std::process::Command;
+
+use berth_testbed::scratch_folder;
+
+use crate::support::{BERTH, Ingress};
+
+/// Gives the exit status, and standard output followed by standard error.
+fn demo(manifests: &Path, arguments: &[&str]) -> (Option<i32>, String) {
+    // It belongs to the test bed, whose own tests make `cargo test --workspace` build it.
+    let program = Path::new(BERTH).with_file_name("berth-demo");
+    assert!(program.is_file(), "{} is missing: run `cargo test --workspace`", program.display());
+    let output =
+        Command::new(program).arg("--once").arg("--manifests").arg(manifests).args(arguments).output().unwrap();
+    (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+fn demo_of(ingresses: &[Ingress], arguments: &[&str]) -> (Option<i32>, String) {
+    let folder = scratch_folder();
+    for (n, ingress) in ingresses.iter().enumerate() {
+        std::fs::write(folder.path().join(format!("{n}.json")), ingress.0.to_string()).unwrap();
+    }
+    demo(folder.path(), arguments)
+}
+
+#[track_caller]
+fn assert_answered(output: &str, backends: &[&str]) {
+    for backend in backends {
+        assert!(output.contains(&format!(r#"{{"backend":"{backend}""#)), "{backend} did not answer:\n{output}");
+    }
+}
+
+fn load_balancers(output: &str) -> usize {
+    output.lines().filter(|line| line.starts_with("berth-") && line.contains(" Active ")).count()
+}
+
+#[test]
+fn the_examples_are_served() {
+    let (status, output) = demo(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../deploy/examples"), &[]);
+    assert_eq!(status, Some(0), "{output}");
+    assert!(output.contains("SIMULATED") && output.contains("$ curl"), "{output}");
+    assert_answered(&output, &["default/hello", "shop/storefront", "shop/api", "blog/posts"]);
+}
+
+#[test]
+fn a_users_manifests_are_served_under_another_policy_with_what_they_lack_made_up() {
+    let certificate = "arn:aws:acm:us-east-1:111122223333:certificate/11111111-2222-4333-8444-555555555555";
+    let ingresses = [
+        Ingress::host("one/web", "one.example.org", "web:http").certificate(certificate).class("alb"),
+        Ingress::host("two/web", "two.example.org", "web").certificate(certificate).with("target-type", "instance"),
+        Ingress::host("three/web", "*.three.example.org", "web").tls(&["*.three.example.org"]).default_backend("rest"),
+    ];
+    let (status, output) = demo_of(&ingresses, &["--policy", "builtin:per-ingress"]);
+    assert_eq!(status, Some(0), "{output}");
+    assert_answered(&output, &["one/web", "two/web", "three/web", "three/rest"]);
+    assert_eq!(load_balancers(&output), 3, "{output}");
+}
+
+#[test]
+fn an_ingress_that_is_not_served_fails_the_demo_with_berths_reason() {
+    let good = Ingress::host("shop/good", "good.example.org", "web");
+    let (status, output) =
+        demo_of(&[good, Ingress::host("shop/bad", "bad.example.org", "web").with("scheme", "x")], &[]);
+    assert_eq!(status, Some(1), "{output}");
+    assert_answered(&output, &["shop/web"]);
+    assert!(output.contains("NOT SERVED") && output.contains("alb.ingress.kubernetes.io/scheme"), "{output}");
+}

@@ -1,0 +1,40 @@
+//! Make before break: checks requests after every single call to AWS.
+
+use std::sync::{Arc, Mutex};
+
+use berth_simulator::{Outcome, Request, Simulator};
+
+/// Holds what went wrong so far, or nothing once it has ended.
+#[must_use = "a watch asserts nothing until it ends"]
+pub struct Watch(Arc<Mutex<Option<Vec<String>>>>);
+
+impl Watch {
+    /// From now on, each request must be sure to reach one of its backends.
+    pub fn start(aws: &Simulator, requests: impl IntoIterator<Item = (Request, &'static [&'static str])>) -> Self {
+        let requests: Vec<_> = requests.into_iter().collect();
+        let unserved = move |aws: &Simulator| -> Vec<String> {
+            let check = |(request, backends): &(Request, &[&str])| {
+                let fits = |outcome: &Outcome| outcome.backend().is_some_and(|name| backends.contains(&name));
+                let outcomes = aws.resolve(request).map(|resolution| resolution.outcomes);
+                let served = outcomes.as_ref().is_ok_and(|outcomes| outcomes.iter().all(fits));
+                (!served).then(|| format!("{}{} gets {outcomes:?}", request.host, request.path))
+            };
+            requests.iter().filter_map(check).collect()
+        };
+        assert_eq!(unserved(aws), [""; 0], "not served when the watch starts");
+        let watch = Self(Arc::new(Mutex::new(Some(Vec::new()))));
+        let breaks = watch.0.clone();
+        aws.observe(move |aws, call| {
+            if let Some(breaks) = breaks.lock().unwrap().as_mut().filter(|breaks| breaks.is_empty()) {
+                breaks.extend(unserved(aws).into_iter().map(|what| format!("{what}\nafter {call}")));
+            }
+        });
+        watch
+    }
+
+    #[track_caller]
+    pub fn end(self) {
+        let breaks = self.0.lock().unwrap().take().unwrap_or_default();
+        assert!(breaks.is_empty(), "a request was not served:\n{}", breaks.join("\n"));
+    }
+}
