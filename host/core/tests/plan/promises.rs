@@ -144,7 +144,7 @@ impl Promises {
     }
 }
 
-/// Whether every side has the request on record. One that was dropped and is wanted again may still be on its way out.
+/// Whether every side has accepted the request. Any other may be on its way out, or be taken back if AWS rejects it.
 fn is_recorded(world: &World, request: &Request) -> bool {
     let Some(placement) = world.snapshot.records.placements.get(&id(&request.claim)) else { return false };
     let has = |config: &Config| {
@@ -153,6 +153,7 @@ fn is_recorded(world: &World, request: &Request) -> bool {
     };
     let spec = &placement.spec;
     spec.published.is_some()
-        && spec.current().is_some_and(|config| has(config))
+        && spec.accepted.is_some()
+        && spec.accepted.iter().chain(&spec.applying).all(|config| has(config))
         && spec.leaving.iter().all(|old| old.serving.as_deref().is_some_and(has))
 }

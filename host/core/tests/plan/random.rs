@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_core::build::build;
 use berth_core::forecast::edit_objects;
 use berth_core::model::*;
 use berth_core::plan::{ObjectChanges, Plan, Planner};
@@ -191,18 +192,17 @@ impl Run {
         self.promises.caught_up(&self.world);
     }
 
-    /// Makes the first of a plan's writes, in the controller's order, and forgets all that is not stored.
+    /// Makes some of a plan's writes and some steps of what is then stored, and forgets all that is not.
     fn crash(&mut self) {
         let mut plan = self.world.plan();
-        let mut writes = if self.rng.bool() { usize::MAX } else { self.rng.usize(..6) };
-        self.story.push(format!("crash after {writes} writes"));
-        if store(&mut self.world.snapshot, &mut plan, &mut writes) {
-            for (lane, steps) in &plan.build.lanes {
-                let steps = &steps[..self.rng.usize(..=steps.len())];
-                self.world.take_steps(lane, steps, &mut |world| self.promises.check(world));
-            }
-        }
+        let writes = self.pick(&[0, 1, 2, 3, 4, 100, 100, 100]);
+        self.story.push(format!("crash after up to {writes} writes"));
+        store(&mut self.world.snapshot, &mut plan, writes, &mut self.rng);
         self.promises.check(&self.world);
+        for (lane, steps) in &build(&self.world.snapshot).lanes {
+            let steps = &steps[..self.rng.usize(..=steps.len())];
+            self.world.take_steps(lane, steps, &mut |world| self.promises.check(world));
+        }
         (self.world.planner, self.world.snapshot.live) = (Planner::default(), Live::default());
     }
 
@@ -235,20 +235,20 @@ impl Run {
     }
 }
 
-/// False if `writes` ran out first.
-fn store(snapshot: &mut Snapshot, plan: &mut Plan, writes: &mut usize) -> bool {
-    let mut may_write = || writes.checked_sub(1).map(|left| *writes = left).is_some();
+/// Makes the first `writes` in the controller's order. Placements are written side by side, so any of them may fail.
+fn store(snapshot: &mut Snapshot, plan: &mut Plan, mut writes: usize, rng: &mut Rng) {
+    let mut may_write = || writes.checked_sub(1).map(|left| writes = left).is_some();
     let ObjectChanges { hold, addresses, release } = std::mem::take(&mut plan.objects);
     if snapshot.records.ledger != plan.records.ledger && may_write() {
         snapshot.records.ledger = plan.records.ledger.clone();
     }
     copy(&plan.records.load_balancers, &mut snapshot.records.load_balancers, &mut may_write);
     plan.objects.hold = hold.into_iter().filter(|_| may_write()).collect();
-    copy(&plan.records.placements, &mut snapshot.records.placements, &mut may_write);
-    plan.objects.addresses = addresses.into_iter().filter(|_| may_write()).collect();
-    plan.objects.release = release.into_iter().filter(|_| may_write()).collect();
+    copy(&plan.records.placements, &mut snapshot.records.placements, &mut || may_write() && rng.u8(..5) > 0);
+    let is_stored = |id: &ClaimId| snapshot.records.placements.get(id) == plan.records.placements.get(id);
+    plan.objects.addresses = addresses.into_iter().filter(|(id, _)| is_stored(id) && may_write()).collect();
+    plan.objects.release = release.into_iter().filter(|id| is_stored(id) && may_write()).collect();
     edit_objects(snapshot, plan);
-    may_write()
 }
 
 fn copy<K: Clone + Ord, V: PartialEq>(
