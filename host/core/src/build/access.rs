@@ -97,6 +97,9 @@ impl<'a> Access<'a> {
 
     /// The steps that come after the routes. `unsettled` are the ports that still serve something unwanted.
     pub fn widen(&self, draft: &mut Draft, unsettled: &BTreeSet<u16>) {
+        if self.is_ahead_of_a_member() {
+            return;
+        }
         if self.managed && !draft.closed {
             let mut due = self.missing(draft);
             due.retain(|new| !unsettled.contains(&new.from_port));
@@ -104,6 +107,15 @@ impl<'a> Access<'a> {
         } else if let Some(groups) = self.groups(draft).filter(|_| !draft.closed && unsettled.is_empty()) {
             self.attach(draft, groups);
         }
+    }
+
+    /// The load balancer's record is stored before the Placements, so it may admit more than one of them states.
+    fn is_ahead_of_a_member(&self) -> bool {
+        let Some(ranges) = managed_ranges(self.site.snapshot, &self.site.spec.settings) else {
+            return self.site.configs().any(|config| config.settings.contains_key(setting::INBOUND_CIDRS));
+        };
+        let mut stated = self.site.configs().filter_map(|config| setting::inbound_cidrs(&config.settings));
+        stated.any(|own| !ranges.iter().all(|range| own.iter().any(|outer| outer.contains(range))))
     }
 
     /// Removes the permissions and the groups that nothing depends on any more.

@@ -123,6 +123,18 @@ fn a_lost_record_loosens_nothing() {
 }
 
 #[test]
+fn access_does_not_widen_while_a_stored_placement_asks_for_less() {
+    let narrow = |name| ingress(name).with(CIDRS, "10.0.0.0/8");
+    let mut world = World::under(together("split")).serving([narrow("a"), narrow("b")]);
+    world.delete("a");
+    world.apply(ingress("b"));
+    world.snapshot.records.load_balancers = world.plan().records.load_balancers;
+    assert_eq!(berth_core::build::build(&world.snapshot).lanes, [].into());
+    world.rest();
+    assert_eq!(world.ranges("b"), setting::ANYWHERE);
+}
+
+#[test]
 fn a_load_balancer_that_was_deleted_by_hand_is_made_again() {
     let mut world = World::new().serving([ingress("a")]);
     world.snapshot.inventory.holdings.clear();

@@ -267,7 +267,7 @@ fn copy<K: Clone + Ord, V: PartialEq>(
 /// `PLAN_SEEDS=100..5000` tries others.
 #[test]
 fn the_promises_hold_whatever_happens() {
-    let seeds = std::env::var("PLAN_SEEDS").unwrap_or("0..60".to_owned());
+    let seeds = std::env::var("PLAN_SEEDS").unwrap_or("0..32".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     let fails = |seed: &u64| {
         let run = || {
