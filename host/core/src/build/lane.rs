@@ -57,6 +57,10 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     if is_full && !draft.is_under_way() {
         tables.values_mut().any(|table| rules::make_room(draft, site, table));
     }
+    let is_stuck = draft.is_idle() && draft.failing.is_empty() && draft.blocked.is_none();
+    if is_stuck && draft.full.contains(&Quota::Certificates) {
+        tables.keys().any(|port| listeners::make_room(draft, site, *port));
+    }
 }
 
 fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {

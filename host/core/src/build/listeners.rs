@@ -17,7 +17,9 @@ pub fn prepare(draft: &mut Draft, site: &Site, port: u16) {
         Some(_) => draft.block(format!("listener {port} is not Berth's; delete it, or use another port")),
     }
     let next_default = wanted.spec.tls.iter().map(|tls| &tls.default_certificate);
-    for certificate in next_default.chain(&wanted.certificates) {
+    // Member by member, so that where room is short one of them has all it needs and frees its old ones.
+    let others = site.configs().flat_map(Config::certificates).filter(|arn| wanted.certificates.contains(*arn));
+    for certificate in next_default.chain(others) {
         if draft.listener(port).is_some_and(|live| live.spec.tls.is_some() && !presents(live, certificate)) {
             let add = Change::AddCertificate { port, certificate: certificate.clone() };
             draft.push_for(site.blame_certificate(port, certificate), add, "a member is served with it");
@@ -118,12 +120,35 @@ fn may_return(draft: &Draft, site: &Site, needs: impl Fn(&Config) -> bool) -> bo
     site.members.iter().any(|member| draft.failing.contains(member.claim) && member.accepted.is_some_and(&needs))
 }
 
+/// The accepted certificates of the members whose new ones are not all on the listener yet.
+fn awaiting_replacement<'a>(draft: &Draft, site: &Site<'a>, port: u16) -> Vec<&'a Arn> {
+    let Some(live) = draft.listener(port) else { return Vec::new() };
+    let waits = |config: &Config| config.listens_on(port) && !config.certificates().all(|arn| presents(live, arn));
+    let waiting = site.members.iter().filter(|member| member.config.is_some_and(waits));
+    waiting.filter_map(|member| member.accepted).flat_map(Config::certificates).collect()
+}
+
 pub fn remove_certificates(draft: &mut Draft, site: &Site, port: u16) {
+    let needed = awaiting_replacement(draft, site, port);
+    remove_spare_certificates(draft, site, port, |arn| !needed.contains(&arn));
+}
+
+/// For an idle draft, when a member replaces more certificates than there is room for. New ones are added in the
+/// order that it names them, so its first old one is the likeliest to have its replacement. True if one goes.
+pub fn make_room(draft: &mut Draft, site: &Site, port: u16) -> bool {
+    awaiting_replacement(draft, site, port).into_iter().any(|old| {
+        remove_spare_certificates(draft, site, port, |arn| arn == old);
+        !draft.is_idle()
+    })
+}
+
+fn remove_spare_certificates(draft: &mut Draft, site: &Site, port: u16, may_go: impl Fn(&Arn) -> bool) {
     let Some(wanted) = site.wanted.listeners.get(&port) else { return };
     let Some(next) = wanted.spec.tls.as_ref().map(|tls| &tls.default_certificate) else { return };
     let is_spare = |draft: &Draft, certificate: &Arn| {
         let needs = |config: &Config| config.listens_on(port) && config.certificates().any(|own| own == certificate);
-        certificate != next && !wanted.certificates.contains(certificate) && !may_return(draft, site, needs)
+        let is_wanted = certificate == next || wanted.certificates.contains(certificate);
+        !is_wanted && may_go(certificate) && !may_return(draft, site, needs)
     };
     let Some(mut spec) = draft.listener(port).map(|live| live.spec.clone()) else { return };
     let Some(tls) = &mut spec.tls else { return };

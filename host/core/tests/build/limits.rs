@@ -122,6 +122,23 @@ fn certificates_are_replaced_at_a_full_quota() {
 }
 
 #[test]
+fn a_certificate_stays_until_there_is_room_for_its_replacement() {
+    let site = |host, certificates| secure(config(&[(host, "/", "web")]), certificates);
+    let mut world = World::serving([("a", site("a.io", &["a1"])), ("b", site("b.io", &["y1", "x1"]))]);
+    world.limit(Quota::Certificates, 3);
+    world.put("a", site("a.io", &["a2"]));
+    world.put("b", site("b.io", &["y2", "x2"]));
+    world.converge_checking(|world, change| {
+        let listener = &world.snapshot.inventory.holdings[LB].load_balancer.as_ref().unwrap().listeners[&443];
+        let all = || listener.certificates.iter().chain(listener.spec.tls.iter().map(|tls| &tls.default_certificate));
+        for name in ['a', 'x', 'y'] {
+            assert!(all().any(|arn| arn.as_str().starts_with(name)), "{name} has none after {change}");
+        }
+    });
+    assert!(world.standing("a").built && world.standing("b").built);
+}
+
+#[test]
 fn the_quotas_of_the_region_are_not_run_into() {
     let mut world = World::new();
     known(&mut world.snapshot.inventory.region).application_load_balancers = 50;
