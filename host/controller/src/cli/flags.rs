@@ -229,9 +229,9 @@ fn namespace(text: &str) -> Result<String, String> {
 
 fn cluster_id(text: &str) -> Result<String, String> {
     // An id may start with a dash, so the next flag gets here when the value is left out.
-    match text.len() <= 255 && !text.contains(char::is_control) && !text.starts_with("--") {
+    match (1..=255).contains(&text.len()) && !text.contains(char::is_control) && !text.starts_with("--") {
         true => Ok(text.to_owned()),
-        false => Err("it must be at most 255 bytes, with no control character and no -- in front".to_owned()),
+        false => Err("it must be 1 to 255 bytes, with no control character and no -- in front".to_owned()),
     }
 }
 

@@ -1,10 +1,12 @@
 //! Lets each of [`Flags`] also come from a `BERTH_*` variable or from `--config`.
 
+use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Command};
+use berth_core::text::quote;
+use clap::{Arg, Args, Command};
 use serde_json::Value;
 
 use super::Flags;
@@ -17,6 +19,12 @@ type Defaults = BTreeMap<String, Vec<String>>;
 pub(super) fn add(command: Command, arguments: &[OsString]) -> anyhow::Result<Command> {
     let flags = Flags::augment_args(Command::new("flags"));
     let names: BTreeSet<String> = flags.get_arguments().filter_map(|flag| Some(flag.get_long()?.to_owned())).collect();
+    for flag in flags.get_arguments() {
+        let Some(name) = flag.get_long().map(variable) else { continue };
+        if let Some(value) = value_of(&name).and_then(|value| value.into_string().ok()) {
+            check(flag, &[value]).map_err(|fault| bad_input(format!("{name}: {fault}")))?;
+        }
+    }
     let defaults = match config_path(arguments) {
         Some(path) => read(&path, &flags).map_err(|fault| bad_input(format!("{}: {fault}", path.display())))?,
         None => Defaults::new(),
@@ -27,7 +35,8 @@ pub(super) fn add(command: Command, arguments: &[OsString]) -> anyhow::Result<Co
 fn layer(command: Command, names: &BTreeSet<String>, defaults: &Defaults) -> Command {
     let command = command.mut_args(|flag| {
         let Some(name) = flag.get_long().and_then(|name| names.get(name)) else { return flag };
-        let flag = flag.env(format!("BERTH_{}", name.to_uppercase().replace('-', "_"))).hide_env(true);
+        let variable = variable(name);
+        let flag = if value_of(&variable).is_some() { flag.env(variable).hide_env(true) } else { flag };
         match defaults.get(name) {
             Some(values) => flag.default_values(values).hide_default_value(true),
             None => flag,
@@ -36,12 +45,21 @@ fn layer(command: Command, names: &BTreeSet<String>, defaults: &Defaults) -> Com
     command.mut_subcommands(|inner| layer(inner, names, defaults))
 }
 
+fn variable(flag: &str) -> String {
+    format!("BERTH_{}", flag.to_uppercase().replace('-', "_"))
+}
+
+/// Templates leave a variable empty where they have no value for it.
+fn value_of(variable: &str) -> Option<OsString> {
+    std::env::var_os(variable).filter(|value| !value.is_empty())
+}
+
 fn config_path(arguments: &[OsString]) -> Option<PathBuf> {
     let named = arguments.iter().enumerate().find_map(|(index, argument)| match argument.to_str()? {
         "--config" => arguments.get(index + 1).cloned(),
         other => other.strip_prefix("--config=").map(OsString::from),
     });
-    named.or_else(|| std::env::var_os("BERTH_CONFIG")).map(PathBuf::from)
+    named.or_else(|| value_of("BERTH_CONFIG")).map(PathBuf::from)
 }
 
 fn read(path: &Path, flags: &Command) -> Result<Defaults, String> {
@@ -54,25 +72,31 @@ fn read(path: &Path, flags: &Command) -> Result<Defaults, String> {
     };
     let mut defaults = Defaults::new();
     for (name, value) in entries.into_iter().filter(|(_, value)| !value.is_null()) {
-        let values = match value {
-            Value::Array(items) => items.iter().map(text_of).collect(),
-            single => vec![text_of(&single)],
-        };
-        check(flags, &name, &values).map_err(|fault| format!("{}: {fault}", berth_core::text::quote(&name)))?;
+        let values = values(flags, &name, value).map_err(|fault| format!("{}: {fault}", quote(&name)))?;
         defaults.insert(name, values);
     }
     Ok(defaults)
 }
 
-/// A map, as the policy's settings are, becomes JSON.
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// Tries the values now, so that a fault is laid at the file's door and not the command line's.
-fn check(flags: &Command, name: &str, values: &[String]) -> Result<(), String> {
+fn values(flags: &Command, name: &str, value: Value) -> Result<Vec<String>, String> {
     let flag = flags.get_arguments().find(|flag| flag.get_long() == Some(name) && name != "config");
     let flag = flag.ok_or("there is no such flag; see `berth run --help`")?;
+    let takes_text = flag.get_value_parser().type_id() == TypeId::of::<String>();
+    let text_of = |value: Value| match value {
+        Value::String(text) => Ok(text),
+        Value::Object(_) if name == "policy-settings" => Ok(value.to_string()),
+        // YAML reads `1.10` as 1.1 and `no` as false, and what was written is lost by now.
+        _ if takes_text => Err(format!("it is read as {value}, and must be text; put it in quotes")),
+        _ => Ok(value.to_string()),
+    };
+    let items = if let Value::Array(items) = value { items } else { vec![value] };
+    let values = items.into_iter().map(text_of).collect::<Result<Vec<_>, _>>()?;
+    check(flag, &values).map(|()| values)
+}
+
+/// Tries the values now, so that a fault is laid at the door of the file or variable, and not the command line's.
+fn check(flag: &Arg, values: &[String]) -> Result<(), String> {
+    let name = flag.get_long().unwrap_or_default();
     let action = if matches!(flag.get_action(), clap::ArgAction::Append) {
         flag.get_action().clone()
     } else {

@@ -1,5 +1,6 @@
 //! Gathers what `plan` and `route` work on: manifests, live state or a snapshot, and a policy.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use berth_cluster::manifests;
@@ -17,7 +18,7 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
     let mut wish = Wish::from_flags(flags)?;
     let mut manifests = match input.files.is_empty() {
         true => Cluster::default(),
-        false => manifests::read(&input.files).map_err(bad_input)?.cluster,
+        false => read(&input.files)?,
     };
     let mut assumptions = Vec::new();
     let site = if input.live { Some(Site::connect(flags).await?) } else { None };
@@ -51,6 +52,16 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
     let mut forecast = tokio::task::spawn_blocking(move || forecast::forecast(&snapshot, &*policy)).await?;
     forecast.report.assumptions = assumptions;
     Ok(forecast)
+}
+
+/// A command that failed upstream in a pipe leaves no input, and that must not pass for a plan with nothing refused.
+fn read(paths: &[PathBuf]) -> anyhow::Result<Cluster> {
+    let manifests = manifests::read(paths).map_err(bad_input)?;
+    if manifests.objects.is_empty() && manifests.ignored == 0 {
+        let paths = berth_core::model::list(paths.iter().map(|path| path.display()));
+        return Err(bad_input(format!("-f {paths}: there is no Kubernetes object in it")));
+    }
+    Ok(manifests.cluster)
 }
 
 /// A snapshot of manifests alone, with a sentence in `assumptions` for each thing that had to be made up.

@@ -1,0 +1,173 @@
+//! Crashes, between a write to AWS and its reply, and records that cannot be written or are lost.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use berth_simulator::{Call, CallOutcome, Fault, Snapshot};
+use berth_testbed::json::id_of;
+use berth_testbed::{Bed, eventually};
+
+use crate::support::*;
+
+const MOST_RUNS: usize = 40;
+
+/// Kills each run at the first of its calls that succeeds and that `is_fatal` picks.
+fn kill_at(bed: &Bed, is_fatal: impl Fn(&Call) -> bool + Send + 'static) {
+    let (killer, mut dead) = (bed.berth.killer(), BTreeSet::new());
+    bed.aws.observe(move |_, call| {
+        if call.outcome == CallOutcome::Ok && is_fatal(call) && dead.insert(call.caller.clone()) {
+            killer.kill();
+        }
+    });
+}
+
+/// Starts the controller again and again, each time for one write, until a run lives to see `is_done`.
+async fn crash_until(bed: &Bed, is_done: impl AsyncFn() -> bool) -> usize {
+    kill_at(bed, |call| call.is_write);
+    for crashes in 0..MOST_RUNS {
+        bed.berth.start(&[]);
+        eventually("the controller writes, or is done", || async { !bed.berth.is_running() || is_done().await }).await;
+        assert_eq!(bed.berth.exit_status(), None, "it ended by itself");
+        if bed.berth.is_running() {
+            bed.aws.clear_observers();
+            bed.berth.kill();
+            return crashes;
+        }
+    }
+    panic!("{MOST_RUNS} runs did not get it done");
+}
+
+/// How much of everything there is. Ids differ from one build to the next.
+fn amounts(aws: &Snapshot) -> [usize; 8] {
+    let listeners = || aws.load_balancers.iter().flat_map(|one| &one.listeners);
+    [
+        aws.load_balancers.len(),
+        listeners().count(),
+        listeners().map(|listener| listener.rules.len()).sum(),
+        aws.target_groups.len(),
+        aws.targets.len(),
+        aws.security_groups.len(),
+        aws.security_groups.iter().map(|group| group.rules.len()).sum(),
+        aws.auto_scaling_groups.iter().map(|group| group.target_groups.len()).sum(),
+    ]
+}
+
+/// Builds and removes once undisturbed, and once with a crash after each write, and compares the two.
+async fn survives_every_crash(bed: &Bed, manifest: Ingress, backend: &str) {
+    let (id, at_first) = ("shop/web", bed.aws.snapshot());
+    manifest.apply(&bed.api).await;
+    bed.berth.start(&[]);
+    bed.expect_backend(id, &https(id, "/"), backend).await;
+    bed.settle().await;
+    let undisturbed = amounts(&bed.aws.snapshot());
+    delete(&bed.api, id).await;
+    until_restored(bed, &at_first).await;
+    bed.berth.stop().await;
+
+    manifest.apply(&bed.api).await;
+    let is_built = async || amounts(&bed.aws.snapshot()) == undisturbed && bed.published(id).await.is_some();
+    assert!(crash_until(bed, is_built).await >= 4);
+    bed.berth.start(&[]);
+    bed.expect_backend(id, &https(id, "/"), backend).await;
+    bed.settle().await;
+    assert_eq!(amounts(&bed.aws.snapshot()), undisturbed);
+    assert_eq!(bed.api.list("mlb").await.len(), 1);
+    bed.berth.kill();
+
+    bed.api.delete("Ingress", id).await;
+    let is_gone = async || bed.aws.snapshot() == at_first && leftovers(&bed.api).await.is_empty();
+    assert!(crash_until(bed, is_gone).await >= 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn in_nodes_mode_nothing_is_duplicated_or_leaked() {
+    let bed = proxied_bed().await;
+    survives_every_crash(&bed, ingress("shop/web").certificate(&certificate(&bed)), Bed::PROXY).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn for_a_routed_ingress_nothing_is_duplicated_or_leaked() {
+    let bed = bed().await;
+    bed.service("shop", "web", 80, 2).await;
+    survives_every_crash(&bed, ingress("shop/web").certificate(&certificate(&bed)), "shop/web").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_half_built_load_balancer_goes_if_its_ingress_went_meanwhile() {
+    let bed = proxied_bed().await;
+    let at_first = bed.aws.snapshot();
+    for action in ["CreateLoadBalancer", "CreateTargetGroup", "AttachLoadBalancerTargetGroups"] {
+        ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+        kill_at(&bed, move |call| call.action == action);
+        bed.berth.start(&[]);
+        eventually(&format!("the controller calls {action}"), || async { !bed.berth.is_running() }).await;
+        bed.aws.clear_observers();
+        assert_ne!(bed.aws.snapshot(), at_first);
+
+        bed.api.force_delete("Ingress", "shop/web").await;
+        bed.berth.start(&[]);
+        until_restored(&bed, &at_first).await;
+        bed.berth.kill();
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_aws_is_slow_to_show_after_a_crash_is_not_made_twice() {
+    let bed = bed().await;
+    bed.service("shop", "web", 80, 1).await;
+    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    bed.aws.inject(Fault::late_visibility("CreateLoadBalancer", Duration::from_secs(3600)));
+    kill_at(&bed, |call| call.action == "CreateLoadBalancer");
+    bed.berth.start(&[]);
+    eventually("the load balancer is made", || async { !bed.berth.is_running() }).await;
+    bed.aws.clear_observers();
+    let made = bed.aws.snapshot();
+
+    bed.berth.start(&[]);
+    until_ready(&bed.berth).await;
+    let_it_sweep(&bed, 2).await;
+    let now = bed.aws.snapshot();
+    assert_eq!((now.load_balancers.len(), now.security_groups.len()), (1, made.security_groups.len()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_is_built_that_is_not_on_record() {
+    let bed = proxied_bed().await;
+    bed.api.deny("create", "managedloadbalancers").await;
+    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    bed.berth.start(&[]);
+    until_logged(&bed.berth, "forbidden").await;
+    let_it_sweep(&bed, 1).await;
+    assert_eq!(bed.aws.writes(), []);
+
+    bed.api.allow_all().await;
+    until_proxied(&bed, "shop/web").await;
+    assert_eq!(bed.aws.load_balancers().len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn records_that_are_lost_come_back_without_a_change_in_aws() {
+    let bed = proxied_bed().await;
+    let at_first = bed.aws.snapshot();
+    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    bed.berth.start(&[]);
+    let served = until_proxied(&bed, "shop/web").await;
+    bed.settle().await;
+
+    for kinds in [&["mlb"][..], &["Placement"], &["mlb", "Placement", "Installation"]] {
+        bed.berth.stop().await;
+        let written = bed.aws.writes().len();
+        for kind in kinds {
+            for record in bed.api.list(kind).await {
+                bed.api.force_delete(kind, &id_of(&record)).await;
+            }
+        }
+        bed.berth.resume().await;
+        until_load_balancer_says(&bed.api, &served.name, "Ready", "Active").await;
+        until_claim_says(&bed.api, "shop/web", "Ready", &served.dns_name).await;
+        bed.settle().await;
+        assert_eq!(writes_after(&bed, written), [""; 0], "without {kinds:?}");
+    }
+    delete(&bed.api, "shop/web").await;
+    until_restored(&bed, &at_first).await;
+}

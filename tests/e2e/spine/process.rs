@@ -1,0 +1,78 @@
+//! `berth run` as a process: a dry run, probes, signals, and a cluster that is not ready for it.
+
+use std::net::{Ipv4Addr, TcpListener};
+
+use berth_testbed::{Bed, Berth, eventually};
+
+use crate::support::*;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_dry_run_says_what_it_would_do_and_writes_nothing() {
+    let bed = bed().await;
+    bed.service("shop", "web", 80, 1).await;
+    let (old, new) = (certificate(&bed), certificate(&bed));
+    ingress("shop/old").certificate(&old).apply(&bed.api).await;
+    bed.berth.start(&["--dry-run"]);
+    until_logged(&bed.berth, &format!("load balancer {}", name_for(Bed::CLUSTER_ID, &old))).await;
+    let_it_sweep(&bed, 1).await;
+    assert_eq!((bed.aws.writes(), bed.api.controller_writes()), (vec![], vec![]));
+
+    bed.berth.restart(&[]).await;
+    until_routed(&bed, "shop/old", "/", "web").await;
+    bed.settle().await;
+    bed.berth.stop().await;
+    bed.assert_silent_during(async {
+        bed.berth.start(&["--dry-run"]);
+        bed.scale("shop/web", 3).await;
+        bed.api.delete("Ingress", "shop/old").await;
+        ingress("shop/new").certificate(&new).apply(&bed.api).await;
+        until_logged(&bed.berth, &format!("load balancer {}", name_for(Bed::CLUSTER_ID, &new))).await;
+        until_logged(&bed.berth, "(1 created, 1 deleted)").await;
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_probes_tell_alive_from_ready_and_sigterm_ends_it_well() {
+    let bed = proxied_bed().await;
+    bed.api.deny("list", "placements").await;
+    bed.berth.start(&[]);
+    eventually("it is alive", || async { probe(&bed.berth, "/healthz").await == Some(200) }).await;
+    until_logged(&bed.berth, "forbidden").await;
+    assert_eq!(probe(&bed.berth, "/readyz").await, Some(503));
+    assert_eq!(probe(&bed.berth, "/elsewhere").await, Some(404));
+    assert_eq!(bed.berth.stop().await.code(), Some(0));
+
+    bed.api.allow_all().await;
+    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    bed.berth.start(&[]);
+    until_ready(&bed.berth).await;
+    let served = until_proxied(&bed, "shop/web").await;
+    assert_eq!(bed.berth.stop().await.code(), Some(0));
+    assert_eq!(until_proxied(&bed, "shop/web").await, served);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn missing_crds_are_named_with_the_command_that_installs_them() {
+    let bed = proxied_bed().await;
+    bed.api.remove_crds().await;
+    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    bed.berth.start(&[]);
+    until_logged(&bed.berth, "berth crds").await;
+    assert_eq!(bed.aws.writes(), []);
+
+    bed.berth.use_cluster(&bed.api).await;
+    until_proxied(&bed, "shop/web").await;
+}
+
+#[tokio::test]
+async fn a_taken_port_or_no_cluster_ends_it_with_the_cause() {
+    let berth = Berth::new(BERTH);
+    let taken = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    for (arguments, part) in [(&["run", "--http-addr", &address][..], "--http-addr"), (&["run"], "KUBECONFIG")] {
+        let output = berth.command(arguments).await;
+        assert_eq!(output.status, Some(1), "{output:?}");
+        assert_mentions(&output.stderr, &[part]);
+    }
+}
