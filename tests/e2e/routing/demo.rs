@@ -59,6 +59,15 @@ fn a_users_manifests_are_served_under_another_policy_with_what_they_lack_made_up
 }
 
 #[test]
+fn an_ingress_with_source_ranges_counts_as_served_and_its_warning_is_shown() {
+    let office = Ingress::host("shop/web", "shop.example.org", "web").with("scheme", "internet-facing");
+    let (status, output) = demo_of(&[office.with("inbound-cidrs", "192.0.2.0/24").with("target-typ", "ip")], &[]);
+    assert_eq!(status, Some(0), "{output}");
+    assert!(output.contains(r#""forwarded_for":"192.0.2.1""#), "{output}");
+    assert!(output.lines().any(|line| line.starts_with("Berth warns") && line.contains("target-type")), "{output}");
+}
+
+#[test]
 fn an_ingress_that_is_not_served_fails_the_demo_with_berths_reason() {
     let good = Ingress::host("shop/good", "good.example.org", "web");
     let (status, output) =

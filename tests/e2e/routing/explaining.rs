@@ -42,6 +42,7 @@ async fn route_agrees_with_real_requests() {
         ("http://SHOP.example.com/apix", "shop/web:80"),
         ("http://shop.example.com/%61pi", "shop/api:80"),
         ("http://shop.example.com/api/../login", "shop/api:80"),
+        ("http://shop.example.com/api%2Fitems", "shop/web:80"),
         ("http://shop.example.com/gone", "503"),
         ("http://a.example.com/status", "shop/web:80"),
         ("http://a.b.example.com/status", "shop/api:80"),

@@ -8,7 +8,7 @@ use berth_simulator::{Fault, Request, Scheme, Source, Unreachable};
 use berth_testbed::eventually;
 use serde_json::json;
 
-use crate::support::{Ingress, Scene};
+use crate::support::{Ingress, Scene, Watch};
 
 const OFFICE: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 7);
 const STRANGER: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 99);
@@ -73,24 +73,25 @@ async fn a_given_security_group_is_used_untouched_until_an_ingress_states_its_ow
     let scene = Scene::unstarted(berth_simulator::Config::quick()).await;
     let given = scene.aws.add_security_group(&scene.network.vpc, "given", &[]);
     scene.aws.allow(&given, 80..=80, "0.0.0.0/0");
-    scene.aws.allow(&scene.node_security_group, 8080..=8080, &given);
-    let before = scene.aws.security_groups();
+    let before = scene.aws.security_group(&given);
     scene.berth.start(&["--security-group", &given, "--default-scheme=internet-facing"]);
     scene.services("shop", &["web"]).await;
     let ingress = Ingress::host("shop/web", "shop.example.com", "web");
     ingress.apply(&scene).await;
     scene.expect("shop/web", &[("http://shop.example.com/", "shop/web")]).await;
-    assert_eq!(scene.load_balancer("shop/web").await.security_groups, [given.clone()].into());
-    assert_eq!(scene.aws.security_groups(), before);
+    let groups = [given.clone(), grants(&scene).remove(0).0].into();
+    assert_eq!(scene.load_balancer("shop/web").await.security_groups, groups);
 
     let request = scene.request("shop/web", "http://shop.example.com/").await;
-    let watch = crate::support::Watch::start(&scene.aws, [(request.clone().client(OFFICE), &["shop/web"][..])]);
+    let watch = Watch::start(&scene.aws, [(request.clone().client(OFFICE), &["shop/web"][..])]);
     ingress.clone().with("inbound-cidrs", "198.51.100.0/24").apply(&scene).await;
     eventually("others are blocked", || async { scene.aws.resolve(&request) == Err(Unreachable::Blocked) }).await;
     scene.assert_converged().await;
     ingress.apply(&scene).await;
     scene.expect("shop/web", &[("http://shop.example.com/", "shop/web")]).await;
     scene.assert_converged().await;
+    assert_eq!(scene.load_balancer("shop/web").await.security_groups, groups);
+    assert_eq!(scene.aws.security_group(&given), before);
     watch.end();
 }
 

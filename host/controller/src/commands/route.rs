@@ -38,8 +38,21 @@ pub async fn route(arguments: Route) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Resolves `.` and `..`, as clients and load balancers do before a rule sees the path.
+/// Decodes the escapes of characters that need none (RFC 3986, section 6.2.2.2).
+fn unescape(path: &str) -> String {
+    let decode = |piece: &str| {
+        let (hex, rest) = piece.split_at_checked(2)?;
+        let byte = u8::from_str_radix(hex, 16).ok()?;
+        (byte.is_ascii_alphanumeric() || b"-._~".contains(&byte)).then(|| format!("{}{rest}", char::from(byte)))
+    };
+    let mut pieces = path.split('%');
+    let head = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(head, |path, piece| path + &decode(piece).unwrap_or_else(|| format!("%{piece}")))
+}
+
+/// Resolves needless escapes, `.` and `..`, as a load balancer does before a rule sees the path.
 fn normalise(path: &str) -> String {
+    let path = unescape(path);
     let mut segments = Vec::new();
     for segment in path.split('/').skip(1) {
         match segment {

@@ -1,6 +1,8 @@
 //! One request for each route of an Ingress, and the Service that ought to answer it.
 
-use berth_simulator::{LoadBalancer, Protocol, Request, Simulator, Unreachable};
+use std::net::{IpAddr, Ipv4Addr};
+
+use berth_simulator::{LoadBalancer, Protocol, Request, Simulator, Source, Unreachable};
 use berth_testbed::Bed;
 use berth_testbed::json::{items, text};
 use serde_json::Value;
@@ -48,12 +50,27 @@ impl Route {
     pub fn request(&self, aws: &Simulator, load_balancer: &LoadBalancer) -> Option<Request> {
         let requests = load_balancer.listeners.iter().map(|listener| {
             let plain = Request::http(&load_balancer.dns_name, &self.host, &self.path);
-            let request = Request { protocol: listener.protocol, port: listener.port, ..plain };
+            let mut request = Request { protocol: listener.protocol, port: listener.port, ..plain };
+            if aws.resolve(&request) == Err(Unreachable::Blocked) {
+                request.client = admitted_client(aws, load_balancer);
+            }
             let uncovered = matches!(aws.resolve(&request), Err(Unreachable::BadCertificate(_)));
             if uncovered && self.host == ANY_HOST { request.insecure() } else { request }
         });
         requests.max_by_key(|request| (self.is_served(aws, request), request.protocol == Protocol::Https))
     }
+}
+
+/// An address in the first range that the load balancer's security groups admit.
+fn admitted_client(aws: &Simulator, load_balancer: &LoadBalancer) -> Option<Ipv4Addr> {
+    let groups = load_balancer.security_groups.iter().filter_map(|id| aws.security_group(id));
+    groups.flat_map(|group| group.rules).find_map(|rule| match rule.source {
+        Source::Cidr(range) => match range.hosts().next()? {
+            IpAddr::V4(address) => Some(address),
+            IpAddr::V6(_) => None,
+        },
+        Source::Group(_) => None,
+    })
 }
 
 pub fn url(request: &Request) -> String {

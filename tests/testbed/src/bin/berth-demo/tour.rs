@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use berth_simulator::{Echo, Protocol, Request};
-use berth_testbed::json::id_of;
+use berth_testbed::json::{condition, id_of, text};
 use berth_testbed::{Bed, eventually_within, scratch_folder, tool};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -35,6 +35,7 @@ impl<'a> Tour<'a> {
 
     /// Returns whether every object was applied and every route served.
     pub async fn show(&self, Applied { ingresses, rejected, .. }: &Applied) -> anyhow::Result<bool> {
+        println!("Waiting for the load balancers and for healthy targets...");
         // Whatever is still undecided at the limit is reported below.
         eventually_within(PATIENCE, "every Ingress is served or refused", || self.is_decided(ingresses)).await.ok();
         if !self.bed.berth.is_running() {
@@ -45,12 +46,19 @@ impl<'a> Tour<'a> {
         heading("The load balancers, in the simulated AWS");
         self.kubectl(&["get", "mlb"]).await?;
         println!();
-        self.kubectl(&["get", "ingress", "-A"]).await?;
+        self.kubectl(&["get", "placements", "-A"]).await?;
+
+        heading("A request for each route");
+        println!("--connect-to stands in for DNS: it sends curl to the loopback port of a simulated listener.");
+        println!("A pod answers with the name of its Service, as \"backend\", and with what it was asked.");
 
         let mut unserved = rejected.clone();
         for ingress in ingresses {
-            heading(&format!("Ingress {}", id_of(ingress)));
-            if !self.try_ingress(ingress).await? {
+            println!("\nIngress {}", id_of(ingress));
+            if self.try_ingress(ingress).await? {
+                let placement = self.bed.placement(&id_of(ingress)).await.unwrap_or_default();
+                condition(&placement, "Warned").inspect(|it| println!("Berth warns: {}", text(&it["message"])));
+            } else {
                 println!("NOT SERVED as written. Berth says:");
                 self.bed.explain(&id_of(ingress)).await.iter().for_each(|line| println!("  {line}"));
                 unserved.push(format!("Ingress {}", id_of(ingress)));
@@ -58,7 +66,12 @@ impl<'a> Tour<'a> {
         }
         match unserved.is_empty() {
             true => heading("Every Ingress is served"),
-            false => heading(&format!("Not served: {}. The end of Berth's log:\n{}", unserved.join(", "), self.log())),
+            false => heading(&format!("Not served: {}", unserved.join(", "))),
+        }
+        if !unserved.is_empty() {
+            let log = self.bed.berth.log();
+            let complaints = log.lines().filter(|line| line.contains("WARN") || line.contains("ERROR"));
+            complaints.take(LOG_LINES_SHOWN).for_each(|line| println!("{line}"));
         }
         Ok(unserved.is_empty())
     }
@@ -122,6 +135,11 @@ impl<'a> Tour<'a> {
 
     /// Prints a curl command, and returns its output or the reason why there is none.
     async fn curl(&self, request: &Request) -> anyhow::Result<String> {
+        if let Some(client) = request.client {
+            println!("Its source ranges keep curl out, so the simulator asks for {} from {client}:", url(request));
+            let answer = self.bed.aws.send(request).await;
+            return Ok(answer.map_or_else(|unreachable| format!("No answer: {unreachable}"), |answer| answer.body));
+        }
         let socket = self.bed.server.listener_address(&request.dns_name, request.port)?;
         let mut arguments =
             ["-sS", "--noproxy", "*", "--connect-to", &format!("::{socket}")].map(str::to_owned).to_vec();
