@@ -57,7 +57,9 @@ async fn withdrawing_a_swap_that_waits_moves_nothing() {
         scene.settle().await;
         assert_eq!(scene.installation().await["status"]["waitingPlan"], Value::Null);
     }
-    assert_eq!((scene.aws.writes().len(), scene.addresses().await), (writes, before));
+    // The load balancers that a group takes over are tagged with its key.
+    scene.aws.writes()[writes..].iter().for_each(|call| assert!(call.action.ends_with("Tags"), "{call}"));
+    assert_eq!(scene.addresses().await, before);
 }
 
 #[tokio::test]

@@ -8,6 +8,8 @@ use serde_json::json;
 use crate::scene::*;
 
 const MOST_RUNS: usize = 100;
+/// Many in a row, since the pauses of `eventually` would let several writes through.
+const LOOKS: usize = 2000;
 
 /// A write to AWS kills it before the reply. One to Kubernetes does as soon as the audit log shows it.
 #[tokio::test]
@@ -35,10 +37,14 @@ async fn a_move_survives_a_kill_after_each_of_its_writes() {
         let writes = scene.api.controller_writes().len();
         scene.berth.resume().await;
         let has_written = || async {
-            while scene.berth.is_running() && scene.api.controller_writes().len() == writes {
-                tokio::time::sleep(Duration::from_millis(3)).await;
+            for _ in 0..LOOKS {
+                if !scene.berth.is_running() || scene.api.controller_writes().len() > writes {
+                    return true;
+                }
+                tokio::time::sleep(Duration::from_millis(5)).await;
             }
-            true
+            // The last write may have been on its way when the run before was killed.
+            is_over().await
         };
         eventually("berth writes", has_written).await;
         scene.berth.kill();

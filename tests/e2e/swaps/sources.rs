@@ -54,7 +54,7 @@ async fn a_file_is_followed_when_it_is_rewritten_renamed_over_or_relinked() {
     scene.expect_in_force(builtin("pack")).await;
 
     fs::write(&file, &builtin("by-certificate")[..1000]).unwrap();
-    scene.expect_logged("the old one stays").await;
+    scene.expect_logged("stays in force").await;
     scene.add("shop/c").await;
     scene.expect_served("shop/c").await;
     scene.expect_grouped(together).await;

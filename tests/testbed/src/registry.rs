@@ -8,8 +8,9 @@ use tempfile::TempDir;
 
 use crate::process::{Process, guarded, read_text, scratch_folder, tool};
 
-/// [`Registry::USER`] with [`Registry::PASSWORD`].
-const HTPASSWD: &str = "tester:$2b$04$DI6vHlYh8etQFA6vWMeyjeE7jktRtcnJe1T4uHzB6rO2jDZZ9t7vK";
+/// [`Registry::USER`], and the user of ECR's tokens, each with [`Registry::PASSWORD`].
+const HTPASSWD: &str = "tester:$2b$04$DI6vHlYh8etQFA6vWMeyjeE7jktRtcnJe1T4uHzB6rO2jDZZ9t7vK
+AWS:$2b$04$DI6vHlYh8etQFA6vWMeyjeE7jktRtcnJe1T4uHzB6rO2jDZZ9t7vK";
 
 pub struct Registry {
     process: Process,

@@ -71,7 +71,8 @@ fn resolver(server: Option<SocketAddr>) -> Result<TokioResolver, NetError> {
 
 /// The alias is asked for on its own, because one that leads nowhere shows in no address lookup.
 async fn leads(resolver: TokioResolver, name: String) -> Option<(String, BTreeSet<String>)> {
-    let mut leads = BTreeSet::from([name.clone()]);
+    // A load balancer's DNS name has the capitals of its name.
+    let mut leads = BTreeSet::from([name.to_ascii_lowercase()]);
     for kind in [RecordType::CNAME, RecordType::A] {
         // The final dot keeps the cluster's search domains out of it.
         match resolver.lookup(format!("{name}."), kind).await {

@@ -8,6 +8,7 @@ use berth_cluster::Watched;
 use berth_core::model::{PolicyMode, PolicyObject, PolicyStamp, Snapshot};
 use berth_core::policy::Policy;
 use berth_core::swap::{self, Standing};
+use berth_core::text::{line, quote};
 use berth_core::{forecast, plan::Planner};
 use berth_sandbox::Ready;
 use tokio::sync::watch;
@@ -19,6 +20,9 @@ use super::{InForce, Loader, Seen, Wish, active};
 
 /// How long trials and shadows rest at least, while the cluster keeps changing.
 const REST: Duration = Duration::from_millis(250);
+
+/// Leaves room in a status for what decides instead.
+const ERROR_LENGTH: usize = 1500;
 
 pub struct Keeper {
     loader: Loader,
@@ -94,20 +98,28 @@ impl Keeper {
         }
     }
 
-    /// Puts the wanted policy in force if it passes its trial. At start there is none to protect, and so no trial.
+    /// Puts the wanted policy in force if it passes its trial.
     fn choose(&mut self, seen: &Seen) -> Standing {
-        let name = active(&seen.policies).map(|(name, _)| name.clone());
+        let (name, object) = active(&seen.policies).unzip();
         let Some((slot, latest)) =
-            self.slots.get_mut(&name).and_then(|slot| slot.latest().map(|latest| (slot, latest)))
+            self.slots.get_mut(&name.cloned()).and_then(|slot| slot.latest().map(|latest| (slot, latest)))
         else {
             return Standing::Loading;
         };
-        let tried = latest.and_then(|ready| match &self.in_force {
-            Some(old) if old.stamp() != ready.stamp() => {
-                swap::try_out(&mut slot.trial, &seen.snapshot, &*ready).map(|()| ready)
+        let needs_trial = |ready: &Ready| match &self.in_force {
+            Some(old) => old.stamp() != ready.stamp(),
+            // At start there is no old one to keep, but a restart must not let in what was turned away.
+            None => {
+                object.is_some_and(|object| object.status.state == "Failed")
+                    && seen.snapshot.records.ledger.policy.as_ref() != Some(ready.stamp())
             }
-            _ => Ok(ready),
-        });
+        };
+        let tried = match latest {
+            Ok(ready) if !needs_trial(&ready) => Ok(ready),
+            Ok(_) if seen.snapshot.inventory.is_unread(false, false) => return Standing::Loading,
+            Ok(ready) => swap::try_out(&mut slot.trial, &seen.snapshot, &*ready).map(|()| ready),
+            Err(error) => Err(error),
+        };
         match tried {
             Ok(ready) => {
                 self.in_force = Some(ready);
@@ -117,12 +129,18 @@ impl Keeper {
         }
     }
 
+    /// What decides while the wanted policy cannot.
+    fn stand_in(&self) -> String {
+        match self.in_force.as_ref().map(|old| old.stamp()) {
+            Some(old) => format!("the old policy {} ({}) stays in force", quote(&old.name), old.digest),
+            None => "the recorded placements stand in".to_owned(),
+        }
+    }
+
     fn announce(&mut self, standing: &Standing, chosen: &watch::Sender<Option<InForce>>) {
         let error = if let Standing::Failed(error) = standing { Some(error.clone()) } else { None };
         if let Some(error) = error.as_ref().filter(|_| error != self.last_error) {
-            let outcome =
-                if self.in_force.is_some() { "the old one stays" } else { "the recorded placements stand in" };
-            tracing::error!("cannot use the policy, so {outcome}: {}", berth_core::text::line(error, 2000));
+            tracing::error!("cannot use the policy, so {}: {}", self.stand_in(), line(error, ERROR_LENGTH));
         }
         self.last_error = error.clone();
         let Some(new) = self.in_force.clone().map(Ok).or(error.map(Err)) else { return };
@@ -146,7 +164,12 @@ impl Keeper {
             let standing = match (object.spec.mode, active) {
                 (PolicyMode::Shadow, _) => shadow(&seen.snapshot, object, loaded.clone()),
                 (PolicyMode::Active, Some(older)) if older != name => Standing::Ignored(older.clone()),
-                (PolicyMode::Active, _) => of_active.clone(),
+                (PolicyMode::Active, _) => match &of_active {
+                    Standing::Failed(error) => {
+                        Standing::Failed(format!("{}; {}", line(error, ERROR_LENGTH), self.stand_in()))
+                    }
+                    other => other.clone(),
+                },
             };
             let policy = loaded.and_then(Result::ok).map(|ready| {
                 let about = ready.compiled().description();
