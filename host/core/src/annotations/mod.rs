@@ -1,64 +1,21 @@
 //! Reads annotations by the table in [`table`].
 
+mod json;
 mod reference;
 mod syntax;
 pub mod table;
 mod unsupported;
-
-use std::collections::BTreeMap;
-use std::str::FromStr;
+mod values;
 
 pub use reference::reference;
 pub use syntax::Syntax;
-use table::{Annotation, Merge, Scope, TABLE};
+use table::{Annotation, Scope};
 pub(crate) use unsupported::SSL_REDIRECT;
 use unsupported::Support;
+pub(crate) use values::Values;
 
 use crate::model::{Pairs, Settings, list};
 use crate::text::quote;
-
-/// The canonical values of one object's annotations, by their name in the table.
-#[derive(Debug, Default)]
-pub(crate) struct Values {
-    values: BTreeMap<&'static str, String>,
-    pub warnings: Vec<String>,
-}
-
-impl Values {
-    pub fn get<T: FromStr>(&self, name: &str) -> Option<T> {
-        self.values.get(name)?.parse().ok()
-    }
-
-    pub fn is(&self, name: &str, value: &str) -> bool {
-        self.values.get(name).is_some_and(|own| own == value)
-    }
-
-    pub fn items(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.values.get(name).into_iter().flat_map(|value| syntax::items(value))
-    }
-
-    pub fn settings(&self) -> Settings {
-        table::settings().filter_map(|row| Some((row.name.to_owned(), self.values.get(row.name)?.clone()))).collect()
-    }
-
-    fn take(&mut self, row: &Annotation, annotations: &Pairs) -> Result<(), String> {
-        for (key, syntax) in row.keys {
-            let Some(text) = annotations.get(*key) else { continue };
-            let reading = syntax.read(text).map_err(|cause| format!("{key}: {cause}"))?;
-            self.warnings.extend(reading.doubt.map(|doubt| format!("{key}: {doubt}")));
-            let Some(value) = reading.value else { continue };
-            match self.values.get_mut(row.name) {
-                None => drop(self.values.insert(row.name, value)),
-                Some(earlier) if *earlier == value => {}
-                Some(earlier) if row.merge == Merge::Union => *earlier = format!("{earlier},{value}"),
-                Some(earlier) => {
-                    return Err(format!("{key} says {value} but {} says {earlier}; keep one", row.keys[0].0));
-                }
-            }
-        }
-        Ok(())
-    }
-}
 
 /// Reads the annotations of a claim's object. The error names every fault.
 pub(crate) fn read(annotations: &Pairs) -> Result<Values, String> {
@@ -73,7 +30,7 @@ pub(crate) fn read_backend(annotations: &Pairs) -> Result<Values, String> {
 /// Reads what a policy imposes on a group.
 pub(crate) fn read_overrides(annotations: &Pairs) -> Result<Settings, String> {
     let allowed = || table::settings().flat_map(|row| row.keys).map(|(key, _)| *key);
-    if let Some(key) = annotations.keys().find(|key| !allowed().any(|allowed| allowed == *key)) {
+    if let Some(key) = annotations.keys().find(|key| !allowed().any(|allowed| covers(allowed, key))) {
         return Err(format!("{} is not one of: {}", quote(key), list(allowed())));
     }
     let values = read(annotations)?;
@@ -82,11 +39,12 @@ pub(crate) fn read_overrides(annotations: &Pairs) -> Result<Settings, String> {
 
 fn read_rows(annotations: &Pairs, wanted: impl Fn(&Annotation) -> bool) -> Result<Values, String> {
     let mut values = Values::default();
-    let rows = TABLE.iter().filter(|row| wanted(row));
+    let rows = table::rows().filter(|row| wanted(row));
     let mut faults: Vec<String> = rows.filter_map(|row| values.take(row, annotations).err()).collect();
     let mut ignored = Vec::new();
     let ours = |key: &str| unsupported::PREFIXES.iter().any(|prefix| key.starts_with(prefix));
-    for (key, value) in annotations.iter().filter(|(key, _)| ours(key) && !table_keys().any(|known| known == *key)) {
+    for (key, value) in annotations.iter().filter(|(key, _)| ours(key) && !table_keys().any(|known| covers(known, key)))
+    {
         match unsupported::support(key, value) {
             Support::Needed => {
                 faults.push(format!("{} is not supported, and it is not safe to serve without it", quote(key)));
@@ -104,8 +62,13 @@ fn read_rows(annotations: &Pairs, wanted: impl Fn(&Annotation) -> bool) -> Resul
     if faults.is_empty() { Ok(values) } else { Err(faults.join("; ")) }
 }
 
+/// Whether `key` is the known one, or of its family.
+fn covers(known: &str, key: &str) -> bool {
+    key == known || (known.ends_with('.') && key.starts_with(known))
+}
+
 fn table_keys() -> impl Iterator<Item = &'static str> {
-    TABLE.iter().flat_map(|row| row.keys).map(|(key, _)| *key)
+    table::rows().flat_map(|row| row.keys).map(|(key, _)| *key)
 }
 
 fn unknown(key: &str) -> String {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
+use serde::Serialize;
 
-use crate::model::{Port, Protocol, list};
+use crate::model::{Pairs, Port, Protocol, list};
 use crate::text::quote;
 
 /// No value that Berth reads has a use for more.
@@ -31,21 +32,34 @@ pub enum Syntax {
     TlsPolicy {
         lenient: bool,
     },
+    /// One with a reader of its own, and its description for the reference page.
+    Other(fn(&str) -> Result<Reading, String>, &'static str),
 }
 
 /// A value, or none where the annotation says nothing, and any doubt about it.
 #[derive(Default)]
-pub(super) struct Reading {
+pub struct Reading {
     pub value: Option<String>,
+    /// A map has these instead of a value.
+    pub entries: Pairs,
     pub doubt: Option<String>,
 }
 
 impl Reading {
-    fn of(value: impl ToString) -> Self {
-        Self { value: Some(value.to_string()).filter(|value| !value.is_empty()), doubt: None }
+    pub(super) fn of(value: impl ToString) -> Self {
+        Self { value: Some(value.to_string()).filter(|value| !value.is_empty()), ..Self::default() }
     }
 
-    fn doubting(self, doubt: Option<String>) -> Self {
+    pub(super) fn of_map(entries: Pairs) -> Self {
+        Self { entries, ..Self::default() }
+    }
+
+    /// For [`super::Values::json`].
+    pub(super) fn of_json(value: &impl Serialize) -> Result<Self, String> {
+        serde_json::to_string(value).map(Self::of).map_err(|error| error.to_string())
+    }
+
+    pub(super) fn doubting(self, doubt: Option<String>) -> Self {
         Self { doubt, ..self }
     }
 }
@@ -64,6 +78,7 @@ impl Syntax {
             Self::GroupName => "up to 63 of `a-z0-9.-`, with a letter or digit at each end".to_owned(),
             Self::Namespaces => "a list of namespaces".to_owned(),
             Self::TlsPolicy { .. } => "the name of an ELB security policy".to_owned(),
+            Self::Other(_, description) => description.to_owned(),
         }
     }
 
@@ -99,6 +114,7 @@ impl Syntax {
                 false if lenient => Ok(Reading::default().doubting(Some(format!("{}, so it is ignored", wrong())))),
                 false => Err(wrong()),
             },
+            Self::Other(read, _) => read(text),
         }
     }
 }
@@ -116,7 +132,28 @@ pub(super) fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
-fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+/// Reads `k=v,k=v`. A backslash keeps the next character as it is, and of two values for a key the last counts.
+pub(super) fn map(text: &str) -> Result<Pairs, String> {
+    let mut pieces = vec![String::new()];
+    let mut rest = text.chars().peekable();
+    while let Some(c) = rest.next() {
+        match c {
+            // A comma at the very end belongs to the value.
+            ',' if rest.peek().is_some() => pieces.push(String::new()),
+            _ => {
+                let kept = if c == '\\' { rest.next().unwrap_or(c) } else { c };
+                pieces.last_mut().into_iter().for_each(|piece| piece.push(kept));
+            }
+        }
+    }
+    let entry = |piece: &String| match piece.split_once('=') {
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),
+        _ => Err(format!("{} is not key=value", quote(piece.trim()))),
+    };
+    pieces.iter().filter(|piece| !piece.trim().is_empty()).map(entry).collect()
+}
+
+pub(super) fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
 }
 

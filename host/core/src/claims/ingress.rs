@@ -60,15 +60,15 @@ impl Reader<'_> {
             default_scheme: self.default_scheme(),
             proxied: mode == TargetMode::Nodes,
             hosts: distinct(self.object.rules.iter().filter_map(|rule| host(rule.host.as_deref()))),
-            named_certificates: distinct(values.items(table::CERTIFICATES).map(Arn::from)),
-            group: values.get(table::GROUP_NAME),
-            order: values.get(table::GROUP_ORDER).unwrap_or_default(),
-            alone: values.is(table::SHARED, "false"),
-            target_type: values.get(table::TARGET_TYPE).or(by_mode),
-            deep_wildcards: values.is(table::WILDCARD_HOSTS, "any-depth"),
-            share_hosts_with: values.items(table::SHARE_HOSTS_WITH).map(str::to_owned).collect(),
-            pinned: values.is(table::PIN, "true"),
-            move_drain_seconds: values.get(table::MOVE_DRAIN),
+            named_certificates: distinct(values.items(table::listeners::CERTIFICATES).map(Arn::from)),
+            group: values.get(table::sharing::GROUP_NAME),
+            order: values.get(table::rules::GROUP_ORDER).unwrap_or_default(),
+            alone: values.is(table::sharing::SHARED, "false"),
+            target_type: values.get(table::backends::TARGET_TYPE).or(by_mode),
+            deep_wildcards: values.is(table::rules::WILDCARD_HOSTS, "any-depth"),
+            share_hosts_with: values.items(table::sharing::SHARE_HOSTS_WITH).map(str::to_owned).collect(),
+            pinned: values.is(table::sharing::PIN, "true"),
+            move_drain_seconds: values.get(table::sharing::MOVE_DRAIN),
             ..Config::default()
         };
         config.ports = self.ports(&values, &config, warnings)?;
@@ -101,7 +101,7 @@ impl Reader<'_> {
     }
 
     fn ports(&self, values: &Values, config: &Config, warnings: &mut Vec<String>) -> Result<Vec<Port>, String> {
-        let stated = values.items(table::LISTEN_PORTS).filter_map(|item| {
+        let stated = values.items(table::listeners::LISTEN_PORTS).filter_map(|item| {
             let (protocol, port) = item.split_once(':')?;
             Some(Port { port: port.parse().ok()?, protocol: protocol.parse().ok()? })
         });

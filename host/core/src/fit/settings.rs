@@ -1,10 +1,10 @@
 //! Works out the load-balancer-wide settings that several claims can live under.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Misfit;
 use super::bin::{Occupant, Occupants, Role};
-use crate::annotations::table::{self, Annotation, Merge};
+use crate::annotations::table::{self, Merge};
 use crate::model::{ClaimId, Config, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, setting};
 
 /// What a claim would have on a load balancer of its own. It always holds the scheme.
@@ -53,8 +53,24 @@ pub(crate) fn widens(snapshot: &Snapshot, old: &Settings, new: &Settings) -> Opt
     wider.then_some(setting::INBOUND_CIDRS)
 }
 
-fn guarded() -> impl Iterator<Item = &'static Annotation> {
-    table::settings().filter(|row| row.merge == Merge::Guarded)
+/// One setting: a row of the table, or an entry of a map.
+struct Row<'a> {
+    name: &'a str,
+    merge: Merge,
+    default: &'static str,
+}
+
+/// The settings that any of `all` holds.
+fn rows<'a>(all: impl IntoIterator<Item = &'a Settings>) -> impl Iterator<Item = Row<'a>> {
+    let names: BTreeSet<&String> = all.into_iter().flat_map(Settings::keys).collect();
+    names.into_iter().filter_map(|name| {
+        let row = table::row(name)?;
+        Some(Row { name, merge: row.merge, default: if row.name == name { row.default } else { "unset" } })
+    })
+}
+
+fn is_guarded(name: &str) -> bool {
+    table::row(name).is_some_and(|row| row.merge == Merge::Guarded)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,7 +101,8 @@ impl Resolver<'_> {
         if scheme(&settings) != self.spec.scheme {
             return Err(Misfit::Scheme { wanted: settings, has: self.spec.scheme });
         }
-        let set_by = guarded().filter_map(|row| Some((row.name.to_owned(), self.source(row.name)?.clone()))).collect();
+        let set_by = self.rows().filter(|row| row.merge == Merge::Guarded);
+        let set_by = set_by.filter_map(|row| Some((row.name.to_owned(), self.source(row.name)?.clone()))).collect();
         Ok(Resolved { settings, set_by })
     }
 
@@ -98,8 +115,9 @@ impl Resolver<'_> {
         }
         for id in self.arrivals {
             let wanted = self.effective(&self.occupants[id]);
-            if let Some(row) = table::settings().find(|row| wanted.get(row.name) != self.spec.settings.get(row.name)) {
-                return Err(differs(row, wanted.get(row.name), self.spec.settings.get(row.name), "the others"));
+            let differing = |row: &Row| wanted.get(row.name) != self.spec.settings.get(row.name);
+            if let Some(row) = rows([&wanted, &self.spec.settings]).find(differing) {
+                return Err(differs(&row, wanted.get(row.name), self.spec.settings.get(row.name), "the others"));
             }
         }
         Ok(self.spec.settings.clone())
@@ -114,18 +132,16 @@ impl Resolver<'_> {
         }
         let is_exposed = widens(self.snapshot, &own, &self.spec.settings).is_some();
         let kept = if is_exposed { &own } else { &self.spec.settings };
-        for row in guarded() {
-            settings.remove(row.name);
-            settings.extend(kept.get(row.name).map(|value| (row.name.to_owned(), value.clone())));
-        }
+        settings.retain(|name, _| !is_guarded(name));
+        settings.extend(kept.clone().into_iter().filter(|(name, _)| is_guarded(name)));
         settings
     }
 
     /// Under `refuse` members inherit what they leave unset.
     fn merged(&self) -> Result<Settings, Misfit> {
         let mut settings = Settings::new();
-        for row in table::settings() {
-            let value = self.merge(row)?.filter(|value| !is_default(self.snapshot, row.name, value));
+        for row in self.rows() {
+            let value = self.merge(&row)?.filter(|value| !is_default(self.snapshot, row.name, value));
             settings.extend(value.map(|value| (row.name.to_owned(), value)));
         }
         if !settings.contains_key(setting::SCHEME) {
@@ -136,7 +152,7 @@ impl Resolver<'_> {
         Ok(settings)
     }
 
-    fn merge(&self, row: &Annotation) -> Result<Option<String>, Misfit> {
+    fn merge(&self, row: &Row) -> Result<Option<String>, Misfit> {
         let in_force = self.spec.settings.get(row.name);
         let stating: Vec<_> =
             self.by_rank().filter_map(|(id, one)| Some((id, one.config.settings.get(row.name)?))).collect();
@@ -173,7 +189,7 @@ impl Resolver<'_> {
     }
 
     /// The policy's value, unless it admits more than one of the occupants asks for.
-    fn imposed(&self, row: &Annotation) -> Option<&String> {
+    fn imposed(&self, row: &Row) -> Option<&String> {
         let value = self.spec.overrides.get(row.name)?;
         let alone = Settings::from([(row.name.to_owned(), value.clone())]);
         let exposes = |Occupant { config, .. }: &Occupant| {
@@ -182,7 +198,7 @@ impl Resolver<'_> {
         (!self.occupants.values().any(exposes)).then_some(value)
     }
 
-    fn is_in_force(&self, row: &Annotation, value: &str) -> bool {
+    fn is_in_force(&self, row: &Row, value: &str) -> bool {
         self.spec.settings.get(row.name).map_or_else(|| is_default(self.snapshot, row.name, value), |own| own == value)
     }
 
@@ -214,12 +230,17 @@ impl Resolver<'_> {
         earlier.or_else(|| self.by_rank().find(|(_, occupant)| states(occupant)).map(|(id, _)| id))
     }
 
+    fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        let stated = self.occupants.values().map(|occupant| &occupant.config.settings);
+        rows(stated.chain([&self.spec.settings, &self.spec.overrides]))
+    }
+
     fn by_rank(&self) -> impl Iterator<Item = (&ClaimId, &Occupant)> {
         super::bin::by_rank(self.occupants).into_iter()
     }
 }
 
-fn differs(row: &Annotation, ours: Option<&String>, theirs: Option<&String>, who: &str) -> Misfit {
+fn differs(row: &Row, ours: Option<&String>, theirs: Option<&String>, who: &str) -> Misfit {
     let [ours, theirs] = [ours, theirs].map(|value| value.map_or(row.default, String::as_str));
     Misfit::Clash(format!("its {} would be {ours}, but is {theirs} for {who}", row.name))
 }

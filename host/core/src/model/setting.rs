@@ -12,6 +12,12 @@ pub const SSL_POLICY: &str = "ssl-policy";
 pub const ANYWHERE: &str = "0.0.0.0/0";
 pub const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-Res-2021-06";
 
+/// The entries of a setting that is a map. Each is a setting of its own, called `name:key`.
+pub fn entries<'a>(settings: &'a Settings, name: &str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+    let prefix = format!("{name}:");
+    settings.iter().filter_map(move |(name, value)| Some((name.strip_prefix(&prefix)?, value.as_str())))
+}
+
 pub fn ssl_policy(settings: &Settings) -> &str {
     settings.get(SSL_POLICY).map_or(DEFAULT_SSL_POLICY, String::as_str)
 }

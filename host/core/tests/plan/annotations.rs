@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_core::annotations::{reference, table::TABLE};
+use berth_core::annotations::{reference, table};
 use berth_core::model::*;
 
 use crate::manifests::*;
@@ -192,5 +192,5 @@ fn a_bad_annotation_on_a_backend_names_the_service() {
 #[test]
 fn the_reference_has_every_key() {
     let page = reference();
-    assert!(TABLE.iter().flat_map(|row| row.keys).all(|(key, _)| page.contains(key)));
+    assert!(table::rows().flat_map(|row| row.keys).all(|(key, _)| page.contains(key)));
 }

@@ -1,0 +1,90 @@
+//! The canonical values that annotations give, by their name in the table.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+
+use super::syntax::{self, Syntax};
+use super::table::{self, Annotation, Merge, Scope};
+use crate::model::{Pairs, Settings, setting};
+use crate::text::quote;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Values {
+    values: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
+}
+
+impl Values {
+    pub fn get<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.values.get(name)?.parse().ok()
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.values.get(name)?).ok()
+    }
+
+    pub fn is(&self, name: &str, value: &str) -> bool {
+        self.values.get(name).is_some_and(|own| own == value)
+    }
+
+    pub fn items(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.values.get(name).into_iter().flat_map(|value| syntax::items(value))
+    }
+
+    /// The entries of a map, or the members of a family.
+    pub fn entries(&self, name: &str) -> impl Iterator<Item = (&str, &str)> {
+        setting::entries(&self.values, name)
+    }
+
+    pub fn settings(&self) -> Settings {
+        let is_wide = |name: &str| table::row(name).is_some_and(|row| row.scope == Scope::LoadBalancer);
+        self.values
+            .iter()
+            .filter(|(name, _)| is_wide(name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+
+    /// These values, but for the rows that `other` states: a map of `other`'s replaces the whole map.
+    pub fn replaced_by(mut self, other: Self) -> Self {
+        let row = |name: &str| table::row(name).map(|row| row.name);
+        self.values.retain(|name, _| other.values.keys().all(|stated| row(stated) != row(name)));
+        self.values.extend(other.values);
+        self.warnings.extend(other.warnings);
+        self
+    }
+
+    pub(super) fn take(&mut self, row: &Annotation, annotations: &Pairs) -> Result<(), String> {
+        for (key, syntax) in row.keys {
+            if !key.ends_with('.') {
+                let Some(text) = annotations.get(*key) else { continue };
+                self.read(row, key, row.name, *syntax, text)?;
+                continue;
+            }
+            for (whole, text) in annotations {
+                let Some(member) = whole.strip_prefix(key) else { continue };
+                self.read(row, &quote(whole), &format!("{}:{member}", row.name), *syntax, text)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, row: &Annotation, key: &str, name: &str, syntax: Syntax, text: &str) -> Result<(), String> {
+        let reading = syntax.read(text).map_err(|cause| format!("{key}: {cause}"))?;
+        self.warnings.extend(reading.doubt.map(|doubt| format!("{key}: {doubt}")));
+        let entries = reading.entries.into_iter().map(|(entry, value)| (format!("{name}:{entry}"), value));
+        for (name, value) in reading.value.map(|value| (name.to_owned(), value)).into_iter().chain(entries) {
+            match self.values.get_mut(&name) {
+                None => drop(self.values.insert(name, value)),
+                Some(earlier) if *earlier == value => {}
+                Some(earlier) if row.merge == Merge::Union => *earlier = format!("{earlier},{value}"),
+                Some(earlier) => {
+                    return Err(format!("{key} says {value} but {} says {earlier}; keep one", row.keys[0].0));
+                }
+            }
+        }
+        Ok(())
+    }
+}

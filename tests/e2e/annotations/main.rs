@@ -1,0 +1,6 @@
+//! Each annotation is set, changed and removed, through the `berth` binary and against the simulator's read-back shapes.
+
+mod edits;
+#[allow(dead_code, unused_imports, reason = "the routing tests use the rest")]
+#[path = "../routing/support/mod.rs"]
+mod support;
