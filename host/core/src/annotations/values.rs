@@ -39,12 +39,17 @@ impl Values {
     }
 
     pub fn settings(&self) -> Settings {
-        let is_wide = |name: &str| table::row(name).is_some_and(|row| row.scope == Scope::LoadBalancer);
-        self.values
-            .iter()
-            .filter(|(name, _)| is_wide(name))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect()
+        self.of_scope(Scope::LoadBalancer)
+    }
+
+    /// Those that may also stand on a Service.
+    pub fn of_backends(&self) -> Self {
+        Self { values: self.of_scope(Scope::Backend), ..Self::default() }
+    }
+
+    fn of_scope(&self, scope: Scope) -> BTreeMap<String, String> {
+        let within = self.values.iter().filter(|(name, _)| table::row(name).is_some_and(|row| row.scope == scope));
+        within.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
     /// These values, but for the rows that `other` states: a map of `other`'s replaces the whole map.

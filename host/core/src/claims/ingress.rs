@@ -74,7 +74,7 @@ impl Reader<'_> {
         config.ports = self.ports(&values, &config, warnings)?;
         if !config.proxied {
             self.routes(&mut config, warnings)?;
-            self.check_services(&config, warnings)?;
+            self.check_services(&values, &config, warnings)?;
         }
         Ok(config)
     }
@@ -150,14 +150,20 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn check_services(&self, config: &Config, warnings: &mut Vec<String>) -> Result<(), String> {
+    /// What holds for one of its Services, of the annotations that may stand on a Service. `values` are the
+    /// claim's own. The warnings are about the Service alone, and [`Self::check_services`] reports them.
+    pub(super) fn backend_values(&self, values: &Values, service: &str) -> Result<Values, String> {
+        let name = ObjectName::new(&self.name.namespace, service);
+        let Some(service) = self.snapshot.cluster.services.get(&name) else { return Ok(values.of_backends()) };
+        let about = |message: String| format!("Service {name}: {message}");
+        let mut own = annotations::read_backend(&service.annotations).map_err(about)?;
+        own.warnings = std::mem::take(&mut own.warnings).into_iter().map(about).collect();
+        Ok(values.of_backends().replaced_by(own))
+    }
+
+    fn check_services(&self, values: &Values, config: &Config, warnings: &mut Vec<String>) -> Result<(), String> {
         for name in config.backends().map(|backend| &backend.service).collect::<BTreeSet<_>>() {
-            let name = ObjectName::new(&self.name.namespace, name);
-            let Some(service) = self.snapshot.cluster.services.get(&name) else { continue };
-            let about = |message: String| format!("Service {name}: {message}");
-            warnings.extend(
-                annotations::read_backend(&service.annotations).map_err(about)?.warnings.into_iter().map(about),
-            );
+            warnings.extend(self.backend_values(values, name)?.warnings);
         }
         Ok(())
     }
