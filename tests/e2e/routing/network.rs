@@ -20,6 +20,7 @@ fn grants(scene: &Scene) -> Vec<(String, (u16, u16))> {
         Source::Group(id) if id == scene.node_security_group => None,
         Source::Group(id) => Some((id, rule.ports.unwrap())),
         Source::Cidr(range) => panic!("the workers were opened to {range}"),
+        Source::PrefixList(id) => panic!("the workers were opened to {id}"),
     });
     grants.collect()
 }

@@ -19,6 +19,7 @@ pub struct Call {
     pub service: Service,
     pub action: String,
     /// Decoded, under their names on the wire: `Tags.member.1.Key`. JSON is flattened: `Includes.keyTypes.1`.
+    /// An OIDC client secret shows as `(hidden)`.
     pub params: BTreeMap<String, String>,
     /// Whether the action is one that changes something, whatever came of it.
     pub is_write: bool,
@@ -98,6 +99,9 @@ impl State {
             Ok(_) if lost => CallOutcome::ReplyLost,
             Ok(_) => CallOutcome::Ok,
         };
+        for (_, secret) in call.params.iter_mut().filter(|(name, _)| name.ends_with(".ClientSecret")) {
+            *secret = "(hidden)".into();
+        }
         self.log.push(call.clone());
         (call, (!lost).then_some(reply))
     }
@@ -130,6 +134,7 @@ impl State {
             if names_it && world.hidden.get(value).is_some_and(|hidden| hidden.from_writes || !call.is_write) {
                 return Err(match call.service {
                     Service::Elb if value.starts_with("sg-") => api::unknown_security_group(value),
+                    Service::Waf => api::unavailable_to_waf(value),
                     Service::AutoScaling => api::unusable_target_group(value),
                     _ => ApiError::not_found(value),
                 });

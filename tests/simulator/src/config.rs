@@ -38,6 +38,8 @@ pub struct Delays {
     pub interface_linger: Duration,
     /// How long a target group cannot be deleted after the last action stopped using it.
     pub target_group_release: Duration,
+    /// From associating a web ACL to its acting on requests.
+    pub waf_spreading: Duration,
 }
 
 /// Quotas of the account. The default is that of a new AWS account.
@@ -109,6 +111,7 @@ impl Config {
             draining: Duration::from_millis(300),
             interface_linger: Duration::from_millis(300),
             target_group_release: Duration::from_millis(100),
+            waf_spreading: Duration::from_millis(200),
         };
         Self { delays, ..Self::instant() }
     }
@@ -122,6 +125,7 @@ impl Config {
             draining: Duration::from_secs(3600),
             interface_linger: Duration::from_secs(60),
             target_group_release: Duration::from_secs(5),
+            waf_spreading: Duration::from_secs(30),
         };
         Self { delays, throttling: true, ..Self::instant() }
     }

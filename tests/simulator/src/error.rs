@@ -24,13 +24,15 @@ impl ApiError {
 
     /// The error for an id that names nothing. Its code depends on the kind of id.
     pub(crate) fn not_found(id: &str) -> Self {
-        const BY_ARN: [(&str, &str); 4] = [
+        const BY_ARN: [(&str, &str); 5] = [
+            (":truststore/", "TrustStoreNotFound"),
             (":loadbalancer/", "LoadBalancerNotFound"),
             (":targetgroup/", "TargetGroupNotFound"),
             (":listener/", "ListenerNotFound"),
             (":listener-rule/", "RuleNotFound"),
         ];
-        const BY_PREFIX: [(&str, &str); 7] = [
+        const BY_PREFIX: [(&str, &str); 8] = [
+            ("pl-", "InvalidPrefixListID.NotFound"),
             ("sg-", "InvalidGroup.NotFound"),
             ("sgr-", "InvalidSecurityGroupRuleId.NotFound"),
             ("i-", "InvalidInstanceID.NotFound"),
@@ -46,9 +48,11 @@ impl ApiError {
 
     pub(crate) fn status(&self) -> http::StatusCode {
         match self.code.as_str() {
-            "InternalFailure" | "InternalError" | "ServerException" | "ResourceContention" => {
-                http::StatusCode::INTERNAL_SERVER_ERROR
-            }
+            "InternalFailure"
+            | "InternalError"
+            | "ServerException"
+            | "WAFInternalErrorException"
+            | "ResourceContention" => http::StatusCode::INTERNAL_SERVER_ERROR,
             "ServiceUnavailable" | "Unavailable" | "RequestLimitExceeded" => http::StatusCode::SERVICE_UNAVAILABLE,
             "AccessDenied" | "UnauthorizedOperation" | "MissingAuthenticationToken" | "SignatureDoesNotMatch" => {
                 http::StatusCode::FORBIDDEN

@@ -3,9 +3,9 @@
 //! Health is worked out when asked for. Past `initial` it follows the network at once, with no thresholds.
 
 use std::collections::BTreeSet;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::IpNet;
 
 use crate::model::*;
 use crate::traffic::Backend;
@@ -21,24 +21,25 @@ pub(crate) enum Failure {
 
 impl World {
     /// Whether `groups` let TCP in on a port from all of `range`, or from a member of `members`.
-    pub fn admits(&self, groups: &BTreeSet<String>, port: u16, range: Ipv4Net, members: &BTreeSet<String>) -> bool {
+    pub fn admits(&self, groups: &BTreeSet<String>, port: u16, range: IpNet, members: &BTreeSet<String>) -> bool {
         groups.iter().filter_map(|id| self.security_groups.get(id)).flat_map(|group| &group.rules).any(|rule| {
             let from_there = match &rule.source {
-                Source::Cidr(cidr) => cidr.contains(&IpNet::V4(range)),
+                Source::Cidr(cidr) => cidr.contains(&range),
                 Source::Group(id) => members.contains(id),
+                Source::PrefixList(id) => self.prefix_lists[id].entries.iter().any(|entry| entry.contains(&range)),
             };
             from_there && rule.protocol != "udp" && rule.ports.is_none_or(|(from, to)| (from..=to).contains(&port))
         })
     }
 
-    pub fn connect(&self, lb: &LoadBalancer, id: &str, port: u16) -> Result<&Backend, Failure> {
+    pub fn connect(&self, lb: &LoadBalancer, family: Family, id: &str, port: u16) -> Result<&Backend, Failure> {
         let interface = self.interface_of(&lb.vpc, id).ok_or(Failure::Timeout)?;
         let running = match &interface.owner {
             InterfaceOwner::Instance { id, .. } => self.instances[id].state == InstanceState::Running,
             InterfaceOwner::LoadBalancer { .. } => false,
         };
         // A load balancer's addresses change, so a CIDR rule has to admit each of its subnets whole.
-        let mut ranges = lb.subnets.iter().map(|subnet| self.subnets[subnet].cidr);
+        let mut ranges = lb.subnets.iter().filter_map(|subnet| self.subnets[subnet].range(family));
         if !running || !ranges.all(|range| self.admits(&interface.security_groups, port, range, &lb.security_groups)) {
             return Err(Failure::Timeout);
         }
@@ -54,10 +55,10 @@ impl World {
 
     /// `None` for an address outside the VPC's subnets.
     pub fn zone_of(&self, vpc: &str, id: &str) -> Option<&str> {
-        let Ok(address) = id.parse::<Ipv4Addr>() else {
+        let Ok(address) = id.parse::<IpAddr>() else {
             return Some(&self.instances.get(id)?.zone);
         };
-        let subnet = self.subnets.values().find(|subnet| subnet.cidr.contains(&address) && subnet.vpc == vpc)?;
+        let subnet = self.subnets.values().find(|subnet| subnet.contains(address) && subnet.vpc == vpc)?;
         Some(&subnet.zone)
     }
 
@@ -98,7 +99,7 @@ impl World {
         if self.now < entry.since.max(in_use_since) + self.config.delays.health {
             return with_usual_reason(Health::Initial);
         }
-        match self.connect(lb, id, group.health_check.port.unwrap_or(*port)) {
+        match self.connect(lb, group.family, id, group.health_check.port.unwrap_or(*port)) {
             Ok(_) => with_usual_reason(Health::Healthy),
             Err(Failure::Refused) => with_usual_reason(Health::Unhealthy),
             Err(Failure::Timeout) => (Health::Unhealthy, Some("Target.Timeout")),

@@ -31,5 +31,7 @@ pub use faults::{Fault, FaultId};
 pub use model::*;
 pub use seed::{CertificateSpec, Network, Routing};
 pub use simulator::Simulator;
-pub use traffic::{Backend, Echo, Outcome, Request, Resolution, Response, StandIn, Unreachable};
+pub use traffic::{
+    Backend, ClientCertificate, Echo, Outcome, Request, Resolution, Response, StandIn, Unreachable, cookies_set_by,
+};
 pub use transport::Server;

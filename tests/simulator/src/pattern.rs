@@ -1,4 +1,6 @@
-//! The two kinds of wildcard that AWS has, and character sets.
+//! The two kinds of wildcard that AWS has, regular expressions, and character sets.
+
+use regex_lite::RegexBuilder;
 
 /// Matches with `*` for any run of characters, dots and slashes included, and `?` for exactly one.
 pub(crate) fn glob(pattern: &str, text: &str) -> bool {
@@ -33,4 +35,24 @@ pub(crate) fn covers(name: &str, host: &str) -> bool {
 /// Whether the text has nothing but ASCII letters, digits and the characters in `others`.
 pub(crate) fn made_of(text: &str, others: &str) -> bool {
     text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+}
+
+/// Whether the text is a token of RFC 7230, as the names of headers and cookies are.
+pub(crate) fn is_token(text: &str) -> bool {
+    !text.is_empty() && made_of(text, "!#$%&'*+-.^_`|~")
+}
+
+/// Like an ALB, this takes no look-around, back-references or Unicode classes.
+pub(crate) fn is_regex(pattern: &str) -> bool {
+    !pattern.is_empty() && RegexBuilder::new(pattern).build().is_ok()
+}
+
+/// Whether a regular expression matches anywhere in the text.
+pub(crate) fn finds(pattern: &str, text: &str, ignore_case: bool) -> bool {
+    RegexBuilder::new(pattern).case_insensitive(ignore_case).build().is_ok_and(|regex| regex.is_match(text))
+}
+
+/// Whether the text has nothing but visible ASCII characters and spaces.
+pub(crate) fn is_visible(text: &str) -> bool {
+    text.chars().all(|c| c == ' ' || c.is_ascii_graphic())
 }

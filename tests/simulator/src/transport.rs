@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Mutex;
 
 use aws_config::{BehaviorVersion, ConfigLoader, Region};
@@ -80,12 +80,15 @@ impl HttpConnector for InProcess {
     }
 }
 
+/// What a socket stands for: a load balancer's DNS name, a port, and the address that clients seem to have.
+pub(crate) type Door = (String, u16, Option<IpAddr>);
+
 /// The simulator's sockets. Dropping it closes them.
 pub struct Server {
     simulator: Simulator,
     api: Acceptor,
     runtime: tokio::runtime::Handle,
-    listeners: Mutex<BTreeMap<(String, u16), Acceptor>>,
+    listeners: Mutex<BTreeMap<Door, Acceptor>>,
 }
 
 impl Server {
@@ -102,14 +105,19 @@ impl Server {
     /// The loopback address that stands for a port of a load balancer. It is opened on first use and then stays.
     /// While a client could not reach that port, connections to it are closed unanswered.
     pub fn listener_address(&self, dns_name: &str, port: u16) -> io::Result<SocketAddr> {
+        self.listener_address_for(dns_name, port, None)
+    }
+
+    /// Like [`Server::listener_address`], for connections that seem to come from `client`.
+    pub fn listener_address_for(&self, dns_name: &str, port: u16, client: Option<IpAddr>) -> io::Result<SocketAddr> {
         let mut listeners = self.listeners.lock().expect("nothing panics while holding it");
-        let key = (dns_name.to_owned(), port);
+        let key = (dns_name.to_owned(), port, client);
         if let Some(acceptor) = listeners.get(&key) {
             return Ok(acceptor.address);
         }
         let _runtime = self.runtime.enter();
-        let (simulator, dns_name) = (self.simulator.clone(), key.0.clone());
-        let acceptor = Acceptor::start(move |stream| simulator.clone().carry(dns_name.clone(), port, stream))?;
+        let (simulator, door) = (self.simulator.clone(), key.clone());
+        let acceptor = Acceptor::start(move |stream| simulator.clone().carry(door.clone(), stream))?;
         Ok(listeners.entry(key).or_insert(acceptor).address)
     }
 }

@@ -1,7 +1,7 @@
 //! The state of the account, and the look-ups and changes that several services share.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use crate::config::Config;
 use crate::error::{ApiError, Result};
 use crate::model::*;
-use crate::traffic::Backend;
+use crate::traffic::{Backend, ClientCertificate};
 
 /// A target's id and port.
 pub(crate) type TargetKey = (String, u16);
@@ -27,6 +27,7 @@ pub(crate) struct World {
     started: (Instant, SystemTime),
     ids: fastrand::Rng,
     addresses_given: u32,
+    ipv6_addresses_given: u128,
 
     pub vpcs: BTreeMap<String, Vpc>,
     pub subnets: BTreeMap<String, Subnet>,
@@ -38,6 +39,10 @@ pub(crate) struct World {
     pub certificates: BTreeMap<String, Certificate>,
     pub load_balancers: BTreeMap<String, LoadBalancer>,
     pub target_groups: BTreeMap<String, TargetGroup>,
+    pub prefix_lists: BTreeMap<String, PrefixList>,
+    pub trust_stores: BTreeMap<String, TrustStore>,
+    pub web_acls: BTreeMap<String, WebAcl>,
+    pub buckets: BTreeSet<String>,
 
     /// By target group. Drained targets stay here; `registrations_in` leaves them out.
     pub registrations: BTreeMap<String, BTreeMap<TargetKey, Registration>>,
@@ -45,10 +50,21 @@ pub(crate) struct World {
     pub use_changed: BTreeMap<String, Instant>,
     pub backends: BTreeMap<TargetKey, Backend>,
     pub forced_health: BTreeMap<TargetKey, Health>,
+    /// By load balancer.
+    pub spreading: BTreeMap<String, Spreading>,
+    /// By their DER encoding.
+    pub client_certificates: BTreeMap<Vec<u8>, ClientCertificate>,
 
     /// The ids that the current call has made.
     pub created: Vec<String>,
     pub hidden: BTreeMap<String, Hidden>,
+}
+
+/// An association with a web ACL that has not reached traffic yet.
+pub(crate) struct Spreading {
+    pub until: Instant,
+    /// The web ACL that acts until then.
+    pub previous: Option<String>,
 }
 
 /// A new resource that AWS does not admit to yet.
@@ -65,6 +81,7 @@ impl World {
             started: (now, SystemTime::now()),
             ids: fastrand::Rng::with_seed(config.seed),
             addresses_given: 0,
+            ipv6_addresses_given: 0,
             config,
             vpcs: BTreeMap::new(),
             subnets: BTreeMap::new(),
@@ -76,7 +93,13 @@ impl World {
             certificates: BTreeMap::new(),
             load_balancers: BTreeMap::new(),
             target_groups: BTreeMap::new(),
+            prefix_lists: BTreeMap::new(),
+            trust_stores: BTreeMap::new(),
+            web_acls: BTreeMap::new(),
+            spreading: BTreeMap::new(),
+            client_certificates: BTreeMap::new(),
             registrations: BTreeMap::new(),
+            buckets: BTreeSet::new(),
             use_changed: BTreeMap::new(),
             backends: BTreeMap::new(),
             forced_health: BTreeMap::new(),
@@ -90,6 +113,7 @@ impl World {
         let now = Instant::now();
         self.now = now;
         self.hidden.retain(|_, hidden| now < hidden.until);
+        self.spreading.retain(|_, spreading| now < spreading.until);
         self.interfaces.retain(|_, interface| interface.gone_at.is_none_or(|at| now < at));
     }
 
@@ -104,6 +128,10 @@ impl World {
 
     pub fn hex(&mut self, digits: usize) -> String {
         (0..digits).map(|_| self.ids.digit(16)).collect()
+    }
+
+    pub fn uuid(&mut self) -> String {
+        [8, 4, 4, 4, 12].map(|digits| self.hex(digits)).join("-")
     }
 
     pub fn new_id(&mut self, prefix: &str) -> String {
@@ -128,6 +156,19 @@ impl World {
         let first = u32::from(Ipv4Addr::new(198, 18, 0, 1)) + self.addresses_given;
         self.addresses_given += 2;
         vec![first.into(), (first + 1).into()]
+    }
+
+    /// `None` if the subnet has no IPv6 block.
+    pub fn new_ipv6_address(&mut self, subnet: &str) -> Option<Ipv6Addr> {
+        let block = self.subnets[subnet].ipv6_cidr?;
+        self.ipv6_addresses_given += 1;
+        Some(Ipv6Addr::from_bits(block.network().to_bits() + 0x10 + self.ipv6_addresses_given))
+    }
+
+    /// The web ACL that inspects a load balancer's requests right now.
+    pub fn acting_web_acl(&self, lb: &LoadBalancer) -> Option<&WebAcl> {
+        let arn = self.spreading.get(&lb.arn).map_or(&lb.web_acl, |spreading| &spreading.previous);
+        self.web_acls.get(arn.as_ref()?)
     }
 
     pub fn visible(&self, id: &str) -> bool {
@@ -236,6 +277,9 @@ impl World {
             subnet: subnet.into(),
             address,
             pod_addresses: BTreeSet::new(),
+            primary_ipv6_address: None,
+            pod_ipv6_addresses: BTreeSet::new(),
+            ipv6_prefix: None,
             security_groups: groups,
             tags: Tags::new(),
             gone_at: None,

@@ -24,7 +24,8 @@ fn list(world: &mut World, input: &Input) -> Result<Value> {
         origins = vec![KeyOrigin::AwsManaged, KeyOrigin::CustomerProvided];
     }
     let listed = world.certificates.values().filter(|certificate| {
-        key_types.contains(&certificate.key_type)
+        certificate.is_in_acm()
+            && key_types.contains(&certificate.key_type)
             && origins.contains(&certificate.origin)
             && (statuses.is_empty() || statuses.contains(&certificate.status_at(world.date())))
     });
@@ -56,7 +57,7 @@ fn list_tags(world: &mut World, input: &Input) -> Result<Value> {
 
 fn named<'a>(world: &'a World, input: &Input) -> Result<&'a Certificate> {
     let arn = input.required("CertificateArn")?;
-    world.certificates.get(&arn).ok_or_else(|| match arn.split(':').nth(2) {
+    world.certificates.get(&arn).filter(|found| found.is_in_acm()).ok_or_else(|| match arn.split(':').nth(2) {
         Some("acm") => ApiError::new("ResourceNotFoundException", format!("could not find certificate {arn}")),
         _ => input.invalid("CertificateArn", format!("'{arn}' is not the ARN of an ACM certificate")),
     })

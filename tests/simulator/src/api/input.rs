@@ -14,6 +14,11 @@ use crate::error::{ApiError, Result};
 
 const TOKEN_PREFIX: &str = "after ";
 
+/// The token for the page that follows the item with this key.
+pub(super) fn token_after(key: &str) -> String {
+    BASE64.encode(format!("{TOKEN_PREFIX}{key}"))
+}
+
 pub(super) struct Form {
     service: Service,
     unread: RefCell<BTreeMap<String, String>>,
@@ -48,6 +53,7 @@ impl<'a> Input<'a> {
             Service::Ec2 => "InvalidParameterValue",
             Service::Acm => "ValidationException",
             Service::Ecr => "InvalidParameterException",
+            Service::Waf => "WAFInvalidParameterException",
         };
         ApiError::new(code, format!("{}: {problem}", self.key(name)))
     }
@@ -128,6 +134,12 @@ impl<'a> Input<'a> {
         self.item_names(name).map_while(|item| self.text(&item)).collect()
     }
 
+    /// A map of strings.
+    pub fn entries(&self, name: &str) -> Result<BTreeMap<String, String>> {
+        let entries = (1..).map_while(|n| self.nested(&format!("{name}.entry.{n}")));
+        entries.map(|entry| Ok((entry.required("key")?, entry.text("value").unwrap_or_default()))).collect()
+    }
+
     /// A list of values of an enum.
     pub fn all_parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
         self.texts(name).iter().map(|text| text.parse().map_err(|error| self.invalid(name, error))).collect()
@@ -155,7 +167,7 @@ impl<'a> Input<'a> {
         let mut rest: Vec<_> = keyed.filter(|(key, _)| after.as_ref().is_none_or(|after| key > after)).collect();
         rest.sort_by(|a, b| a.0.cmp(&b.0));
         let size = self.form.page_cap.map_or(size, |cap| cap.min(size));
-        let next = (rest.len() > size).then(|| BASE64.encode(format!("{TOKEN_PREFIX}{}", rest[size - 1].0)));
+        let next = (rest.len() > size).then(|| token_after(&rest[size - 1].0));
         Ok((rest.into_iter().take(size).map(|(_, item)| item).collect(), next))
     }
 

@@ -8,6 +8,7 @@ mod ec2;
 mod ecr;
 mod elb;
 mod input;
+mod waf;
 pub(crate) mod wire;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub(crate) use self::autoscaling::unusable_target_group;
 pub(crate) use self::elb::unknown_security_group;
 use self::input::{Form, Input};
+pub(crate) use self::waf::unavailable_to_waf;
 use crate::error::{ApiError, Result};
 use crate::world::World;
 
@@ -28,6 +30,8 @@ pub enum Service {
     Acm,
     AutoScaling,
     Ecr,
+    /// WAF, version 2.
+    Waf,
 }
 
 /// A decoded call.
@@ -42,7 +46,7 @@ pub(crate) struct Request {
 type Actions = &'static [(&'static str, fn(&mut World, &Input) -> Result<Value>)];
 
 impl Service {
-    const ALL: [Self; 5] = [Self::Elb, Self::Ec2, Self::Acm, Self::AutoScaling, Self::Ecr];
+    const ALL: [Self; 6] = [Self::Elb, Self::Ec2, Self::Acm, Self::AutoScaling, Self::Ecr, Self::Waf];
 
     fn actions(self) -> Actions {
         match self {
@@ -51,6 +55,7 @@ impl Service {
             Self::Acm => acm::ACTIONS,
             Self::AutoScaling => autoscaling::ACTIONS,
             Self::Ecr => ecr::ACTIONS,
+            Self::Waf => waf::ACTIONS,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The wire protocols: Query with XML replies (ELBv2, Auto Scaling), its EC2 dialect, and JSON 1.1 (ACM, ECR).
+//! The wire protocols: Query with XML replies (ELBv2, Auto Scaling), its EC2 dialect, and JSON 1.1 (ACM, ECR, WAF).
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -19,7 +19,7 @@ fn version(service: Service) -> Option<&'static str> {
         Service::Elb => Some("2015-12-01"),
         Service::Ec2 => Some("2016-11-15"),
         Service::AutoScaling => Some("2011-01-01"),
-        Service::Acm | Service::Ecr => None,
+        Service::Acm | Service::Ecr | Service::Waf => None,
     }
 }
 
@@ -40,6 +40,7 @@ fn scope(request: &http::Request<Bytes>) -> Result<(&str, &str, Service)> {
         "acm" => Service::Acm,
         "autoscaling" => Service::AutoScaling,
         "ecr" => Service::Ecr,
+        "wafv2" => Service::Waf,
         other => return Err(ApiError::not_simulated(format!("the service {other}"))),
     };
     Ok((key, region, service))
@@ -128,6 +129,10 @@ fn without_nulls(value: Value) -> Value {
 fn xml(name: &str, value: &Value, item: &str) -> String {
     let content = match value {
         Value::Null => return String::new(),
+        // The entries of a map have no element around them.
+        Value::Array(entries) if name == "entry" => {
+            return entries.iter().map(|entry| xml(name, entry, item)).collect();
+        }
         Value::Object(members) => members.iter().map(|(name, value)| xml(name, value, item)).collect(),
         Value::Array(items) => items.iter().map(|value| xml(item, value, item)).collect(),
         Value::String(text) => text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
@@ -142,6 +147,6 @@ pub(super) fn iso_date(time: SystemTime) -> Value {
 }
 
 /// A date as JSON replies have it.
-pub(super) fn epoch_seconds(time: SystemTime) -> i64 {
+pub(crate) fn epoch_seconds(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs().cast_signed())
 }

@@ -1,5 +1,6 @@
 //! What stands behind a target. Nothing ever connects to the target's own address.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -56,16 +57,23 @@ pub struct Echo {
     pub path: String,
     pub forwarded_for: String,
     pub forwarded_proto: String,
+    pub method: String,
+    /// Those that have no field above, by their names in lower case. Of a repeated header, the first.
+    pub headers: BTreeMap<String, String>,
 }
 
 fn echo(name: &str, request: &http::Request<Bytes>) -> io::Result<http::Response<Bytes>> {
     let header = |name: &str| request.headers().get(name).and_then(|v| v.to_str().ok()).unwrap_or_default().to_owned();
+    let names = request.headers().keys().map(|name| name.as_str());
+    let others = names.filter(|name| !["host", "x-forwarded-for", "x-forwarded-proto"].contains(name));
     let echo = Echo {
         backend: name.into(),
         host: header(HOST.as_str()),
         path: request.uri().to_string(),
         forwarded_for: header("x-forwarded-for"),
         forwarded_proto: header("x-forwarded-proto"),
+        method: request.method().to_string(),
+        headers: others.map(|name| (name.to_owned(), header(name))).collect(),
     };
     let mut response = http::Response::new(Bytes::from(serde_json::to_string(&echo)? + "\n"));
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));

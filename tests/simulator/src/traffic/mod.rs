@@ -1,61 +1,25 @@
 //! Requests through the load balancers: `resolve` decides where one goes, `proxy` takes it there.
 
+mod authentication;
 mod backend;
+mod client_certificates;
+mod cookies;
+mod forward;
+mod headers;
+mod matching;
 mod proxy;
+mod request;
 mod resolve;
+mod rewrite;
 mod tls;
 
-use std::net::Ipv4Addr;
-
 pub use backend::{Backend, Echo, StandIn};
+pub use client_certificates::ClientCertificate;
+pub use cookies::cookies_set_by;
+use headers::HeaderChanges;
 pub use proxy::Response;
+pub use request::Request;
 pub(crate) use tls::Authority;
-
-use crate::model::Protocol;
-
-/// A client's request to a load balancer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct Request {
-    /// The load balancer's DNS name.
-    pub dns_name: String,
-    pub port: u16,
-    pub protocol: Protocol,
-    /// `None` is 203.0.113.10 for an internet-facing load balancer, and an address in the VPC for an internal one.
-    pub client: Option<Ipv4Addr>,
-    /// The `Host` header, and the name that TLS asks for.
-    pub host: String,
-    /// With the query, if any.
-    pub path: String,
-    /// Whether the client insists on a valid certificate for `host`.
-    pub verify: bool,
-}
-
-impl Request {
-    /// To port 80.
-    pub fn http(dns_name: &str, host: &str, path: &str) -> Self {
-        let (dns_name, host, path) = (dns_name.into(), host.into(), path.into());
-        Self { dns_name, port: 80, protocol: Protocol::Http, client: None, host, path, verify: true }
-    }
-
-    /// To port 443.
-    pub fn https(dns_name: &str, host: &str, path: &str) -> Self {
-        Self { port: 443, protocol: Protocol::Https, ..Self::http(dns_name, host, path) }
-    }
-
-    pub fn port(self, port: u16) -> Self {
-        Self { port, ..self }
-    }
-
-    pub fn client(self, address: Ipv4Addr) -> Self {
-        Self { client: Some(address), ..self }
-    }
-
-    /// Accepts any certificate.
-    pub fn insecure(self) -> Self {
-        Self { verify: false, ..self }
-    }
-}
 
 /// Why a request gets no HTTP response at all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,6 +32,8 @@ pub enum Unreachable {
     Failed,
     #[error("the client is on the internet, and the load balancer is internal or in a private subnet")]
     NoRoute,
+    #[error("the load balancer has no address of the client's family that the client can reach")]
+    NoAddress,
     #[error("the load balancer's security groups do not admit the client")]
     Blocked,
     #[error("the load balancer has no listener on this port")]
@@ -76,6 +42,8 @@ pub enum Unreachable {
     WrongProtocol,
     #[error("the certificate {0} is not valid for the host")]
     BadCertificate(String),
+    #[error("the listener wants a valid client certificate from its trust store")]
+    ClientCertificateRefused,
 }
 
 /// What a load balancer would do with a request.
@@ -83,13 +51,23 @@ pub enum Unreachable {
 pub struct Resolution {
     /// The ARN of the certificate it presents.
     pub certificate: Option<String>,
-    /// The ARN of the rule that matches; `None` for the default action.
+    /// The ARN of the web ACL that inspects it.
+    pub web_acl: Option<String>,
+    /// The ARN of the rule that matches; `None` for the default action, and if the web ACL blocks it.
     pub rule: Option<String>,
+    /// Whether an authentication action accepts its session or token.
+    pub authenticated: bool,
+    /// The `Host` header that a backend would see.
+    pub host: String,
+    /// The path and query that a backend would see.
+    pub path: String,
     /// Everything that may come of it, and never nothing: a forward has one entry for each target in rotation.
     pub outcomes: Vec<Outcome>,
     /// The relative chance of each outcome.
     chances: Vec<f64>,
-    client: Ipv4Addr,
+    /// For how many seconds the action keeps a client with one target group.
+    group_stickiness: Option<u32>,
+    headers: HeaderChanges,
 }
 
 impl Resolution {
@@ -123,6 +101,7 @@ pub enum Outcome {
         location: String,
     },
     /// 503 with no target in rotation, 504 if the target cannot be reached, 502 if nothing listens there.
+    /// 403 from a web ACL, 401 from authentication, 500 if a transform gives no valid host or URL.
     Error {
         status: u16,
         reason: String,

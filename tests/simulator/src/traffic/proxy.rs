@@ -3,15 +3,17 @@
 use std::io;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_TYPE, HOST, LOCATION, TRANSFER_ENCODING};
+use http::header::{CONNECTION, CONTENT_TYPE, HOST, LOCATION, SET_COOKIE, TRANSFER_ENCODING};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
 
-use super::{Echo, Outcome, Request, Resolution, Unreachable};
+use super::headers::set;
+use super::{Echo, Outcome, Request, Resolution, Unreachable, cookies_set_by};
 use crate::loopback::serve_http;
 use crate::model::Protocol;
 use crate::simulator::Simulator;
+use crate::transport::Door;
 
 /// The answer to [`Simulator::send`].
 #[derive(Clone, Debug)]
@@ -27,6 +29,11 @@ impl Response {
         serde_json::from_str(&self.body).ok()
     }
 
+    /// The cookies that it sets, ready for [`Request::cookie`].
+    pub fn cookies(&self) -> String {
+        cookies_set_by(&self.headers)
+    }
+
     /// The name of the stand-in backend that answered.
     pub fn backend(&self) -> Option<String> {
         self.echo().map(|echo| echo.backend)
@@ -34,11 +41,14 @@ impl Response {
 }
 
 impl Simulator {
-    /// Sends a GET through a load balancer, with no socket on the client's side.
+    /// Sends a request through a load balancer, with no socket on the client's side.
     pub async fn send(&self, request: &Request) -> Result<Response, Unreachable> {
         let resolution = self.resolve(request)?;
-        let response = match http::Request::get(&request.path).header(HOST, &request.host).body(Bytes::new()) {
-            Ok(message) => self.deliver(request, &resolution, message).await,
+        let head = http::Request::builder().method(request.method.as_str()).uri(&request.path);
+        let head = head.header(HOST, &request.host);
+        let head = request.headers.iter().fold(head, |head, (name, value)| head.header(name, value));
+        let response = match head.body(Bytes::new()) {
+            Ok(message) => self.deliver(&resolution, message).await,
             Err(error) => plain(400, &error.to_string()),
         };
         let (head, body) = response.into_parts();
@@ -50,21 +60,25 @@ impl Simulator {
     }
 
     /// Serves a connection to the socket that stands for a listener.
-    pub(crate) async fn carry(self, dns_name: String, port: u16, stream: TcpStream) -> io::Result<()> {
-        let protocol = self.world(|world| world.reach(&dns_name, port, None).map(|(_, listener, _)| listener.protocol));
+    pub(crate) async fn carry(self, (dns_name, port, client): Door, stream: TcpStream) -> io::Result<()> {
+        let protocol =
+            self.world(|world| world.reach(&dns_name, port, client).map(|(_, listener, _)| listener.protocol));
         let protocol = protocol.map_err(io::Error::other)?;
-        let template = Request { protocol, port, ..Request::http(&dns_name, "", "").insecure() };
+        let template = Request { protocol, port, client, ..Request::http(&dns_name, "", "").insecure() };
         if protocol == Protocol::Http {
             return self.relay(template, stream).await;
         }
         let handshake = LazyConfigAcceptor::new(rustls::server::Acceptor::default(), stream).await?;
-        let certificate = self.world(|world| {
-            let (_, listener, _) = world.reach(&dns_name, port, None).ok()?;
-            world.choose_certificate(listener, handshake.client_hello().server_name()).cloned()
+        let tls = self.world(|world| {
+            let (_, listener, _) = world.reach(&dns_name, port, client).ok()?;
+            let certificate = world.choose_certificate(listener, handshake.client_hello().server_name())?;
+            Some((certificate.clone(), listener.mutual_tls.mode))
         });
-        let certificate = certificate.ok_or_else(|| io::Error::other("the listener changed during the handshake"))?;
-        let stream = handshake.into_stream(self.authority().server_config(&certificate)?).await?;
-        self.relay(template, stream).await
+        let (certificate, mode) = tls.ok_or_else(|| io::Error::other("the listener changed during the handshake"))?;
+        let stream = handshake.into_stream(self.authority().server_config(&certificate, mode)?).await?;
+        let presented = stream.get_ref().1.peer_certificates().and_then(|chain| chain.first()).map(|der| der.to_vec());
+        let client_certificate = presented.and_then(|der| self.world(|it| it.client_certificates.get(&der).cloned()));
+        self.relay(Request { client_certificate, ..template }, stream).await
     }
 
     async fn relay(self, template: Request, stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
@@ -72,23 +86,23 @@ impl Simulator {
             let simulator = self.clone();
             let host = message.headers().get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default().into();
             let path = message.uri().path_and_query().map_or("/", |path| path.as_str()).into();
-            let request = Request { host, path, ..template.clone() };
+            let others = message.headers().iter().filter(|(name, _)| **name != HOST);
+            let headers =
+                others.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+            let method = message.method().to_string();
+            let request = Request { method, host, path, headers: headers.collect(), ..template.clone() };
             async move {
                 let resolution = simulator.resolve(&request).map_err(io::Error::other)?;
-                Ok(simulator.deliver(&request, &resolution, message).await)
+                Ok(simulator.deliver(&resolution, message).await)
             }
         })
         .await
     }
 
-    async fn deliver(
-        &self,
-        request: &Request,
-        resolution: &Resolution,
-        mut message: http::Request<Bytes>,
-    ) -> http::Response<Bytes> {
+    async fn deliver(&self, resolution: &Resolution, mut message: http::Request<Bytes>) -> http::Response<Bytes> {
         let response = http::Response::builder();
-        let built = match self.pick(resolution) {
+        let outcome = self.pick(resolution);
+        let built = match outcome {
             Outcome::Error { status, reason } => Ok(plain(*status, reason)),
             Outcome::Redirect { status, location } => {
                 response.status(*status).header(LOCATION, location).body(Bytes::new())
@@ -98,15 +112,19 @@ impl Simulator {
                 .header(CONTENT_TYPE, content_type.as_deref().unwrap_or("application/octet-stream"))
                 .body(body.clone().into()),
             Outcome::Backend { backend, .. } => {
-                add_forwarding_headers(message.headers_mut(), request, resolution);
-                drop_hop_headers(message.headers_mut());
+                prepare(&mut message, resolution);
                 let answer = backend.ask(message).await;
                 let mut answer = answer.unwrap_or_else(|error| plain(502, &format!("{}: {error}", backend.name())));
                 drop_hop_headers(answer.headers_mut());
                 Ok(answer)
             }
         };
-        built.unwrap_or_else(|error| plain(500, &error.to_string()))
+        let mut response = built.unwrap_or_else(|error| plain(500, &error.to_string()));
+        for cookie in self.world(|world| world.sticky_cookies(outcome, resolution.group_stickiness)) {
+            response.headers_mut().append(SET_COOKIE, cookie.try_into().expect("it is visible ASCII"));
+        }
+        resolution.headers.apply_to_response(response.headers_mut());
+        response
     }
 
     fn pick<'a>(&self, resolution: &'a Resolution) -> &'a Outcome {
@@ -119,17 +137,15 @@ impl Simulator {
     }
 }
 
-fn add_forwarding_headers(headers: &mut http::HeaderMap, request: &Request, resolution: &Resolution) {
-    let chain = match headers.get("x-forwarded-for").and_then(|earlier| earlier.to_str().ok()) {
-        Some(earlier) => format!("{earlier}, {}", resolution.client),
-        None => resolution.client.to_string(),
-    };
-    let protocol = request.protocol.as_str().to_ascii_lowercase();
-    for (name, value) in
-        [("x-forwarded-for", chain), ("x-forwarded-proto", protocol), ("x-forwarded-port", request.port.to_string())]
-    {
-        headers.insert(name, value.try_into().expect("it is visible ASCII"));
+/// Makes of a client's message what the backend gets.
+fn prepare(message: &mut http::Request<Bytes>, resolution: &Resolution) {
+    if let Ok(uri) = resolution.path.parse() {
+        *message.uri_mut() = uri;
     }
+    let headers = message.headers_mut();
+    set(headers, HOST.as_str(), &resolution.host);
+    resolution.headers.apply_to_request(headers);
+    drop_hop_headers(headers);
 }
 
 fn drop_hop_headers(headers: &mut http::HeaderMap) {

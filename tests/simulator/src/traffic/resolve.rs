@@ -1,16 +1,19 @@
 //! Follows a request as an ALB would, with no I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::Ipv4Addr;
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::{Outcome, Request, Resolution, Unreachable};
-use crate::health::{Failure, is_private};
+use super::matching::Seen;
+use super::rewrite::{location, transform};
+use super::{HeaderChanges, Outcome, Request, Resolution, Unreachable};
+use crate::health::is_private;
 use crate::model::*;
-use crate::pattern::{covers, glob};
+use crate::pattern::covers;
 use crate::simulator::Simulator;
 use crate::world::World;
 
 const PUBLIC_CLIENT: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 10);
+const PUBLIC_IPV6_CLIENT: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 0x10);
 
 impl Simulator {
     /// What this request would reach right now. It does no I/O, so observers can use it.
@@ -25,8 +28,8 @@ impl World {
         &self,
         dns_name: &str,
         port: u16,
-        client: Option<Ipv4Addr>,
-    ) -> Result<(&LoadBalancer, &Listener, Ipv4Addr), Unreachable> {
+        client: Option<IpAddr>,
+    ) -> Result<(&LoadBalancer, &Listener, IpAddr), Unreachable> {
         let lb = self.load_balancers.values().find(|lb| lb.dns_name.eq_ignore_ascii_case(dns_name));
         let lb = lb.ok_or(Unreachable::NoSuchName)?;
         match lb.state_at(self.now) {
@@ -34,20 +37,30 @@ impl World {
             LoadBalancerState::Failed => return Err(Unreachable::Failed),
             LoadBalancerState::Active | LoadBalancerState::ActiveImpaired => {}
         }
-        let vpc = self.vpcs[&lb.vpc].cidr;
-        let client = client.unwrap_or(match lb.scheme {
-            Scheme::InternetFacing => PUBLIC_CLIENT,
-            Scheme::Internal => Ipv4Addr::from(u32::from(vpc.network()) + 10),
+        let client = client.unwrap_or(match (lb.scheme, lb.address_type) {
+            (Scheme::Internal, _) => Ipv4Addr::from(u32::from(self.vpcs[&lb.vpc].cidr.network()) + 10).into(),
+            (_, AddressType::DualstackWithoutPublicIpv4) => PUBLIC_IPV6_CLIENT.into(),
+            _ => PUBLIC_CLIENT.into(),
         });
-        let on_the_internet = lb.scheme == Scheme::InternetFacing
-            && lb.subnets.iter().all(|subnet| self.route_tables[&self.subnets[subnet].route_table].public);
-        if !on_the_internet && !is_private(client) && !vpc.contains(&client) {
-            return Err(Unreachable::NoRoute);
-        }
+        self.check_route(lb, client)?;
         if !self.admits(&lb.security_groups, port, client.into(), &BTreeSet::new()) {
             return Err(Unreachable::Blocked);
         }
         Ok((lb, lb.listener(port).ok_or(Unreachable::NoListener)?, client))
+    }
+
+    fn check_route(&self, lb: &LoadBalancer, client: IpAddr) -> Result<(), Unreachable> {
+        let inside = self.vpcs[&lb.vpc].contains(client) || matches!(client, IpAddr::V4(it) if is_private(it));
+        let open = match (client, lb.address_type) {
+            (IpAddr::V6(_), AddressType::Ipv4) => return Err(Unreachable::NoAddress),
+            _ if inside => return Ok(()),
+            (IpAddr::V4(_), AddressType::DualstackWithoutPublicIpv4) => return Err(Unreachable::NoAddress),
+            (IpAddr::V4(_), _) => lb.scheme == Scheme::InternetFacing,
+            // Every IPv6 address is public, so only this attribute keeps an internal load balancer internal.
+            (IpAddr::V6(_), _) => lb.attributes["ipv6.deny_all_igw_traffic"] == "false",
+        };
+        let routed = lb.subnets.iter().all(|subnet| self.route_tables[&self.subnets[subnet].route_table].public);
+        if open && routed { Ok(()) } else { Err(Unreachable::NoRoute) }
     }
 
     /// Among the certificates that cover the name, ECDSA wins, then a valid one, an exact name and a later expiry.
@@ -78,110 +91,60 @@ impl World {
             }
         }
 
-        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
-        let path = normalise(path);
-        let rule = listener.rules.iter().find(|rule| {
-            (rule.hosts.is_empty() || rule.hosts.iter().any(|pattern| glob(&pattern.to_ascii_lowercase(), &host)))
-                && (rule.paths.is_empty() || rule.paths.iter().any(|pattern| glob(pattern, &path)))
-        });
-        let (outcomes, chances) = match rule.map_or(&listener.default_action, |rule| &rule.action) {
-            Action::Forward { weights, .. } => self.forward(lb, weights).into_iter().unzip(),
+        if !listener.mutual_tls.admits(request.client_certificate.as_ref()) {
+            return Err(Unreachable::ClientCertificateRefused);
+        }
+
+        let seen = Seen::new(request, host, client);
+        let acl = self.acting_web_acl(lb);
+        let mut resolution = Resolution {
+            certificate: certificate.map(|certificate| certificate.arn.clone()),
+            web_acl: acl.map(|acl| acl.arn.clone()),
+            rule: None,
+            authenticated: false,
+            host: request.host.clone(),
+            path: request.path.clone(),
+            outcomes: Vec::new(),
+            chances: Vec::new(),
+            group_stickiness: None,
+            headers: HeaderChanges::new(lb, listener, &seen),
+        };
+        let outcomes = match acl.filter(|acl| seen.is_blocked_by(acl)) {
+            Some(acl) => Err(Outcome::Error { status: 403, reason: format!("blocked by the web ACL {}", acl.name) }),
+            None => self.route(lb, listener, &seen, &mut resolution),
+        };
+        (resolution.outcomes, resolution.chances) = outcomes.unwrap_or_else(|own| vec![(own, 1.0)]).into_iter().unzip();
+        Ok(resolution)
+    }
+
+    /// The outcomes of a forward with their chances, or else the load balancer's own answer.
+    fn route(
+        &self,
+        lb: &LoadBalancer,
+        listener: &Listener,
+        seen: &Seen,
+        resolution: &mut Resolution,
+    ) -> Result<Vec<(Outcome, f64)>, Outcome> {
+        let rule = listener.rules.iter().find(|rule| seen.matches(rule));
+        resolution.rule = rule.map(|rule| rule.arn.clone());
+        if let Some(authentication) = rule.map_or(&listener.default_authentication, |rule| &rule.authentication) {
+            resolution.authenticated = self.authenticate(authentication, seen.request)?;
+        }
+        match rule.map_or(&listener.default_action, |rule| &rule.action) {
+            Action::Forward { weights, stickiness_seconds } => {
+                if let Some(rule) = rule {
+                    (resolution.host, resolution.path) = transform(&rule.transforms, seen)?;
+                }
+                resolution.group_stickiness = *stickiness_seconds;
+                Ok(self.forward(lb, weights, stickiness_seconds.is_some(), seen.request))
+            }
             Action::FixedResponse { status, content_type, body } => {
                 let (content_type, body) = (content_type.clone(), body.clone().unwrap_or_default());
-                (vec![Outcome::Fixed { status: *status, content_type, body }], vec![1.0])
+                Err(Outcome::Fixed { status: *status, content_type, body })
             }
             Action::Redirect(redirect) => {
-                let location = location(redirect, listener, &host, &path, query);
-                (vec![Outcome::Redirect { status: redirect.status, location }], vec![1.0])
+                Err(Outcome::Redirect { status: redirect.status, location: location(redirect, listener, seen) })
             }
-        };
-        let certificate = certificate.map(|certificate| certificate.arn.clone());
-        Ok(Resolution { certificate, rule: rule.map(|rule| rule.arn.clone()), outcomes, chances, client })
-    }
-
-    /// An empty group keeps its share of the requests: an ALB does not fail over between target groups.
-    fn forward(&self, lb: &LoadBalancer, weights: &BTreeMap<String, u32>) -> Vec<(Outcome, f64)> {
-        let mut outcomes = Vec::new();
-        for (arn, &weight) in weights.iter().filter(|(_, weight)| **weight > 0) {
-            let group = &self.target_groups[arn];
-            let targets = self.rotation(group);
-            if targets.is_empty() {
-                let reason = format!("{} has no target in rotation", group.name);
-                outcomes.push((Outcome::Error { status: 503, reason }, f64::from(weight)));
-            }
-            let chance = f64::from(weight) / targets.len() as f64;
-            outcomes.extend(targets.into_iter().map(|Target { id, port, .. }| {
-                let outcome = match self.connect(lb, &id, port).cloned() {
-                    Ok(backend) => Outcome::Backend { target_group: arn.clone(), target: id, port, backend },
-                    Err(Failure::Timeout) => {
-                        Outcome::Error { status: 504, reason: format!("cannot reach {id}:{port}") }
-                    }
-                    Err(Failure::Refused) => {
-                        Outcome::Error { status: 502, reason: format!("nothing is at {id}:{port}") }
-                    }
-                };
-                (outcome, chance)
-            }));
-        }
-        if outcomes.is_empty() {
-            outcomes.push((Outcome::Error { status: 503, reason: "every weight is zero".into() }, 1.0));
-        }
-        outcomes
-    }
-
-    /// The healthy targets, or failing those the unhealthy ones.
-    fn rotation(&self, group: &TargetGroup) -> Vec<Target> {
-        let mut targets = self.targets(group);
-        let fail_open = targets.iter().all(|target| target.health != Health::Healthy);
-        targets.retain(|target| match target.health {
-            Health::Healthy => true,
-            Health::Unhealthy => fail_open,
-            Health::Initial => fail_open && self.config.initial_targets_serve,
-            Health::Unused | Health::Draining => false,
-        });
-        targets
-    }
-}
-
-fn location(redirect: &Redirect, listener: &Listener, host: &str, path: &str, query: &str) -> String {
-    let fill = |part: &str| {
-        part.replace("#{protocol}", &listener.protocol.as_str().to_ascii_lowercase())
-            .replace("#{host}", host)
-            .replace("#{port}", &listener.port.to_string())
-            .replace("#{path}", path.strip_prefix('/').unwrap_or(path))
-            .replace("#{query}", query)
-    };
-    let protocol = fill(&redirect.protocol).to_ascii_lowercase();
-    let url = format!("{protocol}://{}:{}{}", fill(&redirect.host), fill(&redirect.port), fill(&redirect.path));
-    match fill(&redirect.query) {
-        query if query.is_empty() => url,
-        query => format!("{url}?{query}"),
-    }
-}
-
-/// Decodes escaped unreserved characters and removes dot segments, as RFC 3986 has it.
-fn normalise(path: &str) -> String {
-    let mut pieces = path.split('%');
-    let mut decoded = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
-            Some(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
-                decoded.push(byte.into());
-                decoded.push_str(&piece[2..]);
-            }
-            _ => decoded.extend(["%", piece]),
         }
     }
-    let mut segments = Vec::new();
-    for segment in decoded.split('/').skip(1) {
-        match segment {
-            "." => {}
-            ".." => drop(segments.pop()),
-            _ => segments.push(segment),
-        }
-    }
-    if decoded.ends_with("/.") || decoded.ends_with("/..") {
-        segments.push("");
-    }
-    format!("/{}", segments.join("/"))
 }

@@ -13,14 +13,15 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 
-use crate::model::Certificate;
+use super::client_certificates::AnyHolder;
+use crate::model::{Certificate, MutualTlsMode};
 use crate::simulator::Simulator;
 
 #[derive(Default)]
 pub(crate) struct Authority(OnceLock<CertifiedIssuer<'static, KeyPair>>);
 
 impl Authority {
-    fn issuer(&self) -> &CertifiedIssuer<'static, KeyPair> {
+    pub(super) fn issuer(&self) -> &CertifiedIssuer<'static, KeyPair> {
         self.0.get_or_init(|| {
             let mut params = CertificateParams::default();
             params.distinguished_name.push(DnType::CommonName, "Berth simulator CA");
@@ -31,7 +32,11 @@ impl Authority {
         })
     }
 
-    pub(super) fn server_config(&self, certificate: &Certificate) -> io::Result<Arc<ServerConfig>> {
+    pub(super) fn server_config(
+        &self,
+        certificate: &Certificate,
+        mode: MutualTlsMode,
+    ) -> io::Result<Arc<ServerConfig>> {
         let date =
             |time: SystemTime| rcgen::date_time_ymd(1970, 1, 1) + time.duration_since(UNIX_EPOCH).unwrap_or_default();
         let mut params = CertificateParams::new(certificate.names.clone()).map_err(io::Error::other)?;
@@ -45,9 +50,18 @@ impl Authority {
         let signed = params.signed_by(&key, self.issuer()).map_err(io::Error::other)?;
 
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-        let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(vec![signed.der().clone()], key));
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let algorithms = provider.signature_verification_algorithms;
+        let builder = ServerConfig::builder_with_provider(provider);
+        let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?;
+        let builder = match mode {
+            MutualTlsMode::Off => builder.with_no_client_auth(),
+            MutualTlsMode::Passthrough | MutualTlsMode::Verify => {
+                let mandatory = mode == MutualTlsMode::Verify;
+                builder.with_client_cert_verifier(Arc::new(AnyHolder { mandatory, algorithms }))
+            }
+        };
+        let config = builder.with_single_cert(vec![signed.der().clone()], key);
         Ok(Arc::new(config.map_err(io::Error::other)?))
     }
 }

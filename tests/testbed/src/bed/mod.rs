@@ -3,6 +3,7 @@
 mod nodes;
 mod quiet;
 mod traffic;
+mod visit;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use std::sync::Mutex;
 use berth_simulator::{CertificateSpec, Config, HealthCheckType, Network, Server, Simulator};
 
 pub use nodes::Node;
-pub use traffic::Answer;
+pub use visit::{Answer, Visit};
 pub use workloads::Pod;
 
 use crate::{ApiServer, Berth, Imds};

@@ -1,24 +1,14 @@
 //! Requests as a client makes them: to the address in an Ingress's status, over a socket, checking certificates.
 
-use anyhow::{Context, ensure};
-use berth_simulator::{Echo, Request};
-use http::header::{HOST, LOCATION};
-use reqwest::{Certificate, Url};
+use anyhow::ensure;
+use http::header::HOST;
+use reqwest::{Certificate, Identity, Url};
 use serde_json::Value;
 
-use super::Bed;
+use super::{Answer, Bed, Visit};
 use crate::json::{items, split_id, text};
 use crate::loopback;
 use crate::wait::eventually;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Answer {
-    pub status: u16,
-    /// The name of the stand-in that answered. `None` if the load balancer did.
-    pub backend: Option<String>,
-    pub location: Option<String>,
-    pub body: String,
-}
 
 impl Bed {
     /// The DNS name in the Ingress's status right now.
@@ -62,40 +52,57 @@ impl Bed {
 
     /// Like [`Self::get`], to the load balancer with this DNS name.
     pub async fn get_from(&self, dns_name: &str, url: &str) -> anyhow::Result<Answer> {
-        let mut url = Url::parse(url)?;
-        let host = url.host_str().context("the URL has no host")?.to_owned();
-        let port = url.port_or_known_default().context("the URL has no port")?;
-        let request = if url.scheme() == "https" { Request::https } else { Request::http };
-        // A closed socket would not say why.
-        self.aws.resolve(&request(dns_name, &host, url.path()).port(port))?;
+        self.send_to(dns_name, &Visit::get(url)).await
+    }
 
+    /// Like [`Self::get`], with a method, headers, cookies, a source address or a client certificate.
+    pub async fn send(&self, ingress: &str, visit: &Visit) -> anyhow::Result<Answer> {
+        self.send_to(&self.require_address(ingress).await?, visit).await
+    }
+
+    /// Like [`Self::send`], to the load balancer with this DNS name.
+    pub async fn send_to(&self, dns_name: &str, visit: &Visit) -> anyhow::Result<Answer> {
+        let request = visit.request(dns_name)?;
+        // A closed socket would not say why.
+        self.aws.resolve(&request)?;
+
+        let (mut url, host) = (Url::parse(&visit.url)?, &request.host);
         let authority = url.authority().to_owned();
-        let socket = self.server.listener_address(dns_name, port)?;
+        let socket = self.server.listener_address_for(dns_name, request.port, request.client)?;
         ensure!(url.domain().is_some() && url.set_port(Some(socket.port())).is_ok(), "{host} is not a DNS name");
-        let client = loopback::client([Certificate::from_pem(self.aws.ca_pem().as_bytes())?]);
-        let response = client.resolve(&host, socket).build()?.get(url).header(HOST, authority).send().await?;
-        let status = response.status().as_u16();
-        let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok()).map(str::to_owned);
-        let body = response.text().await?;
-        let backend = serde_json::from_str::<Echo>(&body).ok().map(|echo| echo.backend);
-        Ok(Answer { status, backend, location, body })
+        let mut client = loopback::client([Certificate::from_pem(self.aws.ca_pem().as_bytes())?]).resolve(host, socket);
+        if let Some(certificate) = &request.client_certificate {
+            client = client.identity(Identity::from_pem(certificate.pem().as_bytes())?);
+        }
+        let call = client.build()?.request(request.method.parse()?, url).header(HOST, authority);
+        let response = request.headers.iter().fold(call, |call, (name, value)| call.header(name, value)).send().await?;
+        Ok(Answer::new(response.status().as_u16(), response.headers().clone(), response.text().await?))
     }
 
     /// Waits until this backend answers the URL.
     pub async fn expect_backend(&self, ingress: &str, url: &str, backend: &str) -> Answer {
         let description = format!("{url} is answered by {backend}");
-        self.expect(ingress, url, &description, |answer| answer.backend.as_deref() == Some(backend)).await
+        self.expect_answer(ingress, &Visit::get(url), &description, |answer| answer.backend.as_deref() == Some(backend))
+            .await
     }
 
     /// Waits until the URL gets this status.
     pub async fn expect_status(&self, ingress: &str, url: &str, status: u16) -> Answer {
-        self.expect(ingress, url, &format!("{url} gets {status}"), |answer| answer.status == status).await
+        let description = format!("{url} gets {status}");
+        self.expect_answer(ingress, &Visit::get(url), &description, |answer| answer.status == status).await
     }
 
-    async fn expect(&self, ingress: &str, url: &str, description: &str, fits: impl Fn(&Answer) -> bool) -> Answer {
+    /// Waits until the visit gets an answer that fits.
+    pub async fn expect_answer(
+        &self,
+        ingress: &str,
+        visit: &Visit,
+        description: &str,
+        fits: impl Fn(&Answer) -> bool,
+    ) -> Answer {
         eventually(&format!("through Ingress {ingress}, {description}"), || async {
             self.assert_no_crash();
-            match self.get(ingress, url).await {
+            match self.send(ingress, visit).await {
                 Ok(answer) if fits(&answer) => Ok(answer),
                 Ok(answer) => Err(format!("{answer:?}; {}", self.explain(ingress).await.join("; "))),
                 Err(error) => Err(format!("{error:#}")),

@@ -20,6 +20,9 @@ pub(super) fn authorize(world: &mut World, input: &Input) -> Result<Value> {
         if let Source::Group(id) = &rule.source {
             ensure!(find(world, id)?.vpc == group.vpc, "InvalidGroup.NotFound", "{id} is in another network");
         }
+        if let Source::PrefixList(id) = &rule.source {
+            world.prefix_lists.get(id).ok_or_else(|| ApiError::not_found(id))?;
+        }
         match group.rules.iter().position(|other| is_same(other, &rule)) {
             None => group.rules.push(SecurityGroupRule { id: world.new_id("sgr"), tags: tags.clone(), ..rule }),
             Some(index) if index >= old_count => return Err(input.invalid("IpPermissions", "one is given twice")),
@@ -28,12 +31,14 @@ pub(super) fn authorize(world: &mut World, input: &Input) -> Result<Value> {
     }
     // IPv4 and IPv6 are counted apart, and a rule with a group as its source counts for both.
     let most = world.config.quotas.rules_per_security_group;
-    for ipv4 in [true, false] {
-        let counts = |rule: &&SecurityGroupRule| match &rule.source {
-            Source::Cidr(cidr) => cidr.addr().is_ipv4() == ipv4,
-            Source::Group(_) => true,
+    for family in [Family::Ipv4, Family::Ipv6] {
+        let cost = |rule: &SecurityGroupRule| match &rule.source {
+            Source::Cidr(cidr) => usize::from(Family::of(cidr.addr()) == family),
+            Source::Group(_) => 1,
+            Source::PrefixList(id) if world.prefix_lists[id].family == family => world.prefix_lists[id].max_entries,
+            Source::PrefixList(_) => 0,
         };
-        let fits = group.rules.iter().filter(counts).count() <= most;
+        let fits = group.rules.iter().map(cost).sum::<usize>() <= most;
         ensure!(fits, "RulesPerSecurityGroupLimitExceeded", "a security group can have at most {most} inbound rules");
     }
     let added: Value = group.rules[old_count..].iter().map(|rule| shown_rule(world, &group, rule)).collect();
@@ -73,7 +78,7 @@ fn named(rule: &SecurityGroupRule) -> String {
     let ports = rule.ports.map_or("all ports".into(), |(from, to)| format!("ports {from}-{to}"));
     match &rule.source {
         Source::Cidr(cidr) => format!("the rule for {ports} from {cidr}"),
-        Source::Group(id) => format!("the rule for {ports} from {id}"),
+        Source::Group(id) | Source::PrefixList(id) => format!("the rule for {ports} from {id}"),
     }
 }
 
@@ -96,6 +101,9 @@ fn read_rules(input: &Input) -> Result<Vec<SecurityGroupRule>> {
         for range in permission.items("Ipv6Ranges") {
             let cidr: Ipv6Net = range.parsed("CidrIpv6")?.ok_or_else(|| range.missing("CidrIpv6"))?;
             add(&range, Source::Cidr(IpNet::V6(cidr.trunc())))?;
+        }
+        for list in permission.items("PrefixListIds") {
+            add(&list, Source::PrefixList(list.required("PrefixListId")?))?;
         }
         for pair in permission.items("Groups") {
             // A group's id is unique, so its owner adds nothing.

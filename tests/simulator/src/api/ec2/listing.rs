@@ -27,8 +27,12 @@ impl Listing {
         let mut items: Vec<_> = items.filter(|item| world.visible(&id_of(item))).collect();
 
         let ids = input.texts(self.id_parameter);
-        let largest_page = if self.id_parameter == "RouteTableId" { 100 } else { 1000 };
-        let size = input.number("MaxResults", 5..=largest_page)?;
+        let sizes = match self.id_parameter {
+            "RouteTableId" => 5..=100,
+            "PrefixListId" => 1..=100,
+            _ => 5..=1000,
+        };
+        let size = input.number("MaxResults", sizes)?;
         ensure!(ids.is_empty() || size.is_none(), "InvalidParameterCombination", "MaxResults cannot be used with ids");
         if !ids.is_empty() {
             items.retain(|item| ids.contains(&id_of(item)));

@@ -3,6 +3,7 @@
 mod ingress;
 mod listing;
 mod network;
+mod prefix_lists;
 mod security_groups;
 mod tags;
 
@@ -14,6 +15,7 @@ pub(super) const ACTIONS: Actions = &[
     ("DescribeRouteTables", network::describe_route_tables),
     ("DescribeInstances", network::describe_instances),
     ("DescribeNetworkInterfaces", network::describe_interfaces),
+    ("DescribeManagedPrefixLists", prefix_lists::describe),
     ("DescribeSecurityGroups", security_groups::describe),
     ("DescribeSecurityGroupRules", security_groups::describe_rules),
     ("CreateSecurityGroup", security_groups::create),

@@ -1,5 +1,6 @@
 //! Reading VPCs, subnets, route tables, instances and network interfaces.
 
+use ipnet::Ipv6Net;
 use serde_json::{Value, json};
 
 use super::listing::Listing;
@@ -28,10 +29,22 @@ pub(super) fn describe_vpcs(world: &mut World, input: &Input) -> Result<Value> {
                 "cidrBlock": vpc.cidr.to_string(),
                 "cidrBlockState": {"state": "associated"},
             }],
+            "ipv6CidrBlockAssociationSet": ipv6_blocks(&vpc.id, vpc.ipv6_cidr),
             "tagSet": tags::shown(&vpc.tags),
         })
     });
     LISTING.reply(world, input, items)
+}
+
+fn ipv6_blocks(owner: &str, block: Option<Ipv6Net>) -> Value {
+    let show = |block: Ipv6Net| {
+        json!({
+            "associationId": owner.replace("-0", "-cidr-assoc-1"),
+            "ipv6CidrBlock": block.to_string(),
+            "ipv6CidrBlockState": {"state": "associated"},
+        })
+    };
+    block.into_iter().map(show).collect()
 }
 
 pub(super) fn describe_subnets(world: &mut World, input: &Input) -> Result<Value> {
@@ -60,6 +73,8 @@ pub(super) fn describe_subnets(world: &mut World, input: &Input) -> Result<Value
             "availabilityZoneId": format!("sim1-az{zone_number}"),
             "cidrBlock": subnet.cidr.to_string(),
             "availableIpAddressCount": world.free_address_count(subnet),
+            "ipv6CidrBlockAssociationSet": ipv6_blocks(&subnet.id, subnet.ipv6_cidr),
+            "ipv6Native": false,
             "defaultForAz": false,
             "mapPublicIpOnLaunch": false,
             "tagSet": tags::shown(&subnet.tags),
@@ -88,6 +103,17 @@ pub(super) fn describe_route_tables(world: &mut World, input: &Input) -> Result<
         let main = vpc.main_route_table == table.id;
         let subnet = world.subnets.values().find(|subnet| !main && subnet.route_table == table.id);
         let (field, prefix) = if table.public { ("gatewayId", "igw-") } else { ("natGatewayId", "nat-") };
+        let mut routes = vec![
+            json!({"destinationCidrBlock": vpc.cidr.to_string(), "gatewayId": "local", "state": "active"}),
+            json!({"destinationCidrBlock": "0.0.0.0/0", field: vpc.id.replace("vpc-", prefix), "state": "active"}),
+        ];
+        if let Some(block) = vpc.ipv6_cidr {
+            let (field, prefix) = if table.public { (field, prefix) } else { ("egressOnlyInternetGatewayId", "eigw-") };
+            routes.extend([
+                json!({"destinationIpv6CidrBlock": block.to_string(), "gatewayId": "local", "state": "active"}),
+                json!({"destinationIpv6CidrBlock": "::/0", field: vpc.id.replace("vpc-", prefix), "state": "active"}),
+            ]);
+        }
         json!({
             "routeTableId": table.id,
             "ownerId": world.config.account,
@@ -99,10 +125,7 @@ pub(super) fn describe_route_tables(world: &mut World, input: &Input) -> Result<
                 "subnetId": subnet.map(|subnet| &subnet.id),
                 "associationState": {"state": "associated"},
             }],
-            "routeSet": [
-                {"destinationCidrBlock": vpc.cidr.to_string(), "gatewayId": "local", "state": "active"},
-                {"destinationCidrBlock": "0.0.0.0/0", field: vpc.id.replace("vpc-", prefix), "state": "active"},
-            ],
+            "routeSet": routes,
             "tagSet": tags::shown(&table.tags),
         })
     });
@@ -122,6 +145,8 @@ pub(super) fn describe_instances(world: &mut World, input: &Input) -> Result<Val
             ("availability-zone", "placement.availabilityZone"),
             ("private-ip-address", "privateIpAddress"),
             ("private-dns-name", "privateDnsName"),
+            ("ipv6-address", "ipv6Address"),
+            ("network-interface.ipv6-addresses.ipv6-address", "networkInterfaceSet.ipv6AddressesSet.ipv6Address"),
             ("instance.group-id", "groupSet.groupId"),
             (
                 "network-interface.addresses.private-ip-address",
@@ -154,6 +179,7 @@ fn shown_instance(world: &World, instance: &Instance) -> Value {
         "vpcId": primary.map(|_| &instance.vpc),
         "subnetId": primary.map(|_| &instance.subnet),
         "privateIpAddress": primary.map(|_| instance.address),
+        "ipv6Address": primary.and_then(|interface| interface.primary_ipv6_address),
         "privateDnsName": primary.map(|_| &instance.private_dns_name),
         "groupSet": primary.map(|interface| shown_groups(world, interface)),
         "networkInterfaceSet": world.interfaces_of(&instance.id).map(|i| shown_interface(world, i)).collect::<Value>(),
@@ -177,6 +203,7 @@ pub(super) fn describe_interfaces(world: &mut World, input: &Input) -> Result<Va
             ("group-id", "groupSet.groupId"),
             ("private-ip-address", "privateIpAddress"),
             ("addresses.private-ip-address", "privateIpAddressesSet.privateIpAddress"),
+            ("ipv6-addresses.ipv6-address", "ipv6AddressesSet.ipv6Address"),
             ("attachment.instance-id", "attachment.instanceId"),
             ("attachment.device-index", "attachment.deviceIndex"),
         ],
@@ -198,6 +225,10 @@ fn shown_interface(world: &World, interface: &Interface) -> Value {
     let addresses = [&interface.address].into_iter().chain(&interface.pod_addresses);
     let addresses =
         addresses.map(|address| json!({"privateIpAddress": address, "primary": *address == interface.address}));
+    let primary_ipv6 = interface.primary_ipv6_address;
+    let ipv6_addresses = (primary_ipv6.iter().chain(&interface.pod_ipv6_addresses))
+        .map(|address| json!({"ipv6Address": address, "isPrimaryIpv6": Some(*address) == primary_ipv6}));
+    let ipv6_prefixes = interface.ipv6_prefix.iter().map(|prefix| json!({"ipv6Prefix": prefix.to_string()}));
     json!({
         "networkInterfaceId": interface.id,
         "ownerId": world.config.account,
@@ -210,6 +241,8 @@ fn shown_interface(world: &World, interface: &Interface) -> Value {
         "availabilityZone": subnet.zone,
         "privateIpAddress": interface.address,
         "privateIpAddressesSet": addresses.collect::<Value>(),
+        "ipv6AddressesSet": ipv6_addresses.collect::<Value>(),
+        "ipv6PrefixSet": ipv6_prefixes.collect::<Value>(),
         "groupSet": shown_groups(world, interface),
         "attachment": {
             "attachmentId": interface.id.replace("eni-", "eni-attach-"),

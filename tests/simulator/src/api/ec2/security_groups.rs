@@ -71,6 +71,8 @@ pub(super) fn describe(world: &mut World, input: &Input) -> Result<Value> {
             ("description", "groupDescription"),
             ("ip-permission.group-id", "ipPermissions.groups.groupId"),
             ("ip-permission.cidr", "ipPermissions.ipRanges.cidrIp"),
+            ("ip-permission.ipv6-cidr", "ipPermissions.ipv6Ranges.cidrIpv6"),
+            ("ip-permission.prefix-list-id", "ipPermissions.prefixListIds.prefixListId"),
         ],
     };
     ensure!(
@@ -132,6 +134,7 @@ fn permissions(world: &World, rules: &[SecurityGroupRule]) -> Value {
         let (list, mut entry) = match &rule.source {
             Source::Cidr(cidr) if cidr.addr().is_ipv4() => ("ipRanges", json!({"cidrIp": cidr.to_string()})),
             Source::Cidr(cidr) => ("ipv6Ranges", json!({"cidrIpv6": cidr.to_string()})),
+            Source::PrefixList(id) => ("prefixListIds", json!({"prefixListId": id})),
             Source::Group(id) => ("groups", json!({"groupId": id, "userId": world.config.account})),
         };
         entry["description"] = json!(rule.description);
@@ -150,6 +153,7 @@ fn permissions(world: &World, rules: &[SecurityGroupRule]) -> Value {
 pub(super) fn shown_rule(world: &World, group: &SecurityGroup, rule: &SecurityGroupRule) -> Value {
     let (field, source) = match &rule.source {
         Source::Cidr(cidr) => (if cidr.addr().is_ipv4() { "cidrIpv4" } else { "cidrIpv6" }, json!(cidr.to_string())),
+        Source::PrefixList(id) => ("prefixListId", json!(id)),
         Source::Group(id) => ("referencedGroupInfo", json!({"groupId": id, "userId": world.config.account})),
     };
     let (from, to) = rule.ports.map_or((-1, -1), |(from, to)| (i32::from(from), i32::from(to)));

@@ -1,30 +1,59 @@
-//! Forward, fixed-response and redirect actions: what AWS takes, and what it gives back.
+//! Lists of actions, and forwards, fixed responses and redirects: what AWS takes, and what it gives back.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Action, Redirect};
+use crate::model::{Action, Authentication, Redirect};
 
 const CONTENT_TYPES: [&str; 5] = ["text/plain", "text/css", "text/html", "application/javascript", "application/json"];
 
-/// The one action in the list `name`, if the call has the list.
-pub(super) fn read(world: &World, input: &Input, name: &str) -> Result<Option<Action>> {
+/// Each type of action, and the name of its structure.
+const TYPES: [(&str, &str); 6] = [
+    ("forward", "ForwardConfig"),
+    ("fixed-response", "FixedResponseConfig"),
+    ("redirect", "RedirectConfig"),
+    ("authenticate-oidc", "AuthenticateOidcConfig"),
+    ("authenticate-cognito", "AuthenticateCognitoConfig"),
+    ("jwt-validation", "JwtValidationConfig"),
+];
+
+/// The actions in the list `name`, if the call has the list. `existing` is the authentication that they replace.
+pub(super) fn read(
+    world: &World,
+    input: &Input,
+    name: &str,
+    existing: Option<&Authentication>,
+) -> Result<Option<(Option<Authentication>, Action)>> {
     let actions = input.items(name);
+    let (mut first, mut last) = (Vec::new(), Vec::new());
     for action in &actions {
-        action.lacks("Type", &["authenticate-oidc", "authenticate-cognito", "jwt-validation"])?;
+        let order: Option<u32> = action.number("Order", 1..=50_000)?;
+        ensure!(order.is_some() || actions.len() == 1, INVALID, "each of several actions needs an Order");
+        let kind = action.required("Type")?;
+        let known = TYPES.into_iter().find(|(known, _)| *known == kind);
+        let (_, own) = known.ok_or_else(|| action.invalid("Type", format!("'{kind}' is not a type of action")))?;
+        for (_, other) in TYPES.into_iter().filter(|(_, other)| *other != own) {
+            ensure!(action.nested(other).is_none(), INVALID, "{other} does not go with '{kind}'");
+        }
+        ensure!(kind == "forward" || !action.has("TargetGroupArn"), INVALID, "'{kind}' takes no target group");
+        let config = || action.nested(own).ok_or_else(|| action.missing(own));
+        match kind.as_str() {
+            "forward" => last.push((order, read_forward(world, action)?)),
+            "fixed-response" => last.push((order, read_fixed_response(&config()?)?)),
+            "redirect" => last.push((order, read_redirect(&config()?)?)),
+            "authenticate-oidc" => first.push((order, authentication::read_oidc(&config()?, existing)?)),
+            "authenticate-cognito" => first.push((order, authentication::read_cognito(&config()?)?)),
+            _ => first.push((order, authentication::read_jwt(&config()?)?)),
+        }
     }
-    ensure!(actions.len() <= 1, "InvalidLoadBalancerAction", "only one forward, redirect or fixed-response is allowed");
-    let Some(action) = actions.first() else { return Ok(None) };
-    action.number("Order", 1..=50_000)?;
-    let config = |name| action.nested(name).ok_or_else(|| action.missing(name));
-    Ok(Some(match action.required("Type")?.as_str() {
-        "forward" => read_forward(world, action)?,
-        "fixed-response" => read_fixed_response(&config("FixedResponseConfig")?)?,
-        "redirect" => read_redirect(&config("RedirectConfig")?)?,
-        other => return Err(action.invalid("Type", format!("'{other}' is not a type of action"))),
-    }))
+    ensure!(actions.is_empty() || last.len() == 1, INVALID_ACTION, "one forward, redirect or fixed-response is needed");
+    ensure!(first.len() <= 1, INVALID_ACTION, "only one authentication action is allowed");
+    let Some((order, action)) = last.pop() else { return Ok(None) };
+    let in_order = first.iter().all(|(earlier, _)| *earlier < order);
+    ensure!(in_order, INVALID_ACTION, "the forward, redirect or fixed-response must have the highest Order");
+    Ok(Some((first.pop().map(|(_, authentication)| authentication), action)))
 }
 
 fn read_forward(world: &World, action: &Input) -> Result<Action> {
@@ -77,13 +106,22 @@ fn read_redirect(config: &Input) -> Result<Action> {
         protocol: part("Protocol", "#{protocol}", |text| ["HTTP", "HTTPS", "#{protocol}"].contains(&text))?,
         host: part("Host", "#{host}", |text| !text.is_empty() && made_of(&text.replace("#{host}", ""), "-."))?,
         port: part("Port", "#{port}", |text| text == "#{port}" || text.parse::<u16>().is_ok_and(|port| port > 0))?,
-        path: part("Path", "/#{path}", |text| text.starts_with('/'))?,
-        query: part("Query", "#{query}", |_| true)?,
+        path: part("Path", "/#{path}", |text| text.starts_with('/') && is_template(text, &["host", "path", "port"]))?,
+        query: part("Query", "#{query}", |text| {
+            !text.starts_with('?') && is_template(text, &["protocol", "host", "port", "path", "query"])
+        })?,
     }))
 }
 
-/// The list of actions. AWS may or may not give an `Order`, so rules have one and listeners do not.
-pub(super) fn shown(action: &Action, order: Option<u32>) -> Value {
+/// Whether a part of a URL has visible characters only, and no keywords but these.
+fn is_template(text: &str, keywords: &[&str]) -> bool {
+    let rest = keywords.iter().fold(text.to_owned(), |rest, keyword| rest.replace(&format!("#{{{keyword}}}"), ""));
+    !rest.contains("#{") && rest.chars().all(|c| c.is_ascii_graphic())
+}
+
+/// The list of actions. AWS may or may not give a lone action an `Order`, so rules have one and listeners do not.
+/// Two actions are listed last first, to trip a caller that does not sort them.
+pub(super) fn shown(first: Option<&Authentication>, action: &Action, order: Option<u32>) -> Value {
     let mut shown = match action {
         Action::Forward { weights, stickiness_seconds } => {
             let groups = weights.iter().rev().map(|(arn, weight)| json!({"TargetGroupArn": arn, "Weight": weight}));
@@ -115,6 +153,10 @@ pub(super) fn shown(action: &Action, order: Option<u32>) -> Value {
             },
         }),
     };
-    shown["Order"] = json!(order);
-    json!([shown])
+    let Some(mut first) = first.map(authentication::shown) else {
+        shown["Order"] = json!(order);
+        return json!([shown]);
+    };
+    (first["Order"], shown["Order"]) = (json!(1), json!(2));
+    json!([shown, first])
 }

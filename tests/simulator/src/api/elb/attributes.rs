@@ -1,27 +1,29 @@
 //! Attributes of load balancers and target groups: their defaults and the values they take.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::Scheme;
+use crate::model::{AddressType, LoadBalancer, Scheme};
+use crate::pattern::is_token;
 
 type Attributes = BTreeMap<String, String>;
 
 /// An attribute's key, its default and its values.
-type Table = &'static [(&'static str, &'static str, Values)];
+pub(super) type Table = &'static [(&'static str, &'static str, Values)];
 
-enum Values {
+pub(super) enum Values {
     Any,
+    Checked(fn(&str) -> bool),
     OneOf(&'static [&'static str]),
     Range(u32, u32),
     /// A range, or the word that switches it off.
     RangeOr(u32, u32, &'static str),
 }
-use Values::{Any, OneOf, Range, RangeOr};
+use Values::{Any, Checked, OneOf, Range, RangeOr};
 
-const FLAG: Values = OneOf(&["true", "false"]);
+pub(super) const FLAG: Values = OneOf(&["true", "false"]);
 
 const OF_LOAD_BALANCERS: Table = &[
     ("access_logs.s3.bucket", "", Any),
@@ -36,7 +38,7 @@ const OF_LOAD_BALANCERS: Table = &[
     ("health_check_logs.s3.enabled", "false", FLAG),
     ("health_check_logs.s3.prefix", "", Any),
     ("idle_timeout.timeout_seconds", "60", Range(1, 4000)),
-    ("ipv6.deny_all_igw_traffic", "false", FLAG),
+    (DENY_IPV6, "false", FLAG),
     ("load_balancing.cross_zone.enabled", "true", OneOf(&["true"])),
     ("routing.http.desync_mitigation_mode", "defensive", OneOf(&["monitor", "defensive", "strictest"])),
     ("routing.http.drop_invalid_header_fields.enabled", "false", FLAG),
@@ -57,7 +59,7 @@ const OF_TARGET_GROUPS: Table = &[
     ("load_balancing.cross_zone.enabled", INHERITED, OneOf(&["true", "false", INHERITED])),
     ("routing.http2.rst_stream_error_forwarding.enabled", "false", FLAG),
     ("slow_start.duration_seconds", "0", RangeOr(30, 900, "0")),
-    ("stickiness.app_cookie.cookie_name", "", Any),
+    ("stickiness.app_cookie.cookie_name", "", Checked(|name| name.is_empty() || is_token(name))),
     ("stickiness.app_cookie.duration_seconds", "86400", Range(1, 604_800)),
     (STICKY, "false", FLAG),
     ("stickiness.lb_cookie.duration_seconds", "86400", Range(1, 604_800)),
@@ -69,6 +71,7 @@ const OF_TARGET_GROUPS: Table = &[
     ("waf.http2.traffic_inspection_behavior", AT_ONCE, OneOf(&[AT_ONCE, "inspect_after_sufficient_data"])),
 ];
 
+const DENY_IPV6: &str = "ipv6.deny_all_igw_traffic";
 const AT_ONCE: &str = "inspect_immediately";
 pub(super) const STICKY: &str = "stickiness.enabled";
 const ALGORITHM: &str = "load_balancing.algorithm.type";
@@ -78,6 +81,7 @@ impl Values {
     fn allow(&self, value: &str) -> bool {
         match *self {
             Any => value.len() <= 1024,
+            Checked(is_valid) => value.len() <= 1024 && is_valid(value),
             OneOf(words) => words.contains(&value),
             Range(least, most) => value.parse().is_ok_and(|number: u32| (least..=most).contains(&number)),
             RangeOr(least, most, off) => value == off || Range(least, most).allow(value),
@@ -85,27 +89,34 @@ impl Values {
     }
 }
 
-fn defaults(table: Table) -> Attributes {
+pub(super) fn defaults(table: Table) -> Attributes {
     table.iter().map(|&(key, default, _)| (key.into(), default.into())).collect()
 }
 
-pub(super) fn of_new_load_balancer(scheme: Scheme) -> Attributes {
+/// Gives a load balancer the keys that its address type has, and no others.
+pub(super) fn fit(lb: &mut LoadBalancer) {
     let mut attributes = defaults(OF_LOAD_BALANCERS);
-    attributes.insert("ipv6.deny_all_igw_traffic".into(), (scheme == Scheme::Internal).to_string());
-    attributes
+    attributes.insert(DENY_IPV6.into(), (lb.scheme == Scheme::Internal).to_string());
+    attributes.append(&mut lb.attributes);
+    attributes.retain(|key, _| lb.address_type != AddressType::Ipv4 || key != DENY_IPV6);
+    lb.attributes = attributes;
 }
 
 pub(super) fn of_new_target_group() -> Attributes {
     defaults(OF_TARGET_GROUPS)
 }
 
-fn changed(mut attributes: Attributes, table: Table, input: &Input) -> Result<Attributes> {
+/// Applies the call to `attributes`, which has every key that may be set.
+pub(super) fn changed(mut attributes: Attributes, table: Table, input: &Input) -> Result<Attributes> {
     let changes = input.items("Attributes");
     ensure!(!changes.is_empty(), INVALID, "at least one attribute must be given");
+    let mut seen = BTreeSet::new();
     for change in changes {
         let (key, value) = (change.required("Key")?, change.text("Value").unwrap_or_default());
         let known = table.iter().find(|(known, ..)| *known == key);
         let (_, _, values) = known.ok_or_else(|| change.invalid("Key", format!("'{key}' is not recognized")))?;
+        ensure!(attributes.contains_key(&key), INVALID, "'{key}' is not supported with this address type or protocol");
+        ensure!(seen.insert(key.clone()), INVALID, "'{key}' is given twice");
         ensure!(values.allow(&value), INVALID, "'{value}' is not a valid value of {key}");
         attributes.insert(key, value);
     }
@@ -113,7 +124,7 @@ fn changed(mut attributes: Attributes, table: Table, input: &Input) -> Result<At
     Ok(attributes)
 }
 
-fn shown(attributes: &Attributes) -> Value {
+pub(super) fn shown(attributes: &Attributes) -> Value {
     json!({"Attributes": attributes.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect::<Value>()})
 }
 
@@ -127,8 +138,13 @@ pub(super) fn modify_load_balancer(world: &mut World, input: &Input) -> Result<V
     ensure!(input.items("Attributes").len() <= 20, INVALID, "at most 20 attributes can be given at a time");
     let new = changed(lb.attributes.clone(), OF_LOAD_BALANCERS, input)?;
     for logs in ["access_logs", "connection_logs", "health_check_logs"] {
-        let lacks_bucket = new[&format!("{logs}.s3.enabled")] == "true" && new[&format!("{logs}.s3.bucket")].is_empty();
-        ensure!(!lacks_bucket, INVALID, "{logs}.s3.bucket cannot be empty while {logs} are enabled");
+        let [enabled, bucket, prefix] = ["enabled", "bucket", "prefix"].map(|key| &new[&format!("{logs}.s3.{key}")]);
+        let valid = !prefix.contains("AWSLogs") && prefix.trim_matches('/') == prefix;
+        ensure!(valid, INVALID, "{logs}.s3.prefix cannot contain 'AWSLogs', nor start or end with '/'");
+        if enabled == "true" {
+            ensure!(!bucket.is_empty(), INVALID, "{logs}.s3.bucket cannot be empty while {logs} are enabled");
+            ensure!(world.buckets.contains(bucket), INVALID_CONFIGURATION, "access denied for the bucket '{bucket}'");
+        }
     }
     lb.attributes = new;
     Ok(shown(&lb.attributes))
@@ -151,6 +167,9 @@ pub(super) fn modify_target_group(world: &mut World, input: &Input) -> Result<Va
     ensure!(!mitigation || random, INVALID_CONFIGURATION, "anomaly mitigation needs weighted_random");
     let sticky = new[STICKY] == "true";
     ensure!(!sticky || !in_loose_action, INVALID_CONFIGURATION, "'{arn}' is in a weighted action with no stickiness");
+    ensure!(!sticky || !random, INVALID_CONFIGURATION, "stickiness does not go with weighted_random");
+    let cross_zone = new["load_balancing.cross_zone.enabled"] != "false";
+    ensure!(!sticky || cross_zone, INVALID_CONFIGURATION, "stickiness needs cross-zone load balancing");
     let app_cookie = sticky && new["stickiness.type"] == "app_cookie";
     let cookie = &new["stickiness.app_cookie.cookie_name"];
     ensure!(!app_cookie || !cookie.is_empty(), INVALID_CONFIGURATION, "app_cookie stickiness needs a cookie name");

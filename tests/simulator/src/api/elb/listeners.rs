@@ -1,6 +1,6 @@
 //! Listeners and their certificates.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -19,7 +19,11 @@ const POLICIES: &str = "2015-05 2016-08 TLS-1-0-2015-04 TLS-1-1-2017-01 TLS-1-2-
     TLS13-1-2-Res-FIPS-2023-04 TLS13-1-2-Ext0-FIPS-2023-04 TLS13-1-2-Ext1-FIPS-2023-04 TLS13-1-2-Ext2-FIPS-2023-04 \
     TLS13-1-0-PQ-2025-09 TLS13-1-2-PQ-2025-09 TLS13-1-3-PQ-2025-09 \
     TLS13-1-2-Res-PQ-2025-09 TLS13-1-2-Ext1-PQ-2025-09 TLS13-1-2-Ext2-PQ-2025-09 \
-    TLS13-1-2-FIPS-PQ-2025-09 TLS13-1-3-FIPS-PQ-2025-09 TLS13-1-2-Res-FIPS-PQ-2025-09";
+    TLS13-1-2-FIPS-PQ-2025-09 TLS13-1-3-FIPS-PQ-2025-09 TLS13-1-2-Res-FIPS-PQ-2025-09 TLS13-1-0-FIPS-PQ-2025-09 \
+    TLS13-1-2-Ext0-FIPS-PQ-2025-09 TLS13-1-2-Ext1-FIPS-PQ-2025-09 TLS13-1-2-Ext2-FIPS-PQ-2025-09 \
+    TLS13-1-2-RFC9151-FIPS-2023-07 TLS13-1-3-RFC9151-FIPS-2023-07 TLS13-1-2-Ext0-RFC9151-FIPS-2023-07 \
+    TLS13-1-2-RFC9151-INTEROP1-FIPS-2023-07 TLS13-1-2-RFC9151-INTEROP2-FIPS-2023-07 \
+    TLS13-1-2-RFC9151-INTEROP3-FIPS-2023-07 TLS13-1-2-RFC9151-INTEROP4-FIPS-2023-07";
 
 fn find<'a>(world: &'a World, arn: &str) -> Result<(&'a LoadBalancer, &'a Listener)> {
     world.listeners().find(|(_, listener)| listener.arn == arn).ok_or_else(|| ApiError::not_found(arn))
@@ -46,6 +50,8 @@ pub(super) fn describe(world: &mut World, input: &Input) -> Result<Value> {
 
 pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let mut lb = world.load_balancer(&arn(input, "LoadBalancerArn", LOAD_BALANCER)?)?.clone();
+    let (default_authentication, default_action) =
+        actions::read(world, input, "DefaultActions", None)?.ok_or_else(|| input.missing("DefaultActions"))?;
     let mut listener = Listener {
         arn: String::new(),
         port: input.number("Port", 1..=u16::MAX)?.ok_or_else(|| input.missing("Port"))?,
@@ -53,8 +59,10 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
         ssl_policy: None,
         default_certificate: None,
         certificates: BTreeSet::new(),
-        default_action: actions::read(world, input, "DefaultActions")?
-            .ok_or_else(|| input.missing("DefaultActions"))?,
+        mutual_tls: MutualTls::OFF,
+        attributes: BTreeMap::new(),
+        default_authentication,
+        default_action,
         rules: Vec::new(),
         tags: tags::read(input)?,
         default_rule_arn: String::new(),
@@ -66,6 +74,8 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let same = |old: &&Listener| {
         (old.protocol, &old.default_action) == (listener.protocol, &listener.default_action)
             && (&old.ssl_policy, &old.default_certificate) == (&listener.ssl_policy, &listener.default_certificate)
+            && (&old.mutual_tls, &old.default_authentication)
+                == (&listener.mutual_tls, &listener.default_authentication)
     };
     if let Some(old) = lb.listener(listener.port).filter(same) {
         return Ok(json!({"Listeners": [shown(&lb, old)]}));
@@ -86,8 +96,8 @@ pub(super) fn modify(world: &mut World, input: &Input) -> Result<Value> {
     let gains_tls = (listener.protocol, protocol) == (Protocol::Http, Protocol::Https);
     ensure!(!gains_tls || input.has("SslPolicy"), INVALID, "a change from HTTP to HTTPS needs a policy");
     listener.protocol = protocol;
-    if let Some(action) = actions::read(world, input, "DefaultActions")? {
-        listener.default_action = action;
+    if let Some(actions) = actions::read(world, input, "DefaultActions", listener.default_authentication.as_ref())? {
+        (listener.default_authentication, listener.default_action) = actions;
     }
     read_tls(world, input, listener)?;
     input.finish()?;
@@ -104,8 +114,10 @@ pub(super) fn delete(world: &mut World, input: &Input) -> Result<Value> {
     Ok(json!({}))
 }
 
-/// Applies the call's policy and default certificate to a listener whose protocol is settled.
+/// Applies what depends on the protocol, once that is settled: policy, certificate, mutual TLS and attributes.
 fn read_tls(world: &World, input: &Input, listener: &mut Listener) -> Result<()> {
+    mutual_tls::read(world, input, listener)?;
+    listener_attributes::fit(listener);
     let (policy, certificate) = (input.text("SslPolicy"), read_certificate(input)?);
     if listener.protocol == Protocol::Http {
         ensure!(policy.is_none() && certificate.is_none(), INVALID, "an HTTP listener takes no certificate or policy");
@@ -184,7 +196,7 @@ fn shown(lb: &LoadBalancer, listener: &Listener) -> Value {
         "Protocol": listener.protocol.as_str(),
         "SslPolicy": listener.ssl_policy,
         "Certificates": listener.default_certificate.as_ref().map(|arn| json!([{"CertificateArn": arn}])),
-        "MutualAuthentication": (listener.protocol == Protocol::Https).then(|| json!({"Mode": "off"})),
-        "DefaultActions": actions::shown(&listener.default_action, None),
+        "MutualAuthentication": (listener.protocol == Protocol::Https).then(|| mutual_tls::shown(&listener.mutual_tls)),
+        "DefaultActions": actions::shown(listener.default_authentication.as_ref(), &listener.default_action, None),
     })
 }

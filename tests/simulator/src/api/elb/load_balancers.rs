@@ -1,6 +1,6 @@
 //! Load balancers, their subnets and security groups, and the interfaces that hold those in use.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -33,7 +33,7 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     check_load_balancer_name(&name)?;
     input.lacks("Type", &["network", "gateway"])?;
     input.one_of("Type", &["application"])?;
-    read_address_type(input)?;
+    let address_type = input.parsed("IpAddressType")?.unwrap_or(AddressType::Ipv4);
     let scheme = input.parsed("Scheme")?.unwrap_or(Scheme::InternetFacing);
     let (vpc, subnets) = read_subnets(world, input)?;
     let mut security_groups = read_security_groups(world, input, &vpc)?;
@@ -44,7 +44,9 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     input.finish()?;
 
     if let Some(lb) = world.load_balancers.values().find(|lb| lb.name.eq_ignore_ascii_case(&name)) {
-        let same = lb.scheme == scheme && lb.subnets == subnets && lb.security_groups == security_groups;
+        let same = (lb.scheme, lb.address_type) == (scheme, address_type)
+            && lb.subnets == subnets
+            && lb.security_groups == security_groups;
         ensure!(same, "DuplicateLoadBalancerName", "'{name}' exists with other settings");
         return Ok(json!({"LoadBalancers": [shown(world, lb)]}));
     }
@@ -53,6 +55,7 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let has_gateway = world.route_tables.values().any(|table| table.vpc == vpc && table.public);
     ensure!(has_gateway || scheme == Scheme::Internal, "InvalidSubnet", "{vpc} has no internet gateway");
     subnets.iter().try_for_each(|id| check_room(world, id))?;
+    check_address_type(world, address_type, scheme, &subnets)?;
 
     let arn = world.new_arn(&world.arn("elasticloadbalancing", &format!("{LOAD_BALANCER}/app/{name}")));
     let prefix = if scheme == Scheme::Internal { "internal-" } else { "" };
@@ -63,11 +66,13 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
         arn,
         name,
         scheme,
+        address_type,
         vpc,
         subnets,
         security_groups,
-        attributes: attributes::of_new_load_balancer(scheme),
+        attributes: BTreeMap::new(),
         tags,
+        web_acl: None,
         listeners: Vec::new(),
         created: world.date(),
         active_at: world.now + world.config.delays.provisioning,
@@ -107,18 +112,36 @@ pub(super) fn set_security_groups(world: &mut World, input: &Input) -> Result<Va
 pub(super) fn set_subnets(world: &mut World, input: &Input) -> Result<Value> {
     let mut lb = world.load_balancer(&arn(input, "LoadBalancerArn", LOAD_BALANCER)?)?.clone();
     let (vpc, subnets) = read_subnets(world, input)?;
-    read_address_type(input)?;
+    lb.address_type = input.parsed("IpAddressType")?.unwrap_or(lb.address_type);
     input.finish()?;
     ensure!(vpc == lb.vpc, INVALID_CONFIGURATION, "the subnets must be in {}", lb.vpc);
     subnets.difference(&lb.subnets).try_for_each(|id| check_room(world, id))?;
     lb.subnets = subnets;
-    let reply = json!({"AvailabilityZones": zones(world, &lb), "IpAddressType": "ipv4"});
-    store(world, lb);
+    let reply = json!({"AvailabilityZones": zones(world, &lb), "IpAddressType": lb.address_type.as_str()});
+    readdress(world, lb)?;
     Ok(reply)
 }
 
-/// Stores a load balancer and brings its interfaces in line. Those in subnets it has left linger.
-fn store(world: &mut World, lb: LoadBalancer) {
+pub(super) fn set_address_type(world: &mut World, input: &Input) -> Result<Value> {
+    let mut lb = world.load_balancer(&arn(input, "LoadBalancerArn", LOAD_BALANCER)?)?.clone();
+    lb.address_type = input.parsed("IpAddressType")?.ok_or_else(|| input.missing("IpAddressType"))?;
+    input.finish()?;
+    let reply = json!({"IpAddressType": lb.address_type.as_str()});
+    readdress(world, lb)?;
+    Ok(reply)
+}
+
+/// Stores a load balancer with new subnets or a new address type, if they suit each other and its target groups.
+fn readdress(world: &mut World, lb: LoadBalancer) -> Result<()> {
+    check_address_type(world, lb.address_type, lb.scheme, &lb.subnets)?;
+    routing::commit(world, lb.clone())?;
+    store(world, lb);
+    Ok(())
+}
+
+/// Stores a load balancer and brings its attributes and interfaces in line. Interfaces in subnets it has left linger.
+fn store(world: &mut World, mut lb: LoadBalancer) {
+    attributes::fit(&mut lb);
     let owner = InterfaceOwner::LoadBalancer { arn: lb.arn.clone() };
     let mut bare = lb.subnets.clone();
     for interface in world.interfaces.values_mut().filter(|found| found.owner == owner && found.gone_at.is_none()) {
@@ -131,6 +154,14 @@ fn store(world: &mut World, lb: LoadBalancer) {
     for subnet in bare {
         world.add_interface(&subnet, owner.clone(), lb.security_groups.clone());
     }
+    let own = world.interfaces.values().filter(|found| found.owner == owner && found.gone_at.is_none());
+    for mut interface in own.cloned().collect::<Vec<_>>() {
+        interface.primary_ipv6_address = match lb.address_type {
+            AddressType::Ipv4 => None,
+            _ => interface.primary_ipv6_address.or_else(|| world.new_ipv6_address(&interface.subnet)),
+        };
+        world.interfaces.insert(interface.id.clone(), interface);
+    }
     world.load_balancers.insert(lb.arn.clone(), lb);
 }
 
@@ -139,9 +170,14 @@ fn check_load_balancer_name(name: &str) -> Result<()> {
     check_name(name)
 }
 
-fn read_address_type(input: &Input) -> Result<()> {
-    input.lacks("IpAddressType", &["dualstack", "dualstack-without-public-ipv4"])?;
-    input.one_of("IpAddressType", &["ipv4"]).map(drop)
+fn check_address_type(world: &World, kind: AddressType, scheme: Scheme, subnets: &BTreeSet<String>) -> Result<()> {
+    let suits = kind != AddressType::DualstackWithoutPublicIpv4 || scheme == Scheme::InternetFacing;
+    ensure!(suits, INVALID_CONFIGURATION, "'{kind}' is for internet-facing load balancers only");
+    for id in subnets {
+        let suits = kind == AddressType::Ipv4 || world.subnets[id].ipv6_cidr.is_some();
+        ensure!(suits, "InvalidSubnet", "'{kind}' needs an IPv6 block, which {id} lacks");
+    }
+    Ok(())
 }
 
 /// The subnets, and the VPC they are in.
@@ -198,6 +234,6 @@ fn shown(world: &World, lb: &LoadBalancer) -> Value {
         "Type": "application",
         "AvailabilityZones": zones(world, lb),
         "SecurityGroups": lb.security_groups,
-        "IpAddressType": "ipv4",
+        "IpAddressType": lb.address_type.as_str(),
     })
 }

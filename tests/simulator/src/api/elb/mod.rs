@@ -2,14 +2,18 @@
 
 mod actions;
 mod attributes;
+mod authentication;
 mod conditions;
+mod listener_attributes;
 mod listeners;
 mod load_balancers;
+mod mutual_tls;
 mod routing;
 mod rules;
 mod tags;
 mod target_groups;
 mod targets;
+mod transforms;
 
 use serde_json::{Value, json};
 
@@ -26,6 +30,7 @@ pub(super) const ACTIONS: Actions = &[
     ("DeleteLoadBalancer", load_balancers::delete),
     ("SetSecurityGroups", load_balancers::set_security_groups),
     ("SetSubnets", load_balancers::set_subnets),
+    ("SetIpAddressType", load_balancers::set_address_type),
     ("DescribeLoadBalancerAttributes", attributes::describe_load_balancer),
     ("ModifyLoadBalancerAttributes", attributes::modify_load_balancer),
     ("DescribeTargetGroupAttributes", attributes::describe_target_group),
@@ -44,6 +49,9 @@ pub(super) const ACTIONS: Actions = &[
     ("CreateListener", listeners::create),
     ("ModifyListener", listeners::modify),
     ("DeleteListener", listeners::delete),
+    ("DescribeListenerAttributes", listener_attributes::describe),
+    ("ModifyListenerAttributes", listener_attributes::modify),
+    ("DescribeTrustStores", mutual_tls::describe_trust_stores),
     ("DescribeListenerCertificates", listeners::describe_certificates),
     ("AddListenerCertificates", listeners::add_certificates),
     ("RemoveListenerCertificates", listeners::remove_certificates),
@@ -56,11 +64,13 @@ pub(super) const ACTIONS: Actions = &[
 
 const INVALID: &str = "ValidationError";
 const INVALID_CONFIGURATION: &str = "InvalidConfigurationRequest";
+const INVALID_ACTION: &str = "InvalidLoadBalancerAction";
 
 const LOAD_BALANCER: &str = "loadbalancer";
 const TARGET_GROUP: &str = "targetgroup";
 const LISTENER: &str = "listener";
 const RULE: &str = "listener-rule";
+const TRUST_STORE: &str = "truststore";
 
 pub(crate) fn unknown_security_group(id: &str) -> ApiError {
     ApiError::new("InvalidSecurityGroup", format!("security group '{id}' does not exist"))

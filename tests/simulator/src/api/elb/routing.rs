@@ -30,7 +30,13 @@ pub(super) fn commit(world: &mut World, mut new: LoadBalancer) -> Result<()> {
         if let Some(pair) = listener.rules.windows(2).find(|pair| pair[0].priority == pair[1].priority) {
             return Err(ApiError::new("PriorityInUse", format!("priority '{}' is in use", pair[0].priority)));
         }
-        listener.actions().try_for_each(|action| check_action(world, &new.arn, &new.vpc, listener, action))?;
+    }
+    for listener in &new.listeners {
+        let mut authentications = listener.rules.iter().map(|rule| &rule.authentication);
+        let authenticates = listener.default_authentication.is_some() || authentications.any(Option::is_some);
+        let secure = listener.protocol == Protocol::Https;
+        ensure!(secure || !authenticates, INVALID_ACTION, "authentication needs an HTTPS listener");
+        listener.actions().try_for_each(|action| check_action(world, &new, listener, action))?;
     }
     let old = &world.load_balancers[&new.arn];
     check_quotas(world, old, &new)?;
@@ -51,14 +57,16 @@ pub(super) fn forbids_sticky_targets(action: &Action) -> bool {
     matches!(action, Action::Forward { weights, stickiness_seconds: None } if weights.len() > 1)
 }
 
-fn check_action(world: &World, lb: &str, vpc: &str, listener: &Listener, action: &Action) -> Result<()> {
+fn check_action(world: &World, lb: &LoadBalancer, listener: &Listener, action: &Action) -> Result<()> {
     for arn in action.target_groups() {
         let group = world.target_group(arn)?;
-        let free = group.load_balancer.as_ref().is_none_or(|user| user == lb);
+        let free = group.load_balancer.as_ref().is_none_or(|user| *user == lb.arn);
         ensure!(free, "TargetGroupAssociationLimit", "'{arn}' is in use by another load balancer");
-        ensure!(group.vpc == vpc, INVALID_CONFIGURATION, "'{arn}' is in another VPC than the load balancer");
+        ensure!(group.vpc == lb.vpc, INVALID_CONFIGURATION, "'{arn}' is in another VPC than the load balancer");
+        let reachable = group.family == Family::Ipv4 || lb.address_type != AddressType::Ipv4;
+        ensure!(reachable, INVALID_CONFIGURATION, "'{arn}' has IPv6 targets, so the load balancer must be dual-stack");
         let compatible = group.protocol_version == "HTTP1" || listener.protocol == Protocol::Https;
-        ensure!(compatible, "InvalidLoadBalancerAction", "{} targets need an HTTPS listener", group.protocol_version);
+        ensure!(compatible, INVALID_ACTION, "{} targets need an HTTPS listener", group.protocol_version);
     }
     let groups = || action.target_groups().map(|arn| &world.target_groups[arn]);
     if forbids_sticky_targets(action) {
@@ -67,16 +75,16 @@ fn check_action(world: &World, lb: &str, vpc: &str, listener: &Listener, action:
     }
     if world.config.refuse_mixed_forwards {
         let protocols: BTreeSet<_> = groups().map(|group| (group.protocol, &group.protocol_version)).collect();
-        ensure!(protocols.len() <= 1, "InvalidLoadBalancerAction", "the action's target groups differ in protocol");
+        ensure!(protocols.len() <= 1, INVALID_ACTION, "the action's target groups differ in protocol");
     }
     if let Action::Redirect(redirect) = action {
         let downgrade = listener.protocol == Protocol::Https && redirect.protocol == "HTTP";
-        ensure!(!downgrade, "InvalidLoadBalancerAction", "a redirect cannot go from HTTPS to HTTP");
+        ensure!(!downgrade, INVALID_ACTION, "a redirect cannot go from HTTPS to HTTP");
         let loops = ["#{protocol}", listener.protocol.as_str()].contains(&redirect.protocol.as_str())
             && (redirect.port == "#{port}" || redirect.port == listener.port.to_string())
             && redirect.host == "#{host}"
             && redirect.path == "/#{path}";
-        ensure!(!loops, "InvalidLoadBalancerAction", "a redirect must change the protocol, host, port or path");
+        ensure!(!loops, INVALID_ACTION, "a redirect must change the protocol, host, port or path");
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::conditions::Conditions;
 use super::routing::{commit, edit_listener};
 use super::*;
 use crate::model::*;
@@ -61,12 +62,16 @@ pub(super) fn describe(world: &mut World, input: &Input) -> Result<Value> {
 
 pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let (mut lb, index) = edit_listener(world, &arn(input, "ListenerArn", LISTENER)?)?;
-    let (hosts, paths) = conditions::read(world, input)?.ok_or_else(|| input.missing("Conditions"))?;
-    let action = actions::read(world, input, "Actions")?.ok_or_else(|| input.missing("Actions"))?;
+    let Conditions { hosts, paths, others: conditions } =
+        conditions::read(world, input)?.ok_or_else(|| input.missing("Conditions"))?;
+    let (authentication, action) =
+        actions::read(world, input, "Actions", None)?.ok_or_else(|| input.missing("Actions"))?;
+    let transforms = transforms::read(input)?.unwrap_or_default();
     let (priority, tags) = (read_priority(input)?, tags::read(input)?);
     input.finish()?;
     let listener = &mut lb.listeners[index];
-    let rule = Rule { arn: new_arn(world, &listener.arn), priority, hosts, paths, action, tags };
+    let arn = new_arn(world, &listener.arn);
+    let rule = Rule { arn, priority, hosts, paths, conditions, transforms, authentication, action, tags };
     let reply = json!({"Rules": [shown(&rule)]});
     listener.rules.push(rule);
     commit(world, lb)?;
@@ -76,12 +81,13 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
 pub(super) fn modify(world: &mut World, input: &Input) -> Result<Value> {
     let (mut lb, listener, rule) = edit_rule(world, &arn(input, "RuleArn", RULE)?)?;
     let rule = &mut lb.listeners[listener].rules[rule];
-    if let Some(conditions) = conditions::read(world, input)? {
-        (rule.hosts, rule.paths) = conditions;
+    if let Some(Conditions { hosts, paths, others }) = conditions::read(world, input)? {
+        (rule.hosts, rule.paths, rule.conditions) = (hosts, paths, others);
     }
-    if let Some(action) = actions::read(world, input, "Actions")? {
-        rule.action = action;
+    if let Some(actions) = actions::read(world, input, "Actions", rule.authentication.as_ref())? {
+        (rule.authentication, rule.action) = actions;
     }
+    transforms::modify(input, &mut rule.transforms)?;
     input.finish()?;
     let reply = json!({"Rules": [shown(rule)]});
     commit(world, lb)?;
@@ -124,7 +130,8 @@ fn shown(rule: &Rule) -> Value {
         "Priority": rule.priority.to_string(),
         "IsDefault": false,
         "Conditions": conditions::shown(rule),
-        "Actions": actions::shown(&rule.action, Some(1)),
+        "Actions": actions::shown(rule.authentication.as_ref(), &rule.action, Some(1)),
+        "Transforms": transforms::shown(&rule.transforms),
     })
 }
 
@@ -134,6 +141,6 @@ fn shown_default(listener: &Listener) -> Value {
         "Priority": "default",
         "IsDefault": true,
         "Conditions": [],
-        "Actions": actions::shown(&listener.default_action, None),
+        "Actions": actions::shown(listener.default_authentication.as_ref(), &listener.default_action, None),
     })
 }

@@ -35,8 +35,6 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let name = input.required("Name")?;
     check_name(&name)?;
     input.lacks("TargetType", &["lambda", "alb"])?;
-    input.lacks("IpAddressType", &["ipv6"])?;
-    input.one_of("IpAddressType", &["ipv4"])?;
     let protocol_version = input.one_of("ProtocolVersion", &["HTTP1", "HTTP2", GRPC])?.unwrap_or("HTTP1".into());
     let grpc = protocol_version == GRPC;
     let default_check = HealthCheck {
@@ -55,6 +53,7 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
         protocol_version,
         port: input.number("Port", 1..=u16::MAX)?.ok_or_else(|| input.missing("Port"))?,
         target_type: input.parsed("TargetType")?.unwrap_or(TargetType::Instance),
+        family: input.parsed("IpAddressType")?.unwrap_or(Family::Ipv4),
         vpc: input.required("VpcId")?,
         health_check: read_health_check(input, default_check, grpc)?,
         load_balancer: None,
@@ -64,10 +63,12 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     };
     input.finish()?;
     ensure!(world.vpcs.contains_key(&group.vpc), INVALID, "the VPC '{}' does not exist", group.vpc);
+    let suits = group.family == Family::Ipv4 || world.vpcs[&group.vpc].ipv6_cidr.is_some();
+    ensure!(suits, INVALID_CONFIGURATION, "an IPv6 target group needs an IPv6 block, which {} lacks", group.vpc);
 
     if let Some(old) = world.target_groups.values().find(|old| old.name.eq_ignore_ascii_case(&group.name)) {
         let same = (old.protocol, old.port, old.target_type) == (group.protocol, group.port, group.target_type)
-            && (&old.protocol_version, &old.vpc) == (&group.protocol_version, &group.vpc)
+            && (&old.protocol_version, &old.vpc, old.family) == (&group.protocol_version, &group.vpc, group.family)
             && old.health_check == group.health_check;
         ensure!(same, "DuplicateTargetGroupName", "'{}' exists with other settings", group.name);
         return Ok(json!({"TargetGroups": [shown(old)]}));
@@ -153,7 +154,7 @@ fn shown(group: &TargetGroup) -> Value {
         "Port": group.port,
         "VpcId": group.vpc,
         "TargetType": group.target_type.as_str(),
-        "IpAddressType": "ipv4",
+        "IpAddressType": group.family.as_str(),
         "HealthCheckEnabled": true,
         "HealthCheckProtocol": check.protocol.as_str(),
         "HealthCheckPort": check.port.map_or("traffic-port".into(), |port| port.to_string()),

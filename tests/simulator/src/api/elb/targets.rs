@@ -1,7 +1,7 @@
 //! Registering targets, and reading their health.
 
 use std::collections::BTreeSet;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
@@ -16,9 +16,9 @@ fn read(input: &Input, group: &TargetGroup) -> Result<Vec<(TargetKey, Option<Str
         let id = target.required("Id")?;
         let well_formed = match group.target_type {
             TargetType::Instance => id.starts_with("i-"),
-            TargetType::Ip => id.parse::<Ipv4Addr>().is_ok(),
+            TargetType::Ip => id.parse().is_ok_and(|it: IpAddr| Family::of(it) == group.family && it.to_string() == id),
         };
-        ensure!(well_formed, INVALID, "'{id}' is not a valid target of type {}", group.target_type);
+        ensure!(well_formed, INVALID, "'{id}' is not a valid {} target of type {}", group.family, group.target_type);
         let port = target.number("Port", 1..=u16::MAX)?.unwrap_or(group.port);
         Ok(((id, port), target.text("AvailabilityZone")))
     };
@@ -26,19 +26,22 @@ fn read(input: &Input, group: &TargetGroup) -> Result<Vec<(TargetKey, Option<Str
 }
 
 fn check(world: &World, group: &TargetGroup, id: &str, zone: Option<&str>) -> Result<()> {
-    let Ok(address) = id.parse::<Ipv4Addr>() else {
+    let Ok(address) = id.parse::<IpAddr>() else {
         ensure!(zone.is_none(), INVALID, "an instance target takes no Availability Zone");
         let instance = world.instances.get(id).filter(|instance| instance.vpc == group.vpc);
         let running = instance.is_some_and(|instance| instance.state == InstanceState::Running);
         ensure!(running, "InvalidTarget", "'{id}' is not a running instance in {}", group.vpc);
+        let has_ipv6 = world.interfaces[&world.instances[id].primary_interface].primary_ipv6_address.is_some();
+        ensure!(has_ipv6 || group.family == Family::Ipv4, "InvalidTarget", "'{id}' has no primary IPv6 address");
         return Ok(());
     };
-    if world.vpcs[&group.vpc].cidr.contains(&address) {
+    if world.vpcs[&group.vpc].contains(address) {
         let own = world.zone_of(&group.vpc, id);
         ensure!(own.is_some(), "InvalidTarget", "'{id}' is in no subnet of {}", group.vpc);
         ensure!(zone.is_none() || zone == own, INVALID, "'{id}' is in another Availability Zone");
     } else {
-        ensure!(is_private(address), "InvalidTarget", "'{id}' is not in the VPC, RFC 1918 or 100.64.0.0/10");
+        let private = matches!(address, IpAddr::V4(address) if is_private(address));
+        ensure!(private, "InvalidTarget", "'{id}' is not in the VPC, RFC 1918 or 100.64.0.0/10");
         ensure!(zone == Some("all"), INVALID, "'{id}' is outside the VPC, so its Availability Zone must be 'all'");
     }
     Ok(())

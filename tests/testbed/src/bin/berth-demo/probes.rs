@@ -1,6 +1,6 @@
 //! One request for each route of an Ingress, and the Service that ought to answer it.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 
 use berth_simulator::{LoadBalancer, Protocol, Request, Simulator, Source, Unreachable};
 use berth_testbed::Bed;
@@ -62,14 +62,11 @@ impl Route {
 }
 
 /// An address in the first range that the load balancer's security groups admit.
-fn admitted_client(aws: &Simulator, load_balancer: &LoadBalancer) -> Option<Ipv4Addr> {
+fn admitted_client(aws: &Simulator, load_balancer: &LoadBalancer) -> Option<IpAddr> {
     let groups = load_balancer.security_groups.iter().filter_map(|id| aws.security_group(id));
     groups.flat_map(|group| group.rules).find_map(|rule| match rule.source {
-        Source::Cidr(range) => match range.hosts().next()? {
-            IpAddr::V4(address) => Some(address),
-            IpAddr::V6(_) => None,
-        },
-        Source::Group(_) => None,
+        Source::Cidr(range) => range.hosts().next().filter(IpAddr::is_ipv4),
+        Source::Group(_) | Source::PrefixList(_) => None,
     })
 }
 

@@ -2,19 +2,19 @@
 //!
 //! An unknown id or a malformed CIDR here is a mistake in the test, and panics.
 
+mod ipv6;
+mod protection;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
-use std::time::{Duration, SystemTime};
 
-use ipnet::Ipv4Net;
+use ipnet::{IpNet, Ipv4Net};
 
-use crate::error::{ApiError, ensure};
+pub use self::protection::CertificateSpec;
 use crate::model::*;
 use crate::simulator::Simulator;
 use crate::world::World;
-
-const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// The route table of a new subnet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,59 +33,6 @@ pub struct Network {
     pub vpc: String,
     pub public_subnets: Vec<String>,
     pub private_subnets: Vec<String>,
-}
-
-/// A certificate to add. Unless told otherwise it is issued, RSA 2048, and valid for another year.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct CertificateSpec {
-    names: Vec<String>,
-    arn: Option<String>,
-    key_type: KeyType,
-    origin: KeyOrigin,
-    status: CertificateStatus,
-    not_after: Option<SystemTime>,
-    tags: Tags,
-}
-
-impl CertificateSpec {
-    pub fn new(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            names: names.into_iter().map(Into::into).collect(),
-            arn: None,
-            key_type: KeyType::Rsa2048,
-            origin: KeyOrigin::AwsManaged,
-            status: CertificateStatus::Issued,
-            not_after: None,
-            tags: Tags::new(),
-        }
-    }
-
-    /// Fixes the ARN. A certificate that already has it is replaced, as by a re-import.
-    pub fn arn(self, arn: &str) -> Self {
-        Self { arn: Some(arn.into()), ..self }
-    }
-
-    pub fn key_type(self, key_type: KeyType) -> Self {
-        Self { key_type, ..self }
-    }
-
-    pub fn origin(self, origin: KeyOrigin) -> Self {
-        Self { origin, ..self }
-    }
-
-    pub fn status(self, status: CertificateStatus) -> Self {
-        Self { status, ..self }
-    }
-
-    pub fn not_after(self, time: SystemTime) -> Self {
-        Self { not_after: Some(time), ..self }
-    }
-
-    pub fn tag(mut self, key: &str, value: &str) -> Self {
-        self.tags.insert(key.into(), value.into());
-        self
-    }
 }
 
 fn owned(tags: &[(&str, &str)]) -> Tags {
@@ -124,14 +71,19 @@ fn pod_interface<'a>(world: &'a mut World, holder: &str) -> &'a mut Interface {
 impl Simulator {
     /// Adds the VPC 10.0.0.0/16 with, in each of three zones, a public subnet (10.0.0.0/20, 10.0.16.0/20,
     /// 10.0.32.0/20) and a private one (10.0.64.0/18, 10.0.128.0/18, 10.0.192.0/18).
-    /// The subnets carry Kubernetes' role tags and `tags`.
+    /// The subnets carry Kubernetes' role tags and `tags`, and each has an IPv6 block.
     pub fn add_network(&self, tags: &[(&str, &str)]) -> Network {
         let vpc = self.add_vpc("10.0.0.0/16", tags);
         let region = self.config().region;
         let add = |cidrs: [&str; 3], routing, role| {
             let tags = [tags, &[(role, "1")]].concat();
             let zones = ["a", "b", "c"].iter().zip(cidrs);
-            zones.map(|(zone, cidr)| self.add_subnet(&vpc, &format!("{region}{zone}"), cidr, routing, &tags)).collect()
+            let subnets = zones.map(|(zone, cidr)| {
+                let id = self.add_subnet(&vpc, &format!("{region}{zone}"), cidr, routing, &tags);
+                self.add_ipv6_block(&id);
+                id
+            });
+            subnets.collect()
         };
         let public = ["10.0.0.0/20", "10.0.16.0/20", "10.0.32.0/20"];
         let private = ["10.0.64.0/18", "10.0.128.0/18", "10.0.192.0/18"];
@@ -158,7 +110,14 @@ impl Simulator {
             };
             existing(&mut world.security_groups, &group).rules.push(from_itself);
             let main_route_table = add_route_table(world, &id, false);
-            let vpc = Vpc { id: id.clone(), cidr, default_security_group: group, main_route_table, tags: owned(tags) };
+            let vpc = Vpc {
+                id: id.clone(),
+                cidr,
+                ipv6_cidr: None,
+                default_security_group: group,
+                main_route_table,
+                tags: owned(tags),
+            };
             world.vpcs.insert(id.clone(), vpc);
             id
         })
@@ -171,7 +130,7 @@ impl Simulator {
         });
     }
 
-    /// `zone` is a full name, such as `eu-central-1a`. Returns the subnet's id.
+    /// `zone` is a full name, such as `eu-central-1a`. Returns the id of the subnet, which has IPv4 only.
     pub fn add_subnet(&self, vpc: &str, zone: &str, cidr: &str, routing: Routing, tags: &[(&str, &str)]) -> String {
         let cidr = parse_cidr(cidr);
         self.world(|world| {
@@ -182,8 +141,15 @@ impl Simulator {
                 _ => add_route_table(world, vpc, routing == Routing::Public),
             };
             let id = world.new_id("subnet");
-            let subnet =
-                Subnet { id: id.clone(), vpc: vpc.into(), zone: zone.into(), cidr, route_table, tags: owned(tags) };
+            let subnet = Subnet {
+                id: id.clone(),
+                vpc: vpc.into(),
+                zone: zone.into(),
+                cidr,
+                ipv6_cidr: None,
+                route_table,
+                tags: owned(tags),
+            };
             world.subnets.insert(id.clone(), subnet);
             id
         })
@@ -197,11 +163,35 @@ impl Simulator {
         })
     }
 
-    /// Admits TCP to a group from `source`, which is a CIDR or a group's id. Returns the rule's id.
+    /// Adds a managed prefix list of the account's own, and returns its id. The entries give it its family.
+    pub fn add_prefix_list(&self, name: &str, max_entries: usize, entries: &[&str]) -> String {
+        let parse = |text: &&str| text.parse::<IpNet>().unwrap_or_else(|_| panic!("{text} is not a CIDR"));
+        let entries: Vec<_> = entries.iter().map(parse).collect();
+        assert!((1..=max_entries).contains(&entries.len()), "{name} needs from 1 to {max_entries} entries");
+        let family = Family::of(entries[0].addr());
+        assert!(entries.iter().all(|entry| Family::of(entry.addr()) == family), "{name} mixes IPv4 and IPv6");
+        self.world(|world| {
+            let id = world.new_id("pl");
+            let list =
+                PrefixList { id: id.clone(), name: name.into(), family, entries, max_entries, owned_by_aws: false };
+            world.prefix_lists.insert(id.clone(), list);
+            id
+        })
+    }
+
+    /// Adds a list that AWS manages, such as CloudFront's. It takes `weight` rules, which EC2 does not tell.
+    pub fn add_aws_prefix_list(&self, name: &str, weight: usize, entries: &[&str]) -> String {
+        let id = self.add_prefix_list(name, weight, entries);
+        self.world(|world| existing(&mut world.prefix_lists, &id).owned_by_aws = true);
+        id
+    }
+
+    /// Admits TCP to a group from a CIDR, or from a group or prefix list by id. Returns the rule's id.
     pub fn allow(&self, group: &str, ports: RangeInclusive<u16>, source: &str) -> String {
         self.world(|world| {
             let source = match source.parse() {
                 Ok(cidr) => Source::Cidr(cidr),
+                Err(_) if world.prefix_lists.contains_key(source) => Source::PrefixList(source.into()),
                 Err(_) => Source::Group(existing(&mut world.security_groups, source).id.clone()),
             };
             let id = world.new_id("sgr");
@@ -320,32 +310,6 @@ impl Simulator {
                 }
             }
         });
-    }
-
-    /// Adds a certificate to ACM, and returns its ARN.
-    pub fn add_certificate(&self, spec: CertificateSpec) -> String {
-        let CertificateSpec { names, arn, key_type, origin, status, not_after, tags } = spec;
-        self.world(|world| {
-            let arn = arn.unwrap_or_else(|| {
-                let uuid = [8, 4, 4, 4, 12].map(|digits| world.hex(digits)).join("-");
-                world.arn("acm", &format!("certificate/{uuid}"))
-            });
-            let not_after = not_after.unwrap_or(world.date() + 365 * DAY);
-            let not_before = world.date().min(not_after) - DAY;
-            let certificate =
-                Certificate { arn: arn.clone(), names, key_type, origin, status, not_before, not_after, tags };
-            world.certificates.insert(arn.clone(), certificate);
-            arn
-        })
-    }
-
-    /// Deletes a certificate. Like ACM, this refuses one that a listener has.
-    pub fn remove_certificate(&self, arn: &str) -> Result<(), ApiError> {
-        self.world(|world| {
-            ensure!(world.certificate_users(arn).is_empty(), "ResourceInUseException", "{arn} is in use");
-            ensure!(world.certificates.remove(arn).is_some(), "ResourceNotFoundException", "{arn} does not exist");
-            Ok(())
-        })
     }
 
     /// Creates, by hand, a load balancer that someone else owns. It has no listeners.
