@@ -11,11 +11,14 @@ use elb::operation::create_listener::builders::CreateListenerFluentBuilder;
 use elb::operation::create_load_balancer::builders::CreateLoadBalancerFluentBuilder;
 use elb::operation::create_rule::builders::CreateRuleFluentBuilder;
 use elb::operation::create_target_group::builders::CreateTargetGroupFluentBuilder;
+use elb::operation::modify_target_group_attributes::builders::ModifyTargetGroupAttributesFluentBuilder;
 use elb::operation::register_targets::builders::RegisterTargetsFluentBuilder;
 use elb::types::*;
 
 pub const POD_PORT: u16 = 8080;
 pub const INVALID: &str = "ValidationError";
+pub const BAD_ACTION: &str = "InvalidLoadBalancerAction";
+pub const BAD_CONFIGURATION: &str = "InvalidConfigurationRequest";
 
 pub struct Bed {
     pub sim: Simulator,
@@ -100,6 +103,12 @@ impl Bed {
 
     pub fn register(&self, group: &str, id: &str) -> RegisterTargetsFluentBuilder {
         self.elb.register_targets().target_group_arn(group).targets(target(id))
+    }
+
+    pub fn tune_group(&self, group: &str, attributes: &[(&str, &str)]) -> ModifyTargetGroupAttributesFluentBuilder {
+        let attribute = |&(key, value): &(&str, &str)| TargetGroupAttribute::builder().key(key).value(value).build();
+        let call = self.elb.modify_target_group_attributes().target_group_arn(group);
+        call.set_attributes(Some(attributes.iter().map(attribute).collect()))
     }
 
     pub async fn site(&self, name: &str) -> Site {
@@ -197,7 +206,7 @@ pub fn redirect(protocol: &str, port: &str) -> Action {
     Action::builder().r#type(ActionTypeEnum::Redirect).redirect_config(config).build()
 }
 
-fn owned(values: &[&str]) -> Option<Vec<String>> {
+pub fn owned(values: &[&str]) -> Option<Vec<String>> {
     Some(values.iter().map(|&value| value.into()).collect())
 }
 

@@ -18,14 +18,23 @@ macro_rules! refused {
     }};
 }
 
+mod attributes;
+mod authentication;
 mod bed;
+mod conditions;
 mod ec2;
 mod faults;
+mod ipv6;
 mod listeners;
 mod load_balancers;
+mod mutual_tls;
 mod other_services;
+mod prefix_lists;
 mod quotas;
 mod rules;
 mod sockets;
+mod stickiness;
 mod targets;
 mod traffic;
+mod transforms;
+mod waf;

@@ -4,8 +4,6 @@ use aws_sdk_elasticloadbalancingv2::types::*;
 
 use crate::bed::*;
 
-const BAD_ACTION: &str = "InvalidLoadBalancerAction";
-
 #[tokio::test]
 async fn conditions_are_checked() {
     let bed = Bed::new().await;
@@ -122,4 +120,24 @@ async fn a_target_group_serves_one_load_balancer_at_a_time() {
     bed.rule(&b.listener, 1, "/", forward(&group)).await;
     assert!(ok!(bed.elb.describe_target_groups().load_balancer_arn(&a.arn)).target_groups().is_empty());
     assert_eq!(ok!(bed.elb.describe_target_groups().names("g")).target_groups()[0].load_balancer_arns(), [b.arn]);
+}
+
+#[tokio::test]
+async fn each_part_of_a_redirect_has_its_own_keywords() {
+    let bed = Bed::new().await;
+    let site = bed.site("a").await;
+    let create = |host: &str, path: &str, query: &str| {
+        let config = RedirectActionConfig::builder().status_code(RedirectActionStatusCodeEnum::Http302);
+        let config = config.host(host).path(path).query(query).build();
+        let action = Action::builder().r#type(ActionTypeEnum::Redirect).redirect_config(config).build();
+        bed.create_rule(&site.listener, 1, "/*", action)
+    };
+    refused!(bed, INVALID, create("#{path}.test", "/", ""));
+    refused!(bed, INVALID, create("b.test", "#{path}", ""));
+    refused!(bed, INVALID, create("b.test", "/#{query}", ""));
+    refused!(bed, INVALID, create("b.test", "/", "?a=1"));
+    refused!(bed, BAD_ACTION, create("#{host}", "/#{path}", "a=1"));
+    ok!(create("www.#{host}", "/new/#{path}", "#{query}&from=#{port}"));
+    let response = bed.sim.send(&site.get("a.test", "/x?y=1")).await.unwrap();
+    assert_eq!(response.headers["location"], "http://www.a.test:80/new/x?y=1&from=80");
 }

@@ -4,7 +4,7 @@ use berth_simulator::{CallOutcome, Config, Echo, Fault, Server, Simulator, Stand
 
 use crate::bed::*;
 
-async fn served() -> (Bed, Server) {
+pub async fn served() -> (Bed, Server) {
     let sim = Simulator::new(Config::instant());
     let server = sim.serve().await.unwrap();
     (Bed::through(server.sdk_loader(), sim).await, server)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use berth_simulator::{Config, Scheme, Unreachable};
 use berth_testbed::json::{items, text};
-use berth_testbed::{Bed, elb};
+use berth_testbed::{Bed, Visit, elb};
 use futures::FutureExt;
 use serde_json::json;
 
@@ -60,6 +60,26 @@ async fn a_request_follows_the_published_address_to_a_pod() {
     assert!(answer.body.contains(r#""host":"shop.example.com""#), "{answer:?}");
     let error = bed.get("shop/web", "https://other.example.com/").await.unwrap_err();
     assert!(matches!(error.downcast_ref(), Some(Unreachable::BadCertificate(_))));
+}
+
+#[tokio::test]
+async fn a_visit_carries_its_details_and_brings_back_cookies() {
+    let bed = Bed::new(IDLER, Config::instant()).await;
+    bed.service("shop", "web", 80, 1).await;
+    bed.api.apply(INGRESS).await;
+    serve(&bed, "ip", &bed.pods("shop/web")[0].address.to_string(), Bed::POD_PORT).await;
+    let group = bed.aws.target_group("web").unwrap().arn;
+    let sticky = [("Attributes.member.1.Key", "stickiness.enabled"), ("Attributes.member.1.Value", "true")];
+    bed.aws.by_hand("ModifyTargetGroupAttributes", &[("TargetGroupArn", &group), sticky[0], sticky[1]]).unwrap();
+
+    let cookies = bed.get("shop/web", URL).await.unwrap().cookies();
+    assert!(cookies.starts_with("AWSALB="), "{cookies}");
+    let visit = Visit::get(&format!("{URL}?id=1")).method("PUT").cookie(&cookies).client([198, 51, 100, 7]);
+    let answer = bed.send("shop/web", &visit).await.unwrap();
+    assert_eq!(answer.header("server"), Some("awselb/2.0"));
+    let echo = answer.echo().unwrap();
+    assert_eq!([echo.method, echo.path, echo.forwarded_for], ["PUT", "/cart?id=1", "198.51.100.7"]);
+    assert_eq!(echo.headers["cookie"], cookies);
 }
 
 #[tokio::test]

@@ -30,7 +30,6 @@ pub(super) fn read(
     let (mut first, mut last) = (Vec::new(), Vec::new());
     for action in &actions {
         let order: Option<u32> = action.number("Order", 1..=50_000)?;
-        ensure!(order.is_some() || actions.len() == 1, INVALID, "each of several actions needs an Order");
         let kind = action.required("Type")?;
         let known = TYPES.into_iter().find(|(known, _)| *known == kind);
         let (_, own) = known.ok_or_else(|| action.invalid("Type", format!("'{kind}' is not a type of action")))?;
@@ -51,6 +50,8 @@ pub(super) fn read(
     ensure!(actions.is_empty() || last.len() == 1, INVALID_ACTION, "one forward, redirect or fixed-response is needed");
     ensure!(first.len() <= 1, INVALID_ACTION, "only one authentication action is allowed");
     let Some((order, action)) = last.pop() else { return Ok(None) };
+    let ordered = first.iter().all(|(earlier, _)| earlier.is_some() && order.is_some());
+    ensure!(ordered, INVALID, "each of several actions needs an Order");
     let in_order = first.iter().all(|(earlier, _)| *earlier < order);
     ensure!(in_order, INVALID_ACTION, "the forward, redirect or fixed-response must have the highest Order");
     Ok(Some((first.pop().map(|(_, authentication)| authentication), action)))
