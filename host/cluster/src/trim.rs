@@ -2,7 +2,7 @@
 
 use berth_core::model::{
     Endpoint, EndpointSlice, GatedPod, Ingress, IngressBackend, IngressClass, IngressPath, IngressRule, InstanceId,
-    Namespace, Node, Pairs, READINESS_GATE, Service, ServicePort, ServiceRef, Time,
+    IpFamily, Namespace, Node, Pairs, READINESS_GATE, Service, ServicePort, ServiceRef, Time,
 };
 use k8s_openapi::api::{core::v1 as core, discovery::v1 as discovery, networking::v1 as networking};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -148,6 +148,7 @@ pub(crate) fn service(Object { metadata, spec, .. }: ServiceObject) -> Service {
     Service {
         service_type: filled(spec.type_).unwrap_or_else(|| "ClusterIP".to_owned()),
         annotations,
+        ip_family: if spec.ip_families.is_some_and(|all| all == ["IPv6"]) { IpFamily::V6 } else { IpFamily::V4 },
         selector: spec.selector.unwrap_or_default(),
         ports: spec.ports.into_iter().flatten().filter_map(service_port).collect(),
     }
@@ -174,9 +175,9 @@ pub(crate) fn namespace(Object { metadata, .. }: MetadataObject) -> Namespace {
     Namespace { labels: metadata.labels.unwrap_or_default(), annotations: annotations(metadata.annotations) }
 }
 
-/// Gives the name of its Service too. Absent for a slice that is not IPv4 or has no Service.
+/// Gives the name of its Service too. Absent for a slice that holds names instead of addresses, or has no Service.
 pub(crate) fn slice(slice: discovery::EndpointSlice) -> Option<(String, EndpointSlice)> {
-    let service = slice.metadata.labels?.remove(SERVICE_NAME_LABEL).filter(|_| slice.address_type == "IPv4")?;
+    let service = slice.metadata.labels?.remove(SERVICE_NAME_LABEL).filter(|_| slice.address_type != "FQDN")?;
     let ports = slice.ports.into_iter().flatten().filter(|port| is_tcp(port.protocol.as_deref()));
     let ports = ports.filter_map(|port| Some((port.name.unwrap_or_default(), port.port?.try_into().ok()?)));
     let endpoints = slice.endpoints.into_iter().filter_map(endpoint).collect();

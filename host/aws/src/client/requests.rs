@@ -66,6 +66,8 @@ requests! { elb, ElbRead:
     describe_load_balancers DescribeLoadBalancers DescribeLoadBalancersFluentBuilder DescribeLoadBalancersOutput,
     describe_rules DescribeRules DescribeRulesFluentBuilder DescribeRulesOutput,
     describe_tags DescribeTags DescribeTagsFluentBuilder DescribeTagsOutput,
+    describe_target_group_attributes DescribeTargetGroupAttributes
+        DescribeTargetGroupAttributesFluentBuilder DescribeTargetGroupAttributesOutput,
     describe_target_groups DescribeTargetGroups DescribeTargetGroupsFluentBuilder DescribeTargetGroupsOutput,
     describe_target_health DescribeTargetHealth DescribeTargetHealthFluentBuilder DescribeTargetHealthOutput,
 }
@@ -84,6 +86,8 @@ requests! { elb, ElbWrite:
     modify_listener ModifyListener ModifyListenerFluentBuilder ModifyListenerOutput,
     modify_rule ModifyRule ModifyRuleFluentBuilder ModifyRuleOutput,
     modify_target_group ModifyTargetGroup ModifyTargetGroupFluentBuilder ModifyTargetGroupOutput,
+    modify_target_group_attributes ModifyTargetGroupAttributes
+        ModifyTargetGroupAttributesFluentBuilder ModifyTargetGroupAttributesOutput,
     remove_listener_certificates RemoveListenerCertificates
         RemoveListenerCertificatesFluentBuilder RemoveListenerCertificatesOutput,
     remove_tags RemoveTags RemoveTagsFluentBuilder RemoveTagsOutput,

@@ -7,6 +7,7 @@ mod listeners;
 mod lookup;
 mod security_groups;
 mod sweep;
+mod target_attributes;
 
 use tokio::sync::Mutex;
 

@@ -7,8 +7,8 @@ use aws_sdk_elasticloadbalancingv2::types::{
     LoadBalancerStateEnum, PathPatternConditionConfig, RuleCondition, Tag, TargetGroupTuple,
 };
 use berth_core::model::{
-    Action, Arn, HealthCheck, LoadBalancer, LoadBalancerState, Matcher, Pairs, TargetGroup, TargetGroupName,
-    TargetGroupSpec,
+    Action, Arn, HealthCheck, LoadBalancer, LoadBalancerState, Matcher, Pairs, ProtocolVersion, TargetGroup,
+    TargetGroupName, TargetGroupSpec,
 };
 
 const HOST: &str = "host-header";
@@ -49,20 +49,36 @@ pub(crate) fn load_balancer(shown: &sdk::LoadBalancer) -> Option<LoadBalancer> {
     })
 }
 
-/// Without its tags. There is none for a target type that Berth does not make.
+/// Without its tags and attributes. There is none for a target type that Berth does not make.
 pub(crate) fn target_group(shown: &sdk::TargetGroup) -> Option<(TargetGroupName, TargetGroup)> {
+    fn word<T: std::str::FromStr + Default>(shown: Option<&str>) -> T {
+        shown.and_then(|word| word.parse().ok()).unwrap_or_default()
+    }
+    let protocol_version = word(shown.protocol_version());
+    let codes = shown.matcher().and_then(|matcher| match protocol_version {
+        ProtocolVersion::Grpc => matcher.grpc_code(),
+        ProtocolVersion::Http1 | ProtocolVersion::Http2 => matcher.http_code(),
+    });
     let health_check = HealthCheck {
+        protocol: word(shown.health_check_protocol().map(|protocol| protocol.as_str())),
         port: shown.health_check_port().unwrap_or("traffic-port").to_owned(),
         path: shown.health_check_path().unwrap_or_default().to_owned(),
         interval_seconds: number(shown.health_check_interval_seconds),
         timeout_seconds: number(shown.health_check_timeout_seconds),
         healthy_threshold: number(shown.healthy_threshold_count),
         unhealthy_threshold: number(shown.unhealthy_threshold_count),
-        success_codes: shown.matcher().and_then(|matcher| matcher.http_code()).unwrap_or_default().to_owned(),
+        success_codes: codes.unwrap_or_default().to_owned(),
     };
-    let target_type = shown.target_type()?.as_str().parse().ok()?;
-    let spec = TargetGroupSpec { target_type, port: number(shown.port), health_check };
-    let group = TargetGroup { arn: shown.target_group_arn()?.into(), spec, tags: Pairs::new() };
+    let spec = TargetGroupSpec {
+        target_type: shown.target_type()?.as_str().parse().ok()?,
+        port: number(shown.port),
+        protocol: word(shown.protocol().map(|protocol| protocol.as_str())),
+        protocol_version,
+        ip_family: word(shown.ip_address_type().map(|family| family.as_str())),
+        health_check,
+    };
+    let (tags, attributes) = Default::default();
+    let group = TargetGroup { arn: shown.target_group_arn()?.into(), spec, tags, attributes };
     Some((shown.target_group_name()?.into(), group))
 }
 

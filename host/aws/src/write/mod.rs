@@ -126,6 +126,9 @@ impl<'a> Writer<'a> {
             Change::RemoveTags { resource: Tagged::TargetGroup(name), keys } => self.untag(Some(name), keys).boxed(),
             Change::CreateTargetGroup { name, spec, tags } => self.create_target_group(name, spec, tags).boxed(),
             Change::SetHealthCheck { name, health_check } => self.set_health_check(name, health_check).boxed(),
+            Change::SetTargetGroupAttributes { name, attributes } => {
+                self.set_target_group_attributes(name, attributes).boxed()
+            }
             Change::DeleteTargetGroup { name } => self.delete_target_group(name).boxed(),
             Change::Attach { name, auto_scaling_group } => self.attach(name, auto_scaling_group).boxed(),
             Change::Detach { name, auto_scaling_group } => self.detach(name, auto_scaling_group).boxed(),

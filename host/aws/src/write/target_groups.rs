@@ -1,7 +1,7 @@
 //! Creates, changes and deletes target groups.
 
-use aws_sdk_elasticloadbalancingv2::types::{Matcher, ProtocolEnum};
-use berth_core::model::{Arn, HealthCheck, Pairs, TargetGroup, TargetGroupName, TargetGroupSpec};
+use aws_sdk_elasticloadbalancingv2::types::{Matcher, TargetGroupAttribute};
+use berth_core::model::{Arn, HealthCheck, Pairs, ProtocolVersion, TargetGroup, TargetGroupName, TargetGroupSpec};
 use tokio::time::Instant;
 
 use super::Writer;
@@ -10,18 +10,25 @@ use crate::shapes::elb;
 
 /// Create and modify take the same fields, on builders that share no trait.
 macro_rules! with_health_check {
-    ($request:expr, $check:expr) => {
+    ($request:expr, $check:expr, $version:expr) => {
         $request
             .health_check_enabled(true)
-            .health_check_protocol(ProtocolEnum::Http)
+            .health_check_protocol($check.protocol.as_str().into())
             .health_check_port(&$check.port)
             .health_check_path(&$check.path)
             .health_check_interval_seconds($check.interval_seconds.into())
             .health_check_timeout_seconds($check.timeout_seconds.into())
             .healthy_threshold_count($check.healthy_threshold.into())
             .unhealthy_threshold_count($check.unhealthy_threshold.into())
-            .matcher(Matcher::builder().http_code(&$check.success_codes).build())
+            .matcher(matcher(&$check.success_codes, $version))
     };
+}
+
+fn matcher(codes: &str, version: ProtocolVersion) -> Matcher {
+    match version {
+        ProtocolVersion::Grpc => Matcher::builder().grpc_code(codes).build(),
+        ProtocolVersion::Http1 | ProtocolVersion::Http2 => Matcher::builder().http_code(codes).build(),
+    }
 }
 
 impl Writer<'_> {
@@ -39,11 +46,13 @@ impl Writer<'_> {
         const CALL: &str = "CreateTargetGroup";
         let account = self.account;
         let tags = account.owned(Some(self.id), tags);
-        let request = with_health_check!(self.elb().create_target_group(), spec.health_check)
+        let request = with_health_check!(self.elb().create_target_group(), spec.health_check, spec.protocol_version)
             .name(name.as_str())
             .vpc_id(&account.shared.network.vpc_id)
             .target_type(spec.target_type.as_str().into())
-            .protocol(ProtocolEnum::Http)
+            .protocol(spec.protocol.as_str().into())
+            .protocol_version(spec.protocol_version.as_str())
+            .ip_address_type(spec.ip_family.as_str().into())
             .port(spec.port.into())
             .set_tags(elb::tags(&tags));
         let reply = account.aws.send(request).await?;
@@ -63,19 +72,33 @@ impl Writer<'_> {
             None => return Err(Failure::incomplete("DescribeTags", arn)),
         };
         account.state().recent.created(arn.as_str());
-        self.edit(|holdings| {
-            drop(holdings.target_groups.insert(name.clone(), TargetGroup { arn, spec: spec.clone(), tags }))
-        });
+        let created = TargetGroup { arn, spec: spec.clone(), tags, attributes: Pairs::new() };
+        self.edit(|holdings| drop(holdings.target_groups.insert(name.clone(), created)));
         Ok(())
     }
 
     pub(super) async fn set_health_check(self, name: &TargetGroupName, check: &HealthCheck) -> Result<()> {
         let arn = self.target_group_arn("ModifyTargetGroup", name)?;
-        let request = with_health_check!(self.elb().modify_target_group(), check).target_group_arn(arn.as_str());
+        let version = self.holdings().target_groups.get(name).map(|it| it.spec.protocol_version).unwrap_or_default();
+        let request =
+            with_health_check!(self.elb().modify_target_group(), check, version).target_group_arn(arn.as_str());
         self.account.send_about(arn.as_str(), request).await?;
         self.edit(|holdings| {
             if let Some(group) = holdings.target_groups.get_mut(name) {
                 group.spec.health_check = check.clone();
+            }
+        });
+        Ok(())
+    }
+
+    pub(super) async fn set_target_group_attributes(self, name: &TargetGroupName, attributes: &Pairs) -> Result<()> {
+        let arn = self.target_group_arn("ModifyTargetGroupAttributes", name)?;
+        let each = attributes.iter().map(|(key, value)| TargetGroupAttribute::builder().key(key).value(value).build());
+        let request = self.elb().modify_target_group_attributes().set_attributes(Some(each.collect()));
+        self.account.send_about(arn.as_str(), request.target_group_arn(arn.as_str())).await?;
+        self.edit(|holdings| {
+            if let Some(group) = holdings.target_groups.get_mut(name) {
+                group.attributes.extend(attributes.clone());
             }
         });
         Ok(())

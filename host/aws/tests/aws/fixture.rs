@@ -41,6 +41,7 @@ pub fn group(key: &str) -> TargetGroupName {
 
 pub fn health_check(path: &str) -> HealthCheck {
     HealthCheck {
+        protocol: Protocol::Http,
         port: "traffic-port".into(),
         path: path.into(),
         interval_seconds: 15,
@@ -52,7 +53,7 @@ pub fn health_check(path: &str) -> HealthCheck {
 }
 
 pub fn create_group(key: &str, target_type: TargetType) -> Change {
-    let spec = TargetGroupSpec { target_type, port: 8080, health_check: health_check("/") };
+    let spec = TargetGroupSpec { target_type, port: 8080, health_check: health_check("/"), ..Default::default() };
     Change::CreateTargetGroup { name: group(key), spec, tags: pairs(&[(tags::BACKEND, key)]) }
 }
 

@@ -64,9 +64,10 @@ async fn a_targets_groups_are_those_of_its_own_interface() {
     let [nodes, pods] = ["nodes", "pods"].map(|name| f.simulator.add_security_group(&f.network.vpc_id, name, &[]));
     let node = f.simulator.add_instance(&f.subnets[0], &[&nodes], &[]);
     let second = f.simulator.add_interface(&node.id, &f.subnets[0], &[&pods]);
-    let [a, b, spare] = [&node.id, &second, &second].map(|it| TargetId::Address(f.simulator.allocate_pod_address(it)));
+    let [a, b, spare] =
+        [&node.id, &second, &second].map(|it| TargetId::Address(f.simulator.allocate_pod_address(it).into()));
     let instance = TargetId::Instance(node.id.as_str().into());
-    let outside = TargetId::Address(Ipv4Addr::new(100, 64, 0, 1));
+    let outside = TargetId::Address(Ipv4Addr::new(100, 64, 0, 1).into());
     let asked = [instance.clone(), a.clone(), b.clone(), outside, TargetId::Instance("i-0gone".into())];
     let entry = |target, group: &str| (target, [group.into()].into());
     let expected = [entry(instance, &nodes), entry(a, &nodes), entry(b, &pods)];
@@ -82,7 +83,7 @@ async fn an_address_that_the_filter_misses_is_found_and_an_absent_one_is_not_hun
     let f = Fixture::new().await;
     let node = f.simulator.add_instance(&f.subnets[0], &[], &[]);
     let late = Ipv4Addr::new(10, 0, 1, 1);
-    let asked = [TargetId::Address(f.simulator.allocate_pod_address(&node.id)), TargetId::Address(late)];
+    let asked = [TargetId::Address(f.simulator.allocate_pod_address(&node.id).into()), TargetId::Address(late.into())];
     f.simulator.inject(Fault::empty_list("DescribeNetworkInterfaces").containing("addresses.private-ip-address"));
     f.calls();
     for _ in 0..3 {

@@ -1,5 +1,6 @@
 //! Reads annotations by the table in [`table`].
 
+mod backends;
 mod json;
 mod reference;
 mod syntax;

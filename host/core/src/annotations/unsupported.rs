@@ -8,8 +8,6 @@ pub(super) const PREFIXES: [&str; 3] = ["alb.ingress.kubernetes.io/", "zalando.o
 /// ask for nothing. A name that ends in a dot starts a family.
 const NEEDED: &[(&str, &[&str])] = &[
     ("alb.ingress.kubernetes.io/auth-type", &["none"]),
-    ("alb.ingress.kubernetes.io/backend-protocol", &["HTTP"]),
-    ("alb.ingress.kubernetes.io/backend-protocol-version", &["HTTP1"]),
     ("alb.ingress.kubernetes.io/conditions.", &[]),
     ("alb.ingress.kubernetes.io/jwt-validation", &[]),
     ("alb.ingress.kubernetes.io/mutual-authentication", &[]),
@@ -43,12 +41,6 @@ const IGNORED: &[&str] = &[
     "alb.ingress.kubernetes.io/dry-run-plan",
     "alb.ingress.kubernetes.io/enable-frontend-nlb",
     "alb.ingress.kubernetes.io/frontend-nlb-",
-    "alb.ingress.kubernetes.io/healthcheck-interval-seconds",
-    "alb.ingress.kubernetes.io/healthcheck-path",
-    "alb.ingress.kubernetes.io/healthcheck-port",
-    "alb.ingress.kubernetes.io/healthcheck-protocol",
-    "alb.ingress.kubernetes.io/healthcheck-timeout-seconds",
-    "alb.ingress.kubernetes.io/healthy-threshold-count",
     "alb.ingress.kubernetes.io/ip-address-type",
     "alb.ingress.kubernetes.io/ipam-ipv4-pool-id",
     "alb.ingress.kubernetes.io/listener-attributes.",
@@ -60,12 +52,8 @@ const IGNORED: &[&str] = &[
     "alb.ingress.kubernetes.io/shield-advanced-protection",
     SSL_REDIRECT,
     "alb.ingress.kubernetes.io/subnets",
-    "alb.ingress.kubernetes.io/success-codes",
     "alb.ingress.kubernetes.io/tags",
     "alb.ingress.kubernetes.io/target-control-port.",
-    "alb.ingress.kubernetes.io/target-group-attributes",
-    "alb.ingress.kubernetes.io/target-node-labels",
-    "alb.ingress.kubernetes.io/unhealthy-threshold-count",
     "zalando.org/aws-load-balancer-http2",
 ];
 

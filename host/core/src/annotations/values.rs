@@ -29,6 +29,11 @@ impl Values {
         self.values.get(name).is_some_and(|own| own == value)
     }
 
+    /// Whether this row has a value, or any entry.
+    pub fn has_row(&self, name: &str) -> bool {
+        self.values.contains_key(name) || self.entries(name).next().is_some()
+    }
+
     pub fn items(&self, name: &str) -> impl Iterator<Item = &str> {
         self.values.get(name).into_iter().flat_map(|value| syntax::items(value))
     }

@@ -70,11 +70,14 @@ impl Pretence<'_> {
 
             Change::CreateTargetGroup { name, spec, tags } => {
                 let arn = self.arn("targetgroup", name.as_str());
-                let created = TargetGroup { arn, spec: spec.clone(), tags: tags.clone() };
+                let created = TargetGroup { arn, spec: spec.clone(), tags: tags.clone(), attributes: Pairs::new() };
                 self.holdings()?.target_groups.insert(name.clone(), created);
             }
             Change::SetHealthCheck { name, health_check } => {
                 self.target_group(name)?.spec.health_check = health_check.clone();
+            }
+            Change::SetTargetGroupAttributes { name, attributes } => {
+                self.target_group(name)?.attributes.extend(attributes.clone());
             }
             Change::DeleteTargetGroup { name } => {
                 self.holdings()?.target_groups.remove(name);

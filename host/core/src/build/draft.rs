@@ -26,6 +26,8 @@ pub struct Draft<'a> {
     pub unwatched: Option<String>,
     /// The security groups are not ready for new routes.
     pub closed: bool,
+    /// The target groups that no action may begin to name yet.
+    pub unready: BTreeSet<TargetGroupName>,
     pub blocked: Option<String>,
     pub watch_health: BTreeSet<TargetGroupName>,
     /// The quotas that held a step back.
@@ -48,6 +50,7 @@ impl<'a> Draft<'a> {
             inventory: snapshot.inventory.clone(),
             unwatched: None,
             closed: false,
+            unready: BTreeSet::new(),
             blocked: None,
             watch_health: BTreeSet::new(),
             full: BTreeSet::new(),
@@ -80,7 +83,7 @@ impl<'a> Draft<'a> {
     }
 
     fn permits(&mut self, change: &Change) -> bool {
-        let exist = |action: &Action| action.target_groups().all(|name| self.target_group(name).is_some());
+        let exist = |action: &Action| action.target_groups().all(|name| self.is_usable(name));
         match change {
             Change::CreateRule { action, .. } | Change::ModifyRule { action, .. } => !self.closed && exist(action),
             Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => {
@@ -218,6 +221,11 @@ impl<'a> Draft<'a> {
     /// Whether an action names it, which is when AWS checks its targets' health.
     pub fn is_in_use(&self, name: &TargetGroupName) -> bool {
         self.actions().flat_map(Action::target_groups).any(|used| used == name)
+    }
+
+    /// Whether an action may name it.
+    pub fn is_usable(&self, name: &TargetGroupName) -> bool {
+        self.target_group(name).is_some() && !self.unready.contains(name)
     }
 
     pub fn target_groups(&self) -> impl Iterator<Item = (&TargetGroupName, &TargetGroup)> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{
-    Action, Arn, Backend, ClaimId, Lane, ListenerSpec, LoadBalancerId, Matcher, Route, Step, TargetGroupName,
+    Action, Arn, Backend, ClaimId, Lane, ListenerSpec, LoadBalancerId, Matcher, Pairs, Route, Step, TargetGroupName,
     TargetGroupSpec,
 };
 
@@ -56,6 +56,11 @@ pub struct WantedRule {
 pub struct WantedTargetGroup {
     pub spec: TargetGroupSpec,
     pub backend: Backend,
+    /// As the tag holds them.
+    pub node_labels: String,
+    /// A digest of its health check and attributes. Empty for the defaults.
+    pub variant: String,
+    pub attributes: Pairs,
 }
 
 /// How far one claim has got on one load balancer.

@@ -34,7 +34,7 @@ pub fn presents(listener: &Listener, certificate: &Arn) -> bool {
 
 fn create(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
     let mut spec = wanted.spec.clone();
-    if spec.default_action.serving().is_some_and(|name| draft.target_group(name).is_none()) {
+    if spec.default_action.serving().is_some_and(|name| !draft.is_usable(name)) {
         spec.default_action = not_found();
     }
     draft.push_for(blame(site, port, &spec), Change::CreateListener { port, spec }, "a member listens on this port");

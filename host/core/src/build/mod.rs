@@ -11,6 +11,7 @@ mod health;
 mod lane;
 mod layout;
 mod listeners;
+mod names;
 mod priorities;
 mod rules;
 mod shared;
@@ -18,6 +19,7 @@ mod site;
 mod standing;
 mod table;
 mod target_groups;
+mod tuning;
 mod usage;
 mod wanted;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::names::Names;
 use super::{Layout, WantedRule, access, wanted};
 use crate::model::{Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, tags};
 
@@ -54,11 +55,12 @@ impl<'a> Site<'a> {
         spec: &'a LoadBalancerSpec,
         members: Vec<Member<'a>>,
     ) -> Self {
+        let names = Names::new(snapshot, id, &spec.resource_prefix, &members);
         // The Services of a namespace that is not watched would look missing, and its routes would turn into 503s.
         let draw = |pick: fn(&Member<'a>) -> Option<&'a Config>| {
             let visible = members.iter().filter(|member| snapshot.options.watches(member.claim.namespace()));
             let configs: Vec<_> = visible.filter_map(|member| Some((member.claim, pick(member)?))).collect();
-            wanted::layout(snapshot, id, spec, &configs)
+            wanted::layout(snapshot, id, spec, &names, &configs)
         };
         let mut wanted = draw(|member| member.config);
         for member in &members {

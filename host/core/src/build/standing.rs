@@ -24,6 +24,7 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
             standing.target_groups.iter().all(|name| target_groups::unattached(draft, name).is_empty())
         };
         config.ports.iter().all(serves)
+            && target_groups::are_tuned(draft, site, claim)
             && (!config.proxied || site.wanted.members.get(claim).is_some_and(attached))
             && !leftovers.iter().any(|left| left.owner == Some(claim))
     };

@@ -2,30 +2,30 @@
 
 use super::draft::Draft;
 use super::site::{Blame, Site};
-use super::{Layout, WantedTargetGroup};
+use super::{Layout, WantedTargetGroup, tuning};
 use crate::model::{Arn, AutoScalingGroup, Backend, Change, ClaimId, Pairs, TargetGroupName, tags};
 
 /// AWS's limit for one Auto Scaling group.
 const MAX_ATTACHMENTS: usize = 50;
 
 pub fn tags_of(site: &Site, wanted: &WantedTargetGroup) -> Pairs {
-    site.tags([(tags::BACKEND, &wanted.backend.to_string())])
+    let mut all = site.tags([(tags::BACKEND, &wanted.backend.to_string())]);
+    all.extend((!wanted.node_labels.is_empty()).then(|| (tags::NODE_LABELS.to_owned(), wanted.node_labels.clone())));
+    all
 }
 
 pub fn prepare(draft: &mut Draft, site: &Site) {
     for (name, wanted) in &site.wanted.target_groups {
-        let WantedTargetGroup { spec, backend } = wanted;
-        match draft.target_group(name) {
-            None => {
-                let create =
-                    Change::CreateTargetGroup { name: name.clone(), spec: spec.clone(), tags: tags_of(site, wanted) };
-                draft.push_for(blame(site, name), create, format!("requests go to {backend}"));
-            }
-            Some(live) if live.spec.health_check != spec.health_check => {
-                let set = Change::SetHealthCheck { name: name.clone(), health_check: spec.health_check.clone() };
-                draft.push(set, "its health check differs");
-            }
-            Some(_) => {}
+        let WantedTargetGroup { spec, backend, .. } = wanted;
+        let blame = blame(site, name);
+        if draft.target_group(name).is_none() {
+            let tags = tags_of(site, wanted).into_iter().chain(tuning::first_tags(wanted)).collect();
+            let create = Change::CreateTargetGroup { name: name.clone(), spec: spec.clone(), tags };
+            draft.push_for(blame.clone(), create, format!("requests go to {backend}"));
+        }
+        tuning::apply(draft, &blame, name, wanted);
+        if !tuning::is_done(draft, name, wanted) && !draft.is_in_use(name) {
+            draft.unready.insert(name.clone());
         }
         if *backend == Backend::Nodes {
             attach(draft, name);
@@ -38,9 +38,16 @@ fn uses(layout: &Layout, claim: &ClaimId, name: &TargetGroupName) -> bool {
 }
 
 fn blame(site: &Site, name: &TargetGroupName) -> Blame {
-    let claims = site.wanted.members.keys();
-    let newly = claims.filter(|claim| uses(&site.wanted, claim, name) && !uses(site.accepted(), claim, name));
+    let is_same = site.accepted().target_groups.get(name) == site.wanted.target_groups.get(name);
+    let claims = site.wanted.members.keys().filter(|claim| uses(&site.wanted, claim, name));
+    let newly = claims.filter(|claim| !(is_same && uses(site.accepted(), claim, name)));
     newly.flat_map(|claim| site.blame_claim(claim)).collect()
+}
+
+/// Whether each target group of this claim has the settings that it asks for.
+pub fn are_tuned(draft: &Draft, site: &Site, claim: &ClaimId) -> bool {
+    let mut own = site.wanted.target_groups.iter().filter(|(name, _)| uses(&site.wanted, claim, name));
+    own.all(|(name, wanted)| tuning::is_done(draft, name, wanted))
 }
 
 /// The worker groups that should have this target group and lack it. Target sync registers the instances of those

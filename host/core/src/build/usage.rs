@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::backends::Identity;
 use super::{access, wanted};
-use crate::model::{ClaimId, Config, Protocol, Quota, Settings, Snapshot};
+use crate::model::{ClaimId, Config, Protocol, Quota, ServiceRef, Settings, Snapshot};
 use crate::routing::arrange;
 
 /// A backend that cannot be served yet counts as a target group, so that it fits when it can.
@@ -18,9 +18,10 @@ pub fn usage(snapshot: &Snapshot, settings: &Settings, members: &[(&ClaimId, &Co
     let mut target_groups = BTreeSet::new();
     for (claim, config) in members {
         let namespace = claim.namespace();
+        let settings = |to: &ServiceRef| format!("{:?}", config.settings_of(&to.service));
         target_groups.extend(config.proxied.then(|| Ok(Identity::of_nodes(snapshot))));
         target_groups.extend(config.backends().map(|to| {
-            Identity::of_service(snapshot, namespace, config, to).map_err(|_| (namespace, to, config.target_type))
+            Identity::of_service(snapshot, namespace, config, to).map_err(|_| (namespace, to, settings(to)))
         }));
     }
     let ranges = access::managed_ranges(snapshot, settings).map_or(0, |ranges| ranges.len());

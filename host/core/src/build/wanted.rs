@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::backends::Identity;
+use super::names::Names;
 use super::{Layout, Standing, WantedListener, WantedRule};
 use crate::model::{
-    Action, Arn, ClaimId, Config, ListenerSpec, LoadBalancerId, LoadBalancerSpec, Protocol, ServiceRef, Snapshot,
-    TargetGroupName, Tls, setting,
+    Action, Arn, ClaimId, Config, ListenerSpec, LoadBalancerId, LoadBalancerSpec, Protocol, ServiceRef, Snapshot, Tls,
+    setting,
 };
 use crate::routing::arrange;
 
@@ -25,8 +26,14 @@ pub fn certificates<'a>(members: &Members<'a>, port: u16) -> impl Iterator<Item 
     members.iter().filter(move |(_, config)| config.listens_on(port)).flat_map(|(_, config)| config.certificates())
 }
 
-pub fn layout(snapshot: &Snapshot, id: &LoadBalancerId, spec: &LoadBalancerSpec, members: &Members) -> Layout {
-    let mut drawing = Drawing { snapshot, id, spec, members, names: BTreeMap::new(), layout: Layout::default() };
+pub fn layout(
+    snapshot: &Snapshot,
+    id: &LoadBalancerId,
+    spec: &LoadBalancerSpec,
+    names: &Names,
+    members: &Members,
+) -> Layout {
+    let mut drawing = Drawing { snapshot, id, spec, members, names, layout: Layout::default() };
     for (port, protocol) in ports(members) {
         if let Some(listener) = drawing.listener(port, protocol) {
             drawing.layout.listeners.insert(port, listener);
@@ -40,7 +47,7 @@ struct Drawing<'a> {
     id: &'a LoadBalancerId,
     spec: &'a LoadBalancerSpec,
     members: &'a Members<'a>,
-    names: BTreeMap<Identity, TargetGroupName>,
+    names: &'a Names<'a>,
     layout: Layout,
 }
 
@@ -81,7 +88,7 @@ impl<'a> Drawing<'a> {
         for (claim, config) in self.listening(port) {
             let action = match (&config.default_backend, &first) {
                 _ if config.proxied => self.forward(claim, Identity::of_nodes(self.snapshot)),
-                (Some(backend), None) => self.action(claim, config, backend),
+                (Some(backend), None) => self.action(port, claim, config, backend),
                 (Some(_), Some((winner, _))) => {
                     self.warn(claim, format!("defaultBackend is never used on port {port}: {winner} has one there"));
                     continue;
@@ -98,7 +105,7 @@ impl<'a> Drawing<'a> {
         let mut rules: Vec<WantedRule> = Vec::new();
         for entry in &arrangement.entries {
             let action = match entry.route {
-                Some(route) => self.action(entry.claim, entry.config, &route.backend),
+                Some(route) => self.action(port, entry.claim, entry.config, &route.backend),
                 None => default_action.clone(),
             };
             let (claim, route) = (entry.claim.clone(), entry.route.cloned());
@@ -117,8 +124,10 @@ impl<'a> Drawing<'a> {
         rules
     }
 
-    fn action(&mut self, claim: &ClaimId, config: &Config, backend: &ServiceRef) -> Action {
-        match Identity::of_service(self.snapshot, claim.namespace(), config, backend) {
+    fn action(&mut self, port: u16, claim: &ClaimId, config: &Config, backend: &ServiceRef) -> Action {
+        let protocol = config.ports.iter().find(|own| own.port == port).map(|own| own.protocol).unwrap_or_default();
+        let identity = Identity::of_service(self.snapshot, claim.namespace(), config, backend);
+        match identity.and_then(|identity| identity.behind(protocol, &self.spec.settings)) {
             Ok(identity) => self.forward(claim, identity),
             Err(problem) => {
                 self.warn(claim, format!("{problem}; its routes answer 503"));
@@ -128,12 +137,8 @@ impl<'a> Drawing<'a> {
     }
 
     fn forward(&mut self, claim: &ClaimId, identity: Identity) -> Action {
-        let name = self.names.entry(identity).or_insert_with_key(|identity| {
-            let name = identity.name(self.snapshot, self.id, &self.spec.resource_prefix);
-            self.layout.target_groups.insert(name.clone(), identity.target_group(self.snapshot));
-            name
-        });
-        let name = name.clone();
+        let name = self.names.name(&identity);
+        self.layout.target_groups.entry(name.clone()).or_insert_with(|| self.names.target_group(&identity));
         self.standing(claim).target_groups.insert(name.clone());
         Action::forward(&name)
     }

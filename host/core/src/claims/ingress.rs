@@ -7,7 +7,7 @@ use super::{Problem, class};
 use crate::annotations::{self, SSL_REDIRECT, Values, table};
 use crate::model::{
     Arn, Config, DiscoveredCertificate, Ingress, IngressBackend, IngressPath, ObjectName, PathType, PlacementSpec,
-    Port, Protocol, Route, Scheme, ServiceRef, Snapshot, TargetMode, TargetType,
+    Port, Protocol, Route, Scheme, ServiceRef, Snapshot, TargetMode,
 };
 use crate::routing;
 use crate::text::{quote, some};
@@ -50,11 +50,6 @@ impl Reader<'_> {
         let mut values = annotations::read(&self.object.annotations)?;
         warnings.append(&mut values.warnings);
         let mode = self.snapshot.options.target_mode;
-        let by_mode = match mode {
-            TargetMode::Ip => Some(TargetType::Ip),
-            TargetMode::Instance => Some(TargetType::Instance),
-            TargetMode::Auto | TargetMode::Nodes => None,
-        };
         let mut config = Config {
             settings: values.settings(),
             default_scheme: self.default_scheme(),
@@ -64,7 +59,6 @@ impl Reader<'_> {
             group: values.get(table::sharing::GROUP_NAME),
             order: values.get(table::rules::GROUP_ORDER).unwrap_or_default(),
             alone: values.is(table::sharing::SHARED, "false"),
-            target_type: values.get(table::backends::TARGET_TYPE).or(by_mode),
             deep_wildcards: values.is(table::rules::WILDCARD_HOSTS, "any-depth"),
             share_hosts_with: values.items(table::sharing::SHARE_HOSTS_WITH).map(str::to_owned).collect(),
             pinned: values.is(table::sharing::PIN, "true"),
@@ -72,9 +66,11 @@ impl Reader<'_> {
             ..Config::default()
         };
         config.ports = self.ports(&values, &config, warnings)?;
-        if !config.proxied {
+        if config.proxied {
+            self.check_proxied(&values, warnings)?;
+        } else {
             self.routes(&mut config, warnings)?;
-            self.check_services(&values, &config, warnings)?;
+            self.backends(&values, &mut config, warnings)?;
         }
         Ok(config)
     }
@@ -147,24 +143,6 @@ impl Reader<'_> {
         }
         // Reordering a manifest is no change.
         config.routes.sort_by(|a, b| a.key().cmp(&b.key()));
-        Ok(())
-    }
-
-    /// What holds for one of its Services, of the annotations that may stand on a Service. `values` are the
-    /// claim's own. The warnings are about the Service alone, and [`Self::check_services`] reports them.
-    pub(super) fn backend_values(&self, values: &Values, service: &str) -> Result<Values, String> {
-        let name = ObjectName::new(&self.name.namespace, service);
-        let Some(service) = self.snapshot.cluster.services.get(&name) else { return Ok(values.of_backends()) };
-        let about = |message: String| format!("Service {name}: {message}");
-        let mut own = annotations::read_backend(&service.annotations).map_err(about)?;
-        own.warnings = std::mem::take(&mut own.warnings).into_iter().map(about).collect();
-        Ok(values.of_backends().replaced_by(own))
-    }
-
-    fn check_services(&self, values: &Values, config: &Config, warnings: &mut Vec<String>) -> Result<(), String> {
-        for name in config.backends().map(|backend| &backend.service).collect::<BTreeSet<_>>() {
-            warnings.extend(self.backend_values(values, name)?.warnings);
-        }
         Ok(())
     }
 

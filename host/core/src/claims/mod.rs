@@ -1,5 +1,6 @@
 //! Turns Kubernetes objects into claims: which are ours, and what each asks for.
 
+mod backends;
 mod certificates;
 mod class;
 mod ingress;

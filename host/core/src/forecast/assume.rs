@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::claims;
 use crate::model::{
     AutoScalingGroup, AutoScalingGroups, Certificate, Cluster, Installation, Inventory, Known, Network, ObjectName,
-    Options, Service, ServicePort, ServiceRef, Snapshot, TargetMode, TargetType, Time, digest,
+    Options, Service, ServicePort, Snapshot, TargetMode, TargetType, Time, digest,
 };
 
 const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -67,11 +67,14 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     let seen: BTreeSet<ObjectName> = snapshot.cluster.services.keys().cloned().collect();
     for (id, claim) in claims::read(snapshot).all {
         let Some(config) = claim.wanted() else { continue };
-        let by_nodes = config.target_type == Some(TargetType::Instance);
+        let by_nodes = config.backend_settings.target_type == Some(TargetType::Instance);
         for backend in config.backends() {
             let name = ObjectName::new(id.namespace(), &backend.service);
-            if !seen.contains(&name) && add_port(&mut snapshot.cluster, &name, backend, by_nodes) {
-                assumptions.push(format!("the Service {name} exists and has the port {}", backend.port));
+            let checked = config.backend_settings.health_check.port_name();
+            for port in [backend.port.as_str()].into_iter().chain(checked) {
+                if !seen.contains(&name) && add_port(&mut snapshot.cluster, &name, port, by_nodes) {
+                    assumptions.push(format!("the Service {name} exists and has the port {port}"));
+                }
             }
         }
     }
@@ -82,21 +85,22 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
 }
 
 /// False where it has the port already.
-fn add_port(cluster: &mut Cluster, name: &ObjectName, backend: &ServiceRef, by_nodes: bool) -> bool {
+fn add_port(cluster: &mut Cluster, name: &ObjectName, port: &str, by_nodes: bool) -> bool {
     let blank = || Arc::new(Service { service_type: "ClusterIP".to_owned(), ..Service::default() });
     let service = Arc::make_mut(cluster.services.entry(name.clone()).or_insert_with(blank));
     if by_nodes {
         service.service_type = "NodePort".to_owned();
     }
-    if service.port(&backend.port).is_some() {
+    if service.port(port).is_some() {
         return false;
     }
-    let number = backend.port.parse().ok();
+    let stated = port.parse().ok();
     let free = (1..=u16::MAX).find(|port| service.ports.iter().all(|used| used.port != *port));
+    let number = stated.or(free).unwrap_or_default();
     service.ports.push(ServicePort {
-        name: if number.is_none() { backend.port.clone() } else { String::new() },
-        port: number.or(free).unwrap_or_default(),
-        target_port: backend.port.clone(),
+        name: if stated.is_none() { port.to_owned() } else { String::new() },
+        port: number,
+        target_port: number.to_string(),
         node_port: None,
     });
     true

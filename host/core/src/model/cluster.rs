@@ -1,13 +1,13 @@
 //! Kubernetes objects, trimmed to the fields that Berth reads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{InstanceId, ObjectName, Pairs, Time};
+use super::{InstanceId, IpFamily, ObjectName, Pairs, Time};
 
 /// The readiness gate that Berth opens when AWS finds a pod healthy.
 pub const READINESS_GATE: &str = "berth.dev/target-health";
@@ -95,6 +95,8 @@ pub struct Service {
     pub selector: Pairs,
     /// Only its TCP ports.
     pub ports: Vec<ServicePort>,
+    /// IPv6 only where `spec.ipFamilies` has nothing else.
+    pub ip_family: IpFamily,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -128,7 +130,7 @@ pub struct Namespace {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workloads {
     pub services: BTreeMap<ObjectName, Arc<Service>>,
-    /// The IPv4 EndpointSlices of each Service, by the slice's name.
+    /// The EndpointSlices of each Service, by the slice's name.
     pub slices: BTreeMap<ObjectName, BTreeMap<String, Arc<EndpointSlice>>>,
     pub nodes: BTreeMap<String, Arc<Node>>,
     /// Only the pods that carry [`READINESS_GATE`].
@@ -146,7 +148,7 @@ pub struct EndpointSlice {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint {
-    pub address: Ipv4Addr,
+    pub address: IpAddr,
     /// True when left out.
     pub ready: bool,
     pub terminating: bool,

@@ -1,12 +1,12 @@
 //! What a claim asks for, in terms that know nothing of its kind. Placements store it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, ServiceRef, digest};
+use super::{Arn, BackendSettings, ServiceRef, digest};
 
 /// Defines an enum of plain words that are spelt the same in records, annotations and AWS. The first is the default.
 macro_rules! words {
@@ -53,6 +53,8 @@ words!(Scheme { Internal = "internal", InternetFacing = "internet-facing" });
 words!(LoadBalancerType { Application = "application" });
 words!(Protocol { Http = "HTTP", Https = "HTTPS" });
 words!(TargetType { Ip = "ip", Instance = "instance" });
+words!(ProtocolVersion { Http1 = "HTTP1", Http2 = "HTTP2", Grpc = "GRPC" });
+words!(IpFamily { V4 = "ipv4", V6 = "ipv6" });
 words!(TargetMode { Auto = "auto", Ip = "ip", Instance = "instance", Nodes = "nodes" });
 words!(PathType { Prefix = "Prefix", Exact = "Exact", Pattern = "ImplementationSpecific" });
 words!(
@@ -94,9 +96,15 @@ pub struct Config {
     /// It asks for a load balancer of its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub alone: bool,
-    /// Absent where each Service decides, by having a NodePort or not.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub target_type: Option<TargetType>,
+    /// What holds for each backend whose Service is not in `serviceSettings`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub backend_settings: BackendSettings,
+    /// By name, the Services whose own annotations make a difference.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub service_settings: BTreeMap<String, BackendSettings>,
+    /// The Services that did not exist, so that their annotations are not accounted for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing_services: BTreeSet<String>,
     /// Its wildcard hosts cover any number of labels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deep_wildcards: bool,

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Arn, InstanceId, LoadBalancerId, Matcher, Pairs, Protocol, Quotas, Scheme, SecurityGroupId, SubnetId,
-    TargetGroupName, TargetType, Time,
+    Action, Arn, InstanceId, IpFamily, LoadBalancerId, Matcher, Pairs, Protocol, ProtocolVersion, Quotas, Scheme,
+    SecurityGroupId, SubnetId, TargetGroupName, TargetType, Time,
 };
 
 /// The reason for which something is unknown before its first read has either passed or failed.
@@ -160,21 +160,26 @@ pub struct TargetGroup {
     pub arn: Arn,
     pub spec: TargetGroupSpec,
     pub tags: Pairs,
+    /// They are read only where Berth has set some. One that is missing here is unknown.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: Pairs,
 }
 
-/// A target group that speaks HTTP/1 to IPv4 targets.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct TargetGroupSpec {
     pub target_type: TargetType,
     pub port: u16,
+    pub protocol: Protocol,
+    pub protocol_version: ProtocolVersion,
+    pub ip_family: IpFamily,
     pub health_check: HealthCheck,
 }
 
-/// An HTTP health check.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct HealthCheck {
+    pub protocol: Protocol,
     /// `traffic-port` or a number.
     pub port: String,
     pub path: String,
@@ -182,6 +187,7 @@ pub struct HealthCheck {
     pub timeout_seconds: u16,
     pub healthy_threshold: u16,
     pub unhealthy_threshold: u16,
+    /// gRPC's where the group speaks that, and otherwise HTTP's. Empty where AWS does not show them.
     pub success_codes: String,
 }
 
@@ -275,7 +281,7 @@ pub struct Target {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TargetId {
-    Address(Ipv4Addr),
+    Address(IpAddr),
     Instance(InstanceId),
 }
 

@@ -1,5 +1,6 @@
 //! The plain data that the crates hand to each other.
 
+mod backend;
 mod cluster;
 mod config;
 mod ids;
@@ -14,8 +15,10 @@ pub mod setting;
 mod snapshot;
 mod step;
 pub mod tags;
+pub mod target_attribute;
 mod time;
 
+pub use backend::*;
 pub use cluster::*;
 pub use config::*;
 pub use ids::*;

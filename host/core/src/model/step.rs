@@ -128,6 +128,11 @@ pub enum Change {
         name: TargetGroupName,
         health_check: HealthCheck,
     },
+    /// The attributes that it leaves out stay as they are.
+    SetTargetGroupAttributes {
+        name: TargetGroupName,
+        attributes: Pairs,
+    },
     DeleteTargetGroup {
         name: TargetGroupName,
     },
@@ -197,6 +202,9 @@ impl fmt::Display for Change {
             Self::RemoveTags { resource, keys } => write!(f, "untag {} from {resource}", list(keys)),
             Self::CreateTargetGroup { name, spec, .. } => write!(f, "create {} target group {name}", spec.target_type),
             Self::SetHealthCheck { name, .. } => write!(f, "set the health check of {name}"),
+            Self::SetTargetGroupAttributes { name, attributes } => {
+                write!(f, "set {} on {name}", list(attributes.iter().map(|(key, value)| format!("{key}={value}"))))
+            }
             Self::DeleteTargetGroup { name } => write!(f, "delete target group {name}"),
             Self::Attach { name, auto_scaling_group } => write!(f, "attach {name} to {auto_scaling_group}"),
             Self::Detach { name, auto_scaling_group } => write!(f, "detach {name} from {auto_scaling_group}"),

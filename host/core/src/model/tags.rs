@@ -10,6 +10,12 @@ pub const LOAD_BALANCER: &str = "berth.dev/load-balancer";
 pub const KEY: &str = "berth.dev/key";
 /// On a target group: `nodes`, or `namespace/service:port`.
 pub const BACKEND: &str = "berth.dev/backend";
+/// On a target group: the labels that its nodes must have, as [`node_labels`] writes them.
+pub const NODE_LABELS: &str = "berth.dev/node-labels";
+/// On a target group whose health check or attributes are not the defaults: a digest of them.
+pub const SETTINGS: &str = "berth.dev/settings";
+/// On a target group: the short names of the attributes that Berth may have set, and so has to reset.
+pub const ATTRIBUTES: &str = "berth.dev/attributes";
 
 /// Existing tooling looks for this pair and for [`CLUSTER_ID`]. Another controller writes them too.
 pub const APPLICATION: (&str, &str) = ("kubernetes:application", "kube-ingress-aws-controller");
@@ -37,6 +43,18 @@ pub fn owner(installation: &Installation, tags: &Pairs) -> Option<LoadBalancerId
 /// The description that marks a security group rule as ours, in whoever's group it stands.
 pub fn rule_description(installation: &Installation) -> String {
     format!("{INSTALLATION}={}", installation.id())
+}
+
+/// `key=value` for each label, with a space between. Every character of a label is legal in a tag.
+pub fn node_labels(labels: &Pairs) -> String {
+    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
+}
+
+/// Whether a node with these labels belongs in a target group with these tags.
+pub fn selects_node(tags: &Pairs, labels: &Pairs) -> bool {
+    let mut wanted =
+        tags.get(NODE_LABELS).into_iter().flat_map(|all| all.split(' ')).filter_map(|one| one.split_once('='));
+    wanted.all(|(key, value)| labels.get(key).is_some_and(|own| own == value))
 }
 
 pub fn is_legal(character: char) -> bool {

@@ -207,6 +207,7 @@ fn follow(old: &Config, new: &Config) -> Config {
     if old.default_backend.is_some() && new.default_backend.is_some() {
         config.default_backend = new.default_backend.clone();
     }
+    config.follow_backend_settings(new);
     config
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::View;
 use super::group::{Group, some_of};
 use super::wanted::Wanted;
-use crate::model::{AutoScalingGroup, InstanceId, Node, Target, TargetId, Workloads};
+use crate::model::{AutoScalingGroup, InstanceId, Node, Target, TargetId, Workloads, tags};
 
 const LEAVING_TAINTS: [&str; 3] =
     ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"];
@@ -21,8 +21,12 @@ const MOST_ATTACHMENTS: usize = 50;
 
 /// The Service is not looked at: a group whose NodePort has changed serves until the planner has replaced it.
 pub fn for_node_port(group: &Group, workloads: &Workloads) -> Wanted {
-    let nodes = workloads.nodes.values().map(AsRef::as_ref);
-    let targets: BTreeMap<_, _> = nodes.filter_map(|node| candidate(group, node)).collect();
+    let nodes = || workloads.nodes.values().filter(|node| tags::selects_node(&group.found.tags, &node.labels));
+    let targets: BTreeMap<_, _> = nodes().filter_map(|node| candidate(group, node)).collect();
+    if let Some(labels) = group.found.tags.get(tags::NODE_LABELS).filter(|_| nodes().next().is_none()) {
+        let problem = Some(format!("no Node has the labels {labels}, which target-node-labels asks for"));
+        return Wanted { problem, ..Wanted::default() };
+    }
     // Beside usable nodes, those outside EC2 are how the cluster was meant to be.
     let unusable = workloads.nodes.iter().filter(|(_, node)| targets.is_empty() && node.instance.is_none());
     let problem = some_of(unusable.map(|(name, _)| name)).map(|names| {

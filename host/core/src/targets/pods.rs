@@ -7,7 +7,7 @@ use super::clock::Clock;
 use super::nodes;
 use super::tracked::Tracked;
 use super::wanted::Wanted;
-use crate::model::{Endpoint, GatedPod, Node, ObjectName, ServicePort, Target, TargetId, Time, Workloads};
+use crate::model::{Endpoint, GatedPod, IpFamily, Node, ObjectName, ServicePort, Target, TargetId, Time, Workloads};
 
 /// A kubelet that is back in touch reports its node first, and its pods within ten seconds.
 const RECOVERY: Duration = Duration::from_secs(15);
@@ -41,6 +41,7 @@ pub fn service_port<'a>(workloads: &'a Workloads, service: &ObjectName, port: u1
 pub fn wanted(
     service: &ObjectName,
     port: u16,
+    family: IpFamily,
     tracked: &Tracked,
     workloads: &Workloads,
     silent: &SilentNodes,
@@ -49,7 +50,7 @@ pub fn wanted(
     let mut wanted = Wanted::default();
     for slice in workloads.slices.get(service).into_iter().flat_map(BTreeMap::values) {
         let pod_port = port_name.and_then(|name| slice.ports.get(name));
-        for endpoint in &slice.endpoints {
+        for endpoint in slice.endpoints.iter().filter(|one| one.address.is_ipv6() == (family == IpFamily::V6)) {
             let id = TargetId::Address(endpoint.address);
             let target = pod_port.map(|&port| Target { id: id.clone(), port });
             let node = endpoint.node.as_ref().and_then(|name| workloads.nodes.get(name)).map(AsRef::as_ref);

@@ -94,6 +94,11 @@ fn a_backend_with_no_healthy_target_is_left_without_waiting() {
     assert_eq!(world.get(80, "a.io", "/"), "a/new");
 }
 
+fn with_target_type(target_type: TargetType, mut config: Config) -> Config {
+    config.backend_settings.target_type = Some(target_type);
+    config
+}
+
 #[test]
 fn a_change_of_target_type_is_staged_too() {
     let mut world = World::new();
@@ -104,7 +109,7 @@ fn a_change_of_target_type_is_staged_too() {
         |world: &mut World| world.holdings().target_groups.values().map(|it| it.spec.clone()).collect::<Vec<_>>();
     assert!(matches!(only(&mut world)[..], [TargetGroupSpec { target_type: TargetType::Instance, port: 30080, .. }]));
 
-    world.service("a", "web").annotations.insert("alb.ingress.kubernetes.io/target-type".into(), "ip".into());
+    world.put("a", with_target_type(TargetType::Ip, config(&[("a.io", "/", "web")])));
     assert_eq!(calls(&world.converge()), ["CreateTargetGroup", "ModifyRule", "ModifyRule", "DeleteTargetGroup"]);
     assert!(matches!(only(&mut world)[..], [TargetGroupSpec { target_type: TargetType::Ip, port: 8080, .. }]));
 }
@@ -151,7 +156,7 @@ fn a_backend_that_cannot_be_served_gives_503_on_its_own_routes() {
     let mut world = World::new();
     let routes = ["gone", "external", "portless", "web"].map(|name| route("a.io", &format!("/{name}"), name));
     world.put("a", Config { routes: routes.to_vec(), ..config(&[]) });
-    world.put("b", Config { target_type: Some(TargetType::Instance), ..config(&[("b.io", "/", "web")]) });
+    world.put("b", with_target_type(TargetType::Instance, config(&[("b.io", "/", "web")])));
     world.snapshot.cluster.services.remove(&ObjectName::new("a", "gone"));
     world.service("a", "external").service_type = "ExternalName".to_owned();
     world.service("a", "portless").ports.clear();

@@ -58,7 +58,7 @@ fn values_get_their_canonical_spelling() {
     assert_eq!(list(both.named_certificates), "arn:1, arn:2");
     assert_eq!(config(&[("group.name", "team.a-1")]).group.unwrap(), "team.a-1");
     assert_eq!(config(&[("group.order", "-1000")]).order, -1000);
-    assert_eq!(config(&[("target-type", "ip")]).target_type, Some(TargetType::Ip));
+    assert_eq!(config(&[("target-type", "ip")]).backend_settings.target_type, Some(TargetType::Ip));
     assert_eq!(config(&[(SHARE, "c, b")]).share_hosts_with, ["b", "c"]);
     assert_eq!(config(&[(DRAIN, "1m 30s")]).move_drain_seconds, Some(90));
     assert!(config(&[("zalando.org/aws-load-balancer-shared", "false")]).alone);
@@ -115,7 +115,7 @@ fn what_is_doubtful_misspelt_or_ignored_gets_a_warning() {
         ("berth.dev/move-drian", "1s", "did you mean berth.dev/move-drain?"),
         ("zalando.org/aws-load-balancer-sslcert", "a", "did you mean zalando.org/aws-load-balancer-ssl-cert?"),
         ("berth.dev/nothing-like-it", "", "unknown annotation"),
-        ("healthcheck-path", "/", "not supported, and ignored"),
+        ("ipam-ipv4-pool-id", "ipam-pool-1", "not supported, and ignored"),
         ("inbound-cidrs", "10.0.0.0/8,::/0", "::/0 has no effect"),
         ("certificate-arn", "my-certificate", "does not look like an ARN"),
         ("zalando.org/aws-load-balancer-scheme", "private", "counts as \"internet-facing\""),

@@ -8,6 +8,7 @@ mod world;
 mod annotations;
 mod answers;
 mod asking;
+mod backends;
 mod budgets;
 mod certificates;
 mod classes;

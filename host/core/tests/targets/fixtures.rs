@@ -1,7 +1,7 @@
 //! Short ways to fill a [`World`]. Everything is in the namespace `shop` and on one load balancer.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use berth_core::model::*;
@@ -52,7 +52,7 @@ impl World {
     /// The endpoint of the pod `pN` at 10.0.0.N, which is added, ready, if it is not there.
     pub fn pod(&mut self, service: &str, number: u8) -> &mut Endpoint {
         let endpoints = &mut self.slice(service, "a").endpoints;
-        let address = Ipv4Addr::new(10, 0, 0, number);
+        let address = IpAddr::from([10, 0, 0, number]);
         if endpoints.iter().all(|endpoint| endpoint.address != address) {
             let pod = Some(format!("p{number}"));
             endpoints.push(Endpoint { address, ready: true, terminating: false, pod, node: None, zone: None });
@@ -61,7 +61,7 @@ impl World {
     }
 
     pub fn delete_pod(&mut self, service: &str, number: u8) {
-        self.slice(service, "a").endpoints.retain(|endpoint| endpoint.address.octets()[3] != number);
+        self.slice(service, "a").endpoints.retain(|endpoint| endpoint.address != IpAddr::from([10, 0, 0, number]));
         self.workloads.gated_pods.remove(&name(&format!("p{number}")));
     }
 
@@ -94,17 +94,9 @@ impl World {
             Listener { arn: Arn::default(), ours: true, spec, certificates: [].into(), rules: BTreeMap::new() };
         let listeners = &mut self.load_balancer().listeners;
         listeners.insert(listeners.keys().last().map_or(1, |last| last + 1), listener);
-        let health_check = HealthCheck {
-            port: "traffic-port".into(),
-            path: "/".into(),
-            interval_seconds: 15,
-            timeout_seconds: 5,
-            healthy_threshold: 2,
-            unhealthy_threshold: 2,
-            success_codes: "200".into(),
-        };
-        let spec = TargetGroupSpec { target_type, port, health_check };
-        let found = TargetGroup { arn: group.into(), spec, tags: pairs(tags::BACKEND, backend) };
+        let health_check = BackendSettings::default().health_check();
+        let spec = TargetGroupSpec { target_type, port, health_check, ..TargetGroupSpec::default() };
+        let found = TargetGroup { arn: group.into(), spec, tags: pairs(tags::BACKEND, backend), attributes: [].into() };
         self.holdings().target_groups.entry(group.into()).or_insert(found)
     }
 

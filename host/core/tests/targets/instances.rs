@@ -1,6 +1,6 @@
 //! Which nodes an `instance` group holds.
 
-use berth_core::model::{Node, TargetType};
+use berth_core::model::{Node, TargetType, tags};
 
 use crate::fixtures::pairs;
 use crate::world::{NOTHING, World, writes};
@@ -72,4 +72,19 @@ fn an_old_group_keeps_its_own_port_when_the_node_port_changes() {
     world.service("web").ports[0].node_port = Some(30090);
     world.group("new", "shop/web:80", TargetType::Instance, 30090);
     assert_eq!(writes(world.settle()), ["register new i-1:30090, i-2:30090"]);
+}
+
+#[test]
+fn only_nodes_with_all_the_labels_are_targets() {
+    let mut world = World::new();
+    let group = world.group("web", "shop/web:80", TargetType::Instance, 30080);
+    group.tags.insert(tags::NODE_LABELS.into(), "example.com/pool=edge spot=".into());
+    world.node("i-1").labels = pairs("example.com/pool", "edge");
+    world.node("i-2").labels = pairs("spot", "");
+    assert_eq!(writes(world.settle()), NOTHING);
+    assert!(world.problem("web").contains("no Node has the labels"));
+    world.node("i-1").labels.extend(pairs("spot", ""));
+    assert_eq!(writes(world.settle()), ["register web i-1:30080"]);
+    world.node("i-1").labels.extend(pairs("spot", "yes"));
+    assert_eq!(writes(world.settle()), ["deregister web i-1:30080"]);
 }

@@ -1,0 +1,31 @@
+//! Reads the attributes of the target groups on which Berth has set some. Each takes a call of its own.
+
+use std::collections::BTreeMap;
+
+use berth_core::model::{Holdings, TargetGroup, TargetGroupName, tags};
+
+use crate::client::Aws;
+
+impl Aws {
+    /// A read that fails holds nothing else up. What was known stays, and the planner writes what is not known.
+    pub(super) async fn fill_target_attributes(
+        &self,
+        groups: &mut BTreeMap<TargetGroupName, TargetGroup>,
+        held: &Holdings,
+    ) {
+        for (name, group) in groups.iter_mut().filter(|(_, group)| group.tags.contains_key(tags::ATTRIBUTES)) {
+            let request = self.sdk.elb.describe_target_group_attributes().target_group_arn(group.arn.as_str());
+            group.attributes = match self.send(request).await {
+                Ok(reply) => {
+                    let all = reply.attributes.into_iter().flatten();
+                    all.filter_map(|one| Some((one.key?, one.value.unwrap_or_default()))).collect()
+                }
+                Err(failure) => {
+                    tracing::warn!(target_group = %name, %failure, "cannot read its attributes; what was known stays");
+                    let before = held.target_groups.get(name).filter(|before| before.arn == group.arn);
+                    before.map(|before| before.attributes.clone()).unwrap_or_default()
+                }
+            };
+        }
+    }
+}

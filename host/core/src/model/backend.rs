@@ -1,0 +1,105 @@
+//! What a claim asks of the target groups of its backends.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Config, HealthCheck, Pairs, Protocol, ProtocolVersion, TargetType, is_default};
+
+/// Stands for the port that a target takes requests on.
+pub const TRAFFIC_PORT: &str = "traffic-port";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BackendSettings {
+    /// Absent where the Service decides, by having a NodePort or not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_type: Option<TargetType>,
+    /// The labels that a node needs to be an `instance` target.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_labels: Pairs,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub protocol: Protocol,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub protocol_version: ProtocolVersion,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub health_check: HealthCheckSettings,
+    /// Target group attributes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: Pairs,
+}
+
+/// What is absent has its default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthCheckSettings {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
+    /// `traffic-port`, a number, or the name of one of the Service's ports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval_seconds: Option<u16>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u16>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub healthy_threshold: Option<u16>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unhealthy_threshold: Option<u16>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub success_codes: Option<String>,
+}
+
+impl HealthCheckSettings {
+    /// The Service port that it names, if it names one.
+    pub fn port_name(&self) -> Option<&str> {
+        self.port.as_deref().filter(|port| *port != TRAFFIC_PORT && port.parse::<u16>().is_err())
+    }
+}
+
+impl BackendSettings {
+    /// With the defaults filled in. Its port may still be a name.
+    pub fn health_check(&self) -> HealthCheck {
+        let stated = self.health_check.clone();
+        let (path, codes) = match self.protocol_version {
+            ProtocolVersion::Grpc => ("/AWS.ALB/healthcheck", "12"),
+            ProtocolVersion::Http1 | ProtocolVersion::Http2 => ("/", "200"),
+        };
+        HealthCheck {
+            protocol: stated.protocol.unwrap_or(self.protocol),
+            port: stated.port.unwrap_or_else(|| TRAFFIC_PORT.to_owned()),
+            path: stated.path.unwrap_or_else(|| path.to_owned()),
+            interval_seconds: stated.interval_seconds.unwrap_or(15),
+            timeout_seconds: stated.timeout_seconds.unwrap_or(5),
+            healthy_threshold: stated.healthy_threshold.unwrap_or(2),
+            unhealthy_threshold: stated.unhealthy_threshold.unwrap_or(2),
+            success_codes: stated.success_codes.unwrap_or_else(|| codes.to_owned()),
+        }
+    }
+}
+
+impl Config {
+    pub fn settings_of(&self, service: &str) -> &BackendSettings {
+        self.service_settings.get(service).unwrap_or(&self.backend_settings)
+    }
+
+    /// Takes on what `new` asks of each Service that both use.
+    pub fn follow_backend_settings(&mut self, new: &Self) {
+        let (mut settings, mut missing) = (BTreeMap::new(), self.missing_services.clone());
+        for service in self.backends().map(|backend| &backend.service) {
+            let source = if new.backends().any(|other| other.service == *service) { new } else { &*self };
+            if *source.settings_of(service) != new.backend_settings {
+                settings.insert(service.clone(), source.settings_of(service).clone());
+            }
+            match source.missing_services.contains(service) {
+                true => missing.insert(service.clone()),
+                false => missing.remove(service),
+            };
+        }
+        self.backend_settings = new.backend_settings.clone();
+        (self.service_settings, self.missing_services) = (settings, missing);
+    }
+}
