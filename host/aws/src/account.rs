@@ -1,11 +1,11 @@
 //! One installation's view of an account: the handle that readers, writers and target sync share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use berth_core::model::{Arn, Installation, Inventory, LoadBalancerId, Network, Pairs};
+use berth_core::model::{Arn, Installation, Inventory, LoadBalancerId, Network, Pairs, TargetGroupName};
 use tokio::sync::watch;
 
 use crate::client::{Aws, Priority};
@@ -46,6 +46,8 @@ pub struct Interests {
     pub certificates: bool,
     pub awaiting_certificate: bool,
     pub auto_scaling_groups: bool,
+    /// Those of others, to be looked up by name.
+    pub existing_target_groups: BTreeSet<TargetGroupName>,
     /// The ARNs in the records. One that a list omits is asked for before it counts as gone.
     pub load_balancer_arns: BTreeMap<LoadBalancerId, Arn>,
 }

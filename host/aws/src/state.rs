@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use berth_core::model::{
     Arn, AutoScalingGroups, Certificate, Holdings, Inventory, Known, LoadBalancerId, NOT_READ_YET, Quotas, Region,
-    SecurityGroup, SecurityGroupId,
+    SecurityGroup, SecurityGroupId, TargetGroupName,
 };
 use tokio::time::Instant;
 
@@ -148,6 +148,10 @@ impl State {
             edit(&mut part);
             replace(slot, Arc::new(part), &mut self.news);
         }
+    }
+
+    pub fn set_existing_target_groups(&mut self, found: BTreeMap<TargetGroupName, Known<Option<Arn>>>) {
+        replace(&mut self.inventory.existing_target_groups, Arc::new(found), &mut self.news);
     }
 
     pub fn set_quotas(&mut self, quotas: Quotas) {

@@ -36,6 +36,7 @@ impl Account {
             true => Some(poll),
             false => state.interests().auto_scaling_groups.then_some(settings.auto_scaling_interval),
         };
+        let existing = |state: &State| self.existing_target_group_interval(state);
         let provisioning = |state: &State| (!provisioning(state).is_empty()).then_some(poll);
         tokio::join!(
             self.repeat("load balancers", |_| Some(sweep), || self.sweep_in_turn()),
@@ -43,6 +44,7 @@ impl Account {
             self.repeat("certificates", certificates, || self.read_certificates()),
             self.repeat("Auto Scaling groups", auto_scaling, || self.read_auto_scaling_groups()),
             self.repeat("new load balancers", provisioning, || self.poll_provisioning()),
+            self.repeat("existing target groups", existing, || self.read_existing_target_groups()),
             self.mend(),
         );
     }

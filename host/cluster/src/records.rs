@@ -87,15 +87,14 @@ pub(crate) fn policy(object: RecordObject) -> Parsed<PolicyObject> {
 /// The names of the Services that another installation's Placement routes to. That installation may be of another
 /// version, so only the backends are looked at.
 pub(crate) fn backends(object: &RecordObject) -> BTreeSet<String> {
-    fn list(value: &Value) -> impl Iterator<Item = &Value> {
-        value.as_array().into_iter().flatten()
+    fn services(value: &Value) -> Vec<&str> {
+        match value {
+            Value::Array(items) => items.iter().flat_map(services).collect(),
+            Value::Object(fields) => {
+                value["service"].as_str().into_iter().chain(fields.values().flat_map(services)).collect()
+            }
+            _ => Vec::new(),
+        }
     }
-    let spec = object.spec.as_ref().unwrap_or(&Value::Null);
-    let old_sides = list(&spec["leaving"]).map(|old| &old["serving"]);
-    [&spec["accepted"], &spec["applying"]]
-        .into_iter()
-        .chain(old_sides)
-        .flat_map(|config| list(&config["routes"]).map(|route| &route["backend"]).chain([&config["defaultBackend"]]))
-        .filter_map(|backend| backend["service"].as_str().map(str::to_owned))
-        .collect()
+    object.spec.iter().flat_map(services).map(str::to_owned).collect()
 }

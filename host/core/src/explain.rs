@@ -3,14 +3,8 @@
 use serde::Serialize;
 
 use crate::forecast::{Forecast, destination};
-use crate::model::{Action, ClaimId, Config, LoadBalancerId, Matcher, Protocol, Scheme};
-
-pub struct Request<'a> {
-    pub protocol: Protocol,
-    pub host: &'a str,
-    pub port: u16,
-    pub path: &'a str,
-}
+use crate::model::{ClaimId, Config, LoadBalancerId, Matcher, Port, Scheme};
+use crate::routing::{Request, fits, is_ingress_host};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,15 +14,18 @@ pub struct Answer {
     /// Absent where the listener's default action answers, or nothing listens.
     pub rule: Option<Matcher>,
     pub claim: Option<ClaimId>,
-    /// `namespace/service:port`, `nodes`, or a fixed status. Absent where nothing listens.
+    /// `namespace/service:port`, `nodes`, a fixed status, or any other action in words. Absent where nothing listens.
     pub to: Option<String>,
     /// It goes to a backend.
     pub served: bool,
     pub why: String,
+    /// The earlier routes whose host and path fit, and whose other conditions the request does not meet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed_over: Vec<String>,
 }
 
 /// DNS decides which load balancer a request reaches. This gives those that name its host most closely.
-pub fn explain(forecast: &Forecast, request: &Request) -> Vec<Answer> {
+pub fn explain(forecast: &Forecast, port: Port, request: &Request) -> Vec<Answer> {
     let mut bids = Vec::new();
     for placement in forecast.snapshot.records.placements.values() {
         let Some((at, config)) = placement.spec.load_balancer.as_ref().zip(placement.spec.current()) else { continue };
@@ -37,7 +34,7 @@ pub fn explain(forecast: &Forecast, request: &Request) -> Vec<Answer> {
     let best = bids.iter().map(|(closeness, _)| *closeness).max();
     let chosen: std::collections::BTreeSet<_> =
         bids.iter().filter(|bid| Some(bid.0) == best).map(|bid| bid.1).collect();
-    chosen.into_iter().filter_map(|at| answer(forecast, at, request)).collect()
+    chosen.into_iter().filter_map(|at| answer(forecast, at, port, request)).collect()
 }
 
 fn closeness(config: &Config, host: &str) -> Option<usize> {
@@ -48,10 +45,12 @@ fn closeness(config: &Config, host: &str) -> Option<usize> {
     let takes_any = config.default_backend.is_some()
         || config.hosts.is_empty()
         || config.routes.iter().any(|route| route.host.is_none());
-    named.chain(takes_any.then_some(0)).max()
+    let patterns = config.routes.iter().filter_map(|route| route.host.as_deref());
+    let patterns = patterns.filter(|own| !is_ingress_host(own) && fits(own, host)).map(str::len);
+    named.chain(patterns).chain(takes_any.then_some(0)).max()
 }
 
-fn answer(forecast: &Forecast, at: &LoadBalancerId, request: &Request) -> Option<Answer> {
+fn answer(forecast: &Forecast, at: &LoadBalancerId, port: Port, request: &Request) -> Option<Answer> {
     let (layout, spec) = (forecast.layouts.get(at)?, &forecast.snapshot.records.load_balancers.get(at)?.spec);
     let mut answer = Answer {
         load_balancer: spec.name.clone(),
@@ -60,16 +59,20 @@ fn answer(forecast: &Forecast, at: &LoadBalancerId, request: &Request) -> Option
         claim: None,
         to: None,
         served: false,
-        why: format!("it has no {} listener on port {}", request.protocol, request.port),
+        why: format!("it has no {} listener on port {}", port.protocol, port.port),
+        passed_over: Vec::new(),
     };
-    let Some(listener) = layout.listeners.get(&request.port).filter(|one| one.spec.protocol == request.protocol) else {
+    let Some(listener) = layout.listeners.get(&port.port).filter(|one| one.spec.protocol == port.protocol) else {
         return Some(answer);
     };
-    let (rule, action) = layout.answer(request.port, request.host, request.path)?;
+    let (rule, action) = layout.answer(port.port, request)?;
+    let earlier = listener.rules.iter().take_while(|other| Some(*other) != rule);
+    let near = earlier.filter(|other| other.matcher.may_accept(request)).filter_map(|other| other.route.as_ref());
+    answer.passed_over = near.filter(|route| !route.conditions.is_empty()).map(ToString::to_string).collect();
     answer.rule = rule.map(|rule| rule.matcher.clone());
     answer.claim = rule.map(|rule| rule.claim.clone()).or_else(|| listener.default_from.clone());
     answer.to = Some(destination(layout, action));
-    answer.served = matches!(action, Action::Forward(_));
+    answer.served = action.forwarding().is_some();
     answer.why = match rule.map(|rule| &rule.route) {
         Some(Some(route)) => format!("the first route that matches is {route}"),
         Some(None) => "a wildcard host covers one label, so this name gets the default action".to_owned(),

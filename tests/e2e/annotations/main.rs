@@ -1,6 +1,7 @@
 //! Each annotation is set, changed and removed, through the `berth` binary and against the simulator's read-back shapes.
 
 mod edits;
+mod rules;
 #[allow(dead_code, unused_imports, reason = "the routing tests use the rest")]
 #[path = "../routing/support/mod.rs"]
 mod support;

@@ -59,6 +59,23 @@ fn a_users_manifests_are_served_under_another_policy_with_what_they_lack_made_up
 }
 
 #[test]
+fn actions_conditions_and_regular_expressions_are_probed_as_far_as_they_can_be() {
+    let split = r#"{"type": "forward", "forwardConfig": {"targetGroups": [
+        {"serviceName": "blue", "servicePort": "http", "weight": 0}, {"serviceName": "green", "servicePort": 80, "weight": 1}]}}"#;
+    let away = r#"{"Type": "redirect", "RedirectConfig": {"StatusCode": "HTTP_302", "Host": "new.example.org"}}"#;
+    let beta = r#"[{"field": "http-header", "httpHeaderConfig": {"httpHeaderName": "X-Track", "values": ["beta"]}}]"#;
+    let ingress = Ingress::host("shop/web", "shop.example.org", "split:use-annotation")
+        .prefix("shop.example.org", "/old", "away:use-annotation")
+        .prefix("shop.example.org", "/", "beta")
+        .path("shop.example.org", "ImplementationSpecific", "/^/v[0-9]", "beta");
+    let ingress = ingress.with("actions.split", split).with("actions.away", away).with("conditions.beta", beta);
+    let (status, output) = demo_of(&[ingress.with("use-regex-path-match", "true")], &[]);
+    assert_eq!(status, Some(0), "{output}");
+    assert_answered(&output, &["shop/green", "shop/beta"]);
+    assert!(output.contains("302 Found") && output.contains("it has a regular expression"), "{output}");
+}
+
+#[test]
 fn an_ingress_with_source_ranges_counts_as_served_and_its_warning_is_shown() {
     let office = Ingress::host("shop/web", "shop.example.org", "web").with("scheme", "internet-facing");
     let (status, output) = demo_of(&[office.with("inbound-cidrs", "192.0.2.0/24").with("target-typ", "ip")], &[]);

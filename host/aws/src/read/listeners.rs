@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::sweep::PAGE_SIZE;
 use crate::account::Account;
 use crate::failure::{Failure, Result};
-use crate::shapes::elb;
+use crate::shapes::{actions, conditions};
 
 impl Account {
     /// Without their rules and certificates. Each that is `held` and not listed is asked for by its ARN.
@@ -73,7 +73,8 @@ impl Account {
                 (Some(Tls { policy: shown.ssl_policy.clone().unwrap_or_default(), default_certificate }), others)
             }
         };
-        let spec = ListenerSpec { protocol, tls, default_action: elb::action(shown.default_actions()) };
+        let default_action = actions::read(shown.default_actions(), &[], &self.shared.installation);
+        let spec = ListenerSpec { protocol, tls, default_action };
         Ok((port, Listener { rules: self.rules(&arn).await?, arn, ours: false, spec, certificates }))
     }
 
@@ -96,7 +97,8 @@ impl Account {
             return Err(Failure::incomplete("DescribeRules", "the default rule"));
         }
         let rules = shown.iter().filter_map(|rule| {
-            let (matcher, action) = (elb::matcher(rule.conditions()), elb::action(rule.actions()));
+            let matcher = conditions::read(rule.conditions());
+            let action = actions::read(rule.actions(), rule.transforms(), &self.shared.installation);
             Some((rule.priority()?.parse().ok()?, Rule { arn: rule.rule_arn()?.into(), ours: false, matcher, action }))
         });
         Ok(rules.collect())

@@ -2,6 +2,7 @@
 
 mod auto_scaling;
 mod certificates;
+mod existing;
 mod holdings;
 mod listeners;
 mod lookup;
@@ -30,12 +31,13 @@ impl Account {
     pub async fn read_all(&self) -> Result<()> {
         let wanted = self.state().interests().clone();
         let certificates = wanted.certificates || wanted.awaiting_certificate;
+        let existing = self.read_existing_target_groups().await;
         let results = tokio::join!(
             self.sweep(),
             self.read_security_groups(),
             async { if certificates { self.read_certificates().await } else { Ok(()) } },
             async { if wanted.auto_scaling_groups { self.read_auto_scaling_groups().await } else { Ok(()) } },
         );
-        results.0.and_then(|holdings| holdings).and(results.1).and(results.2).and(results.3)
+        results.0.and_then(|holdings| holdings).and(results.1).and(results.2).and(results.3).and(existing)
     }
 }

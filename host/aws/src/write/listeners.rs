@@ -8,7 +8,7 @@ use berth_core::model::{Action, Arn, Listener, ListenerSpec, Pairs};
 use super::Writer;
 use crate::failure::{Cause, Failure, Result, found};
 use crate::recent::entry;
-use crate::shapes::elb;
+use crate::shapes::{actions, elb};
 
 impl Writer<'_> {
     pub(super) fn listener(self, call: &'static str, port: u16) -> Result<Listener> {
@@ -26,7 +26,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn actions(self, call: &'static str, action: &Action) -> Result<Option<Vec<sdk::Action>>> {
-        elb::actions(action, &self.holdings().target_groups).map(Some).map_err(|reason| Failure::stale(call, reason))
+        actions::write(action, &self.holdings().target_groups).map(Some).map_err(|reason| Failure::stale(call, reason))
     }
 
     pub(super) fn ownership(self) -> Option<Vec<sdk::Tag>> {

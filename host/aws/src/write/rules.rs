@@ -7,7 +7,7 @@ use berth_core::model::{Action, Arn, Listener, Matcher, Rule};
 
 use super::Writer;
 use crate::failure::{Failure, Result};
-use crate::shapes::elb;
+use crate::shapes::{actions, conditions};
 
 fn own_rule(call: &'static str, listener: &Listener, priority: u16) -> Result<Arn> {
     match listener.rules.get(&priority) {
@@ -28,7 +28,8 @@ impl Writer<'_> {
         let request = (self.elb().create_rule())
             .listener_arn(self.listener(CALL, port)?.arn.as_str())
             .priority(priority.into())
-            .set_conditions(elb::conditions(matcher))
+            .set_conditions(conditions::write(matcher))
+            .set_transforms(actions::transforms(action))
             .set_actions(self.actions(CALL, action)?)
             .set_tags(self.ownership());
         let reply = self.account.send(request).await?;
@@ -41,10 +42,17 @@ impl Writer<'_> {
 
     pub(super) async fn modify_rule(self, port: u16, priority: u16, matcher: &Matcher, action: &Action) -> Result<()> {
         const CALL: &str = "ModifyRule";
-        let arn = own_rule(CALL, &self.listener(CALL, port)?, priority)?;
+        let listener = self.listener(CALL, port)?;
+        let arn = own_rule(CALL, &listener, priority)?;
+        let transforms = actions::transforms(action);
+        // AWS keeps the transforms that a call does not mention.
+        let has_some = |old: &Rule| old.action == Action::Other || actions::transforms(&old.action).is_some();
+        let reset = transforms.is_none() && listener.rules.get(&priority).is_some_and(has_some);
         let request = (self.elb().modify_rule())
             .rule_arn(arn.as_str())
-            .set_conditions(elb::conditions(matcher))
+            .set_conditions(conditions::write(matcher))
+            .set_transforms(transforms)
+            .set_reset_transforms(reset.then_some(true))
             .set_actions(self.actions(CALL, action)?);
         self.account.send(request).await?;
         self.store_rule(port, priority, arn, matcher, action);

@@ -72,7 +72,7 @@ pub fn create_security_group(name: &str) -> Change {
 }
 
 pub fn not_found() -> Action {
-    Action::Respond { status: 404, body: String::new() }
+    Action::respond(404, "")
 }
 
 pub fn http(default_action: Action) -> ListenerSpec {
@@ -81,7 +81,7 @@ pub fn http(default_action: Action) -> ListenerSpec {
 
 pub fn matcher(hosts: &[&str], paths: &[&str]) -> Matcher {
     let set = |values: &[&str]| values.iter().map(ToString::to_string).collect::<BTreeSet<_>>();
-    Matcher { hosts: set(hosts), paths: set(paths) }
+    Matcher { hosts: set(hosts), paths: set(paths), ..Matcher::default() }
 }
 
 pub fn create_rule(priority: u16) -> Change {

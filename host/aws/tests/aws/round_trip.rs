@@ -86,8 +86,8 @@ async fn every_change(journey: &Journey, [a, b, c]: [Arn; 3], workers: &str) {
     }
 
     let (port, policy) = (443, "TLS13-1-2-2021-06");
-    let both = Action::Forward([(web.clone(), 0), (nodes.clone(), 1)].into());
-    let denied = Action::Respond { status: 403, body: "no <entry> & no exit".into() };
+    let both = Action::weighted([(web.clone(), 0), (nodes.clone(), 1)]);
+    let denied = Action::respond(403, "no <entry> & no exit");
     let wide = matcher(&["a.example.com", "*.example.org"], &["/a", "/a/*"]);
     journey
         .go([

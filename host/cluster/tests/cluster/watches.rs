@@ -71,7 +71,7 @@ async fn workloads_are_trimmed_and_never_wake_the_planner() {
     api.patch_status("Node", "b", json!({"conditions": [{"type": "Ready", "status": "Unknown"}]})).await;
     let other = synced(&connect(&api, "other", &[]).await).await;
     let mut theirs: Placement = placement("default/theirs", Some("a"));
-    let default_backend = Some(ServiceRef { service: "api".to_owned(), port: "80".to_owned() });
+    let default_backend = Some(ServiceRef { service: "api".to_owned(), port: "80".to_owned() }.into());
     theirs.spec.controller = "other".to_owned();
     theirs.spec.accepted = Some(Arc::new(Config { default_backend, ..Config::default() }));
     other.put_placement(&theirs.spec.claim, &theirs).await.unwrap();

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_aws::{AccountSettings, AwsSettings, Hints};
-use berth_core::model::{ObjectName, Options, Quota, Scheme, TargetMode};
+use berth_core::model::{Allowance, ObjectName, Options, Quota, Scheme, TargetMode};
 use berth_sandbox::source::Source;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
@@ -78,6 +78,10 @@ pub struct Flags {
     /// auto, ip, instance, or nodes for a cluster whose own proxy routes [default: auto]
     #[arg(long, value_name = "MODE", help_heading = TARGETS)]
     pub target_mode: Option<TargetMode>,
+    /// Let Ingresses forward to this target group that Berth did not make; repeatable. NAME may be an ARN, and both
+    /// parts may hold *
+    #[arg(long, value_name = "[NAMESPACE=]NAME", value_delimiter = ',', help_heading = TARGETS)]
+    pub allow_target_group: Vec<Allowance>,
     /// In nodes mode, an Auto Scaling group of workers; repeatable [default: this instance's, and those with the
     /// cluster's tag]
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = TARGETS)]
@@ -168,6 +172,10 @@ impl Flags {
             node_health_check_port: self.node_health_check_port.or(base.node_health_check_port),
             auto_scaling_groups: set(&self.auto_scaling_group, base.auto_scaling_groups),
             host_ownership: self.host_ownership.unwrap_or(base.host_ownership),
+            allowed_target_groups: match self.allow_target_group.is_empty() {
+                true => base.allowed_target_groups,
+                false => self.allow_target_group.clone(),
+            },
             quotas: base.quotas,
             max_deletions_per_hour: self.max_deletions_per_hour.unwrap_or(base.max_deletions_per_hour),
             auto_approve_moves: self.auto_approve_moves.unwrap_or(base.auto_approve_moves),

@@ -77,6 +77,15 @@ pub struct Plan {
 pub struct Route {
     /// The request, such as https://shop.example.com/api
     pub url: String,
+    /// The request's method
+    #[arg(short = 'X', long, value_name = "METHOD", default_value = "GET")]
+    pub method: String,
+    /// A header of the request, as 'NAME: VALUE'; repeatable
+    #[arg(short = 'H', long, value_name = "HEADER")]
+    pub header: Vec<String>,
+    /// The client's address [default: one that no source-ip condition names]
+    #[arg(long, value_name = "ADDRESS")]
+    pub source_ip: Option<std::net::IpAddr>,
     #[command(flatten)]
     pub input: Input,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]

@@ -38,6 +38,7 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
         (None, None) => offline(flags, std::mem::take(&mut manifests), &mut assumptions),
     };
     apply(&mut snapshot, manifests);
+    assumptions.extend(forecast::assume_unread(&mut snapshot));
 
     let loader = Loader::new(site.as_ref(), flags)?;
     let policy = loader.load(&wish).await.map_err(bad_input)?;

@@ -1,8 +1,9 @@
 //! `berth route`.
 
 use anyhow::bail;
-use berth_core::explain::{Request, explain};
-use berth_core::model::Protocol;
+use berth_core::explain::explain;
+use berth_core::model::{Port, Protocol};
+use berth_core::routing::Request;
 use berth_core::text::quote;
 use hyper::Uri;
 
@@ -22,12 +23,21 @@ pub async fn route(arguments: Route) -> anyhow::Result<()> {
     let names_port = !authority.as_str().ends_with(authority.host());
     let port = if names_port { url.port_u16().ok_or_else(wrong)? } else { usual_port };
     let host = authority.host().trim_end_matches('.').to_ascii_lowercase();
+    let headers = arguments.header.iter().map(|text| header(text)).collect::<anyhow::Result<Vec<_>>>()?;
+    let request = Request {
+        method: &arguments.method,
+        host: &host,
+        path: &normalise(url.path()),
+        query: url.query().unwrap_or_default(),
+        headers: &headers,
+        source: arguments.source_ip,
+    };
 
     let forecast = super::input::forecast(&arguments.input, &arguments.flags).await?;
     if let Some(error) = &forecast.report.policy_error {
         bail!("{error}");
     }
-    let answers = explain(&forecast, &Request { protocol, host: &host, port, path: &normalise(url.path()) });
+    let answers = explain(&forecast, Port { port, protocol }, &request);
     match arguments.output {
         Format::Text => print(&render::answers(&answers, &forecast.report))?,
         Format::Json => print_json(&serde_json::json!({"answers": answers}))?,
@@ -36,6 +46,12 @@ pub async fn route(arguments: Route) -> anyhow::Result<()> {
         bail!("no load balancer serves {host}");
     }
     Ok(())
+}
+
+fn header(text: &str) -> anyhow::Result<(String, String)> {
+    let parts = text.split_once(':').filter(|(name, _)| !name.trim().is_empty());
+    let (name, value) = parts.ok_or_else(|| bad_input(format!("--header {} is not NAME: VALUE", quote(text))))?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
 }
 
 /// Decodes the escapes of characters that need none (RFC 3986, section 6.2.2.2).

@@ -106,7 +106,7 @@ fn listener(page: &mut Page, one: &ListenerReport) {
     for rule in &one.rules {
         table.add_row([
             any(&rule.hosts, "any host"),
-            any(&rule.paths, "any path"),
+            any(&[&rule.paths[..], &rule.conditions].concat(), "any path"),
             format!("-> {}", rule.to),
             rule.claim.to_string(),
         ]);
@@ -127,11 +127,13 @@ pub fn answers(answers: &[Answer], report: &Report) -> String {
         answer.claim.iter().for_each(|claim| page.put(0, format!("from:          {claim}")));
         match answer.to.as_deref() {
             Some("nodes") => page.put(0, "answered by:   the cluster's own proxy"),
+            Some(group) if group.starts_with("target group") => page.put(0, format!("answered by:   {group}")),
             Some(service) if answer.served => page.put(0, format!("answered by:   Service {service}")),
             Some(status) => page.put(0, format!("answered by:   the load balancer, with {status}")),
             None => page.put(0, "answered by:   nobody"),
         }
         page.put(0, format!("because:       {}", answer.why));
+        answer.passed_over.iter().for_each(|route| page.put(0, format!("passed over:   {route}")));
         page.put(0, "");
     }
     if answers.len() > 1 {

@@ -1,6 +1,8 @@
 //! Reads annotations by the table in [`table`].
 
+mod actions;
 mod backends;
+mod conditions;
 mod json;
 mod reference;
 mod syntax;
@@ -8,10 +10,10 @@ pub mod table;
 mod unsupported;
 mod values;
 
+pub(crate) use conditions::Conditions;
 pub use reference::reference;
 pub use syntax::Syntax;
 use table::{Annotation, Scope};
-pub(crate) use unsupported::SSL_REDIRECT;
 use unsupported::Support;
 pub(crate) use values::Values;
 
@@ -50,8 +52,8 @@ fn read_rows(annotations: &Pairs, wanted: impl Fn(&Annotation) -> bool) -> Resul
             Support::Needed => {
                 faults.push(format!("{} is not supported, and it is not safe to serve without it", quote(key)));
             }
-            Support::Ignored if key != SSL_REDIRECT => ignored.push(quote(key)),
-            Support::Ignored | Support::Moot => {}
+            Support::Ignored => ignored.push(quote(key)),
+            Support::Moot => {}
             Support::Unknown if values.warnings.len() < 20 => values.warnings.push(unknown(key)),
             Support::Unknown => {}
         }

@@ -8,13 +8,10 @@ pub(super) const PREFIXES: [&str; 3] = ["alb.ingress.kubernetes.io/", "zalando.o
 /// ask for nothing. A name that ends in a dot starts a family.
 const NEEDED: &[(&str, &[&str])] = &[
     ("alb.ingress.kubernetes.io/auth-type", &["none"]),
-    ("alb.ingress.kubernetes.io/conditions.", &[]),
     ("alb.ingress.kubernetes.io/jwt-validation", &[]),
     ("alb.ingress.kubernetes.io/mutual-authentication", &[]),
     ("alb.ingress.kubernetes.io/security-group-prefix-lists", &[]),
     ("alb.ingress.kubernetes.io/security-groups", &[]),
-    ("alb.ingress.kubernetes.io/transforms.", &[]),
-    ("alb.ingress.kubernetes.io/use-regex-path-match", &["false"]),
     ("alb.ingress.kubernetes.io/waf-acl-id", &["none"]),
     ("alb.ingress.kubernetes.io/wafv2-acl-arn", &["none"]),
     ("alb.ingress.kubernetes.io/wafv2-acl-name", &["none"]),
@@ -24,12 +21,9 @@ const NEEDED: &[(&str, &[&str])] = &[
     ("zalando.org/aws-waf-web-acl-id", &[]),
 ];
 
-pub const SSL_REDIRECT: &str = "alb.ingress.kubernetes.io/ssl-redirect";
-
 /// Routes work without these.
 const IGNORED: &[&str] = &[
     "alb.ingress.kubernetes.io/acm-pca-arn",
-    "alb.ingress.kubernetes.io/actions.",
     "alb.ingress.kubernetes.io/auth-idp-cognito",
     "alb.ingress.kubernetes.io/auth-idp-oidc",
     "alb.ingress.kubernetes.io/auth-on-unauthenticated-request",
@@ -50,7 +44,6 @@ const IGNORED: &[&str] = &[
     "alb.ingress.kubernetes.io/minimum-load-balancer-capacity",
     "alb.ingress.kubernetes.io/multi-cluster-target-group",
     "alb.ingress.kubernetes.io/shield-advanced-protection",
-    SSL_REDIRECT,
     "alb.ingress.kubernetes.io/subnets",
     "alb.ingress.kubernetes.io/tags",
     "alb.ingress.kubernetes.io/target-control-port.",

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::site::Blame;
 use super::{Build, apply};
 use crate::model::{
-    Action, Change, ClaimId, Holdings, Inventory, Lane, Listener, LoadBalancer, Quota, Quotas, SecurityGroup,
+    Action, Change, ClaimId, Forward, Holdings, Inventory, Lane, Listener, LoadBalancer, Quota, Quotas, SecurityGroup,
     SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
 };
 
@@ -87,7 +87,7 @@ impl<'a> Draft<'a> {
         match change {
             Change::CreateRule { action, .. } | Change::ModifyRule { action, .. } => !self.closed && exist(action),
             Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => {
-                let forwards = spec.default_action.serving().is_some();
+                let forwards = spec.default_action.is_of_use();
                 !(self.closed && forwards) && exist(&spec.default_action)
             }
             Change::DeleteSecurityGroup { .. }
@@ -274,7 +274,10 @@ fn taken(load_balancer: &LoadBalancer, quota: Quota) -> usize {
     };
     match quota {
         Quota::Rules => listeners.map(|listener| listener.rules.len()).sum(),
-        Quota::TargetGroups => actions(load_balancer).flat_map(Action::target_groups).collect::<BTreeSet<_>>().len(),
+        Quota::TargetGroups => {
+            let shares = actions(load_balancer).filter_map(Action::forwarding).flat_map(Forward::shares);
+            shares.map(|(name, _)| name).collect::<BTreeSet<_>>().len()
+        }
         Quota::Certificates => listeners.map(beside_default).sum(),
         Quota::Listeners => listeners.len(),
         _ => 0,

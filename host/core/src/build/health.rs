@@ -1,7 +1,7 @@
 //! When requests may be handed from one target group to another.
 
 use super::draft::Draft;
-use crate::model::{Action, ClaimId, Health, TargetGroupName};
+use crate::model::{Action, ClaimId, Forward, Health, TargetGroupName};
 
 /// What a target group must show before it takes requests from one that has healthy targets.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,34 +18,61 @@ impl Proof {
     }
 }
 
-/// Also asks for the readings that the answer depends on.
-pub fn is_ready(draft: &mut Draft, new: &TargetGroupName, old: &[&TargetGroupName], proof: Proof) -> bool {
-    if old.is_empty() {
+/// Whether `new` may take requests from these actions. Also asks for the readings that the answer depends on.
+pub fn is_ready(draft: &mut Draft, new: &TargetGroupName, from: &[&Action], proof: Proof) -> bool {
+    let old: Vec<_> = from.iter().flat_map(|action| action.receiving()).filter(|old| *old != new).collect();
+    // Berth reads no health of others' target groups, so they count as working.
+    let mut existing = from.iter().filter_map(|action| action.forwarding()).flat_map(|it| it.existing.values());
+    let some_work = existing.any(|weight| *weight > 0);
+    if old.is_empty() && !some_work {
         return true;
     }
     draft.watch_health.extend(old.iter().copied().chain([new]).cloned());
     let health = &draft.snapshot.live.targets.health;
     let proves = |health: &Health| health.pending == 0 && (health.healthy > 0 || proof == Proof::Settled);
-    health.get(new).is_some_and(proves) || old.iter().all(|old| health.get(*old).is_some_and(|it| it.healthy == 0))
+    let is_down = |old: &&TargetGroupName| health.get(*old).is_some_and(|it| it.healthy == 0);
+    health.get(new).is_some_and(proves) || (!some_work && old.iter().all(is_down))
 }
 
+/// Each target group that is to get its first requests must be ready, unless the action has no room to stage it.
 pub fn may_switch(draft: &mut Draft, live: &Action, wanted: &Action, proof: Proof) -> bool {
-    match (live.serving(), wanted.serving()) {
-        (Some(old), Some(new)) if old != new => is_ready(draft, new, &[old], proof),
-        _ => true,
-    }
+    let Some(staged) = staged(live, wanted) else { return true };
+    let checked = cold(live, wanted).filter(|new| staged.target_groups().any(|name| name == *new));
+    checked.filter(|new| !is_ready(draft, new, &[live], proof)).count() == 0
 }
 
-/// Serves as `live` does and names the wanted target group too, since AWS checks only those that an action names.
+fn cold<'a>(live: &'a Action, wanted: &'a Action) -> impl Iterator<Item = &'a TargetGroupName> {
+    wanted.receiving().filter(|new| live.receiving().all(|old| old != *new))
+}
+
+/// Serves as `live` does and names the wanted target groups too, since AWS checks only those that an action names.
+/// Where only the weights differ, that is `live` itself.
 pub fn staged(live: &Action, wanted: &Action) -> Option<Action> {
-    let (old, new) = live.serving().zip(wanted.serving())?;
-    Some(Action::Forward([(new.clone(), 0), (old.clone(), 1)].into()))
+    let (old, new) = live.forwarding().zip(wanted.forwarding())?;
+    let mut staged = old.clone();
+    staged.own.retain(|_, weight| *weight > 0);
+    staged.existing.retain(|_, weight| *weight > 0);
+    let idle = old.own.keys().filter(|name| new.own.contains_key(*name));
+    for name in cold(live, wanted).chain(idle) {
+        if staged.count() < Forward::MOST_TARGET_GROUPS {
+            staged.own.entry(name.clone()).or_insert(0);
+        }
+    }
+    for arn in old.existing.keys().filter(|arn| new.existing.contains_key(*arn)) {
+        if staged.count() < Forward::MOST_TARGET_GROUPS {
+            staged.existing.entry(arn.clone()).or_insert(0);
+        }
+    }
+    Some(staged.into())
 }
 
 /// Tells a claim that it waits for the targets of `wanted`, if AWS is checking them.
 pub fn report_wait(draft: &mut Draft, claim: &ClaimId, wanted: &Action) {
-    let Some(name) = wanted.serving().filter(|name| draft.is_in_use(name)) else { return };
-    let problem = draft.snapshot.live.targets.problems.get(name).map(|problem| format!(" ({problem})"));
-    let problem = problem.unwrap_or_default();
+    let report = &draft.snapshot.live.targets;
+    let is_warm =
+        |name: &&TargetGroupName| report.health.get(*name).is_some_and(|it| it.healthy > 0 && it.pending == 0);
+    let is_awaited = |name: &&TargetGroupName| draft.watch_health.contains(*name) && draft.is_in_use(name);
+    let Some(name) = wanted.receiving().filter(is_awaited).min_by_key(is_warm) else { return };
+    let problem = report.problems.get(name).map(|problem| format!(" ({problem})")).unwrap_or_default();
     draft.wait(claim, format!("target group {name} needs healthy targets before it takes requests over{problem}"));
 }

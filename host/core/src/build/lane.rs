@@ -32,7 +32,10 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
         listeners::prepare(draft, site, *port);
         table.refresh(draft);
     }
-    for table in tables.values_mut() {
+    // What a redirect to HTTPS leads to comes first.
+    let mut in_turn: Vec<_> = tables.values_mut().collect();
+    in_turn.sort_by_key(|table| table.upgrades());
+    for table in in_turn {
         rules::settle(draft, site, table);
         listeners::set_default_action(draft, site, table);
     }

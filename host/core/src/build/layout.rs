@@ -1,5 +1,6 @@
 //! What the build stage gives back: the steps, and what each load balancer is to look like.
 
+use crate::routing::Request;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{
@@ -79,9 +80,9 @@ pub struct Standing {
 
 impl Layout {
     /// The rule that takes this request, if any does, and the action that answers it. Absent without a listener.
-    pub fn answer(&self, port: u16, host: &str, path: &str) -> Option<(Option<&WantedRule>, &Action)> {
+    pub fn answer(&self, port: u16, request: &Request) -> Option<(Option<&WantedRule>, &Action)> {
         let listener = self.listeners.get(&port)?;
-        let rule = listener.rules.iter().find(|rule| rule.matcher.matches(host, path));
+        let rule = listener.rules.iter().find(|rule| rule.matcher.accepts(request));
         Some((rule, rule.map_or(&listener.spec.default_action, |rule| &rule.action)))
     }
 

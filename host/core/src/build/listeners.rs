@@ -34,7 +34,9 @@ pub fn presents(listener: &Listener, certificate: &Arn) -> bool {
 
 fn create(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
     let mut spec = wanted.spec.clone();
-    if spec.default_action.serving().is_some_and(|name| !draft.is_usable(name)) {
+    // AWS may refuse someone else's target group, and that is no fault of the listener's.
+    let is_doubtful = spec.default_action.existing_target_groups().next().is_some();
+    if is_doubtful || spec.default_action.target_groups().any(|name| !draft.is_usable(name)) {
         spec.default_action = not_found();
     }
     draft.push_for(blame(site, port, &spec), Change::CreateListener { port, spec }, "a member listens on this port");
@@ -66,7 +68,7 @@ fn blame(site: &Site, port: u16, spec: &ListenerSpec) -> Blame {
 pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     let (Some(wanted), Some(live)) = (table.listener, table.default_action.clone()) else { return };
     let (port, action) = (table.port, &wanted.spec.default_action);
-    if live == *action || (wanted.default_from.is_none() && !draft.may_remove()) {
+    if live == *action || site.leads_nowhere_yet(action) || (wanted.default_from.is_none() && !draft.may_remove()) {
         return;
     }
     let accepted = site.accepted().listeners.get(&port);
@@ -76,7 +78,7 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     // the rule is on its way.
     let rule_to_come = table.slots.contains(&None) && (owner.is_some() || draft.is_under_way());
     let may_return = owner.is_some_and(|claim| draft.failing.contains(claim));
-    let relied_on = live.serving().is_some() && (rule_to_come || may_return);
+    let relied_on = live.is_of_use() && (rule_to_come || may_return);
     let next = if healthy && !relied_on { Some(action.clone()) } else { health::staged(&live, action) };
 
     if let Some(next) = next.filter(|next| *next != live) {

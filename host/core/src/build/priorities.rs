@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::table::Table;
 use crate::model::{Matcher, PathType, Route};
-use crate::routing::{is_guard_host, literal_length};
+use crate::routing::{is_guard_host, specificity};
 
 /// One more than the highest priority.
 pub const END: u16 = 50_001;
@@ -26,7 +26,7 @@ pub fn ideal(matcher: &Matcher, route: Option<&Route>, order: i32) -> u16 {
     };
     let breadth = match route {
         Some(route) if route.path_type == PathType::Exact => 0,
-        Some(route) => 2 + LONGEST_PATH.saturating_sub(literal_length(&route.path)),
+        Some(route) => 2 + LONGEST_PATH.saturating_sub(specificity(route)),
         None => 3 + LONGEST_PATH,
     };
     let within = start + width * breadth / (4 + LONGEST_PATH);

@@ -46,7 +46,7 @@ pub fn make_room(draft: &mut Draft, site: &Site, table: &mut Table) -> bool {
     // A guard that has lost its claim, and the copies in front of it, still carry the requests of those who stay.
     let carries_others = |live: &Live| {
         live.matcher.hosts.iter().any(|host| is_guard_host(host))
-            && live.action.serving().is_some_and(|name| site.accepted().target_groups.contains_key(name))
+            && live.action.receiving().any(|name| site.accepted().target_groups.contains_key(name))
     };
     let is_abandoned = |stale: u16| owner(site, table, stale).is_none() && !carries_others(&table.live[&stale]);
     let abandoned = table.stale.iter().copied().rfind(|&stale| is_abandoned(stale) && is_last(stale));
@@ -112,6 +112,9 @@ impl Settling<'_, '_, '_> {
     fn switch(&mut self, priority: u16, unhindered: bool) {
         let rule = &self.table.wanted[self.index];
         let live = self.table.live[&priority].action.clone();
+        if live.is_of_use() && self.site.leads_nowhere_yet(&rule.action) {
+            return;
+        }
         let follows_default = rule.route.is_none() && self.table.has_default_action();
         let proof = Proof::of(self.site.keeps_rule(self.table.port, rule));
         let healthy = follows_default || health::may_switch(self.draft, &live, &rule.action, proof);
@@ -151,15 +154,16 @@ impl Settling<'_, '_, '_> {
         self.draft.full.insert(Quota::Rules);
         let table = &*self.table;
         let rule = &table.wanted[self.index];
-        if rule.action.serving().is_some_and(|name| self.draft.is_in_use(name)) {
+        if rule.action.receiving().all(|name| self.draft.is_in_use(name)) {
             return;
         }
         let change = table.stale_overlapping(&rule.matcher).find_map(|priority| {
             let live = &table.live[&priority];
-            let mut idle = live.action.target_groups().filter(|name| Some(*name) != live.action.serving());
+            let mut idle = live.action.target_groups().filter(|name| live.action.receiving().all(|it| it != *name));
             let free = !idle.any(|name| self.site.wanted.target_groups.contains_key(name));
+            let is_route = !live.matcher.paths.is_empty() || !live.matcher.conditions.is_empty();
             let action =
-                health::staged(&live.action, &rule.action).filter(|_| free && !live.matcher.paths.is_empty())?;
+                health::staged(&live.action, &rule.action).filter(|it| free && is_route && *it != live.action)?;
             Some(Change::ModifyRule { port: table.port, priority, matcher: live.matcher.clone(), action })
         });
         if let Some(change) = change {
@@ -168,6 +172,10 @@ impl Settling<'_, '_, '_> {
     }
 
     fn add(&mut self) {
+        let rule = &self.table.wanted[self.index];
+        if self.site.leads_nowhere_yet(&rule.action) && self.table.stale_overlapping(&rule.matcher).next().is_some() {
+            return;
+        }
         let full = !self.draft.has_room_for_a_rule();
         if self.draft.unwatched.is_none() && self.rewrite_stale(full) {
             return;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::names::Names;
 use super::{Layout, WantedRule, access, wanted};
-use crate::model::{Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, tags};
+use crate::model::{Action, Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, tags};
 
 /// Claims, each with the digest of the configuration that it is trying.
 pub type Blame = BTreeMap<ClaimId, String>;
@@ -97,6 +97,13 @@ impl<'a> Site<'a> {
             Some(_) => self.accepted_owner(port, &rule.matcher) == Some(&rule.claim),
             None => self.keeps_default(port),
         }
+    }
+
+    /// Whether the action redirects to a listener that was yet to be made, and opened, when this pass began.
+    pub fn leads_nowhere_yet(&self, action: &Action) -> bool {
+        let live = self.snapshot.inventory.holdings.get(self.id).and_then(|held| held.load_balancer.as_ref());
+        let awaited = action.upgrades_to().filter(|port| self.wanted.listeners.contains_key(port));
+        awaited.is_some_and(|port| live.is_none_or(|live| !live.listeners.contains_key(&port)))
     }
 
     pub fn configs(&self) -> impl Iterator<Item = &'a Config> {

@@ -40,7 +40,8 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
 fn serves(draft: &Draft, table: &Table, claim: &ClaimId, config: &Config) -> bool {
     let (Some(wanted), Some(live)) = (table.listener, draft.listener(table.port)) else { return false };
     let policy = |spec: &ListenerSpec| spec.tls.as_ref().map(|tls| tls.policy.clone());
-    let gives_default = config.proxied || wanted.default_from.as_ref() == Some(claim);
+    let redirects_all = wanted.rules.is_empty() && wanted.spec.default_action.upgrades_to().is_some();
+    let gives_default = config.proxied || redirects_all || wanted.default_from.as_ref() == Some(claim);
     let mut rules = table.wanted.iter().enumerate().filter(|(_, rule)| rule.claim == *claim);
     // A guard's action follows the default, which may be a neighbour's.
     rules
@@ -61,7 +62,7 @@ fn leftovers<'a>(site: &'a Site, table: &'a Table) -> Vec<Leftover<'a>> {
     let mut found = Vec::new();
     for (priority, live) in &table.live {
         let heir = table.slots.iter().position(|slot| *slot == Some(*priority)).map(|index| &table.wanted[index]);
-        if heir.is_none_or(|heir| live.action.serving().is_some_and(|old| Some(old) != heir.action.serving())) {
+        if heir.is_none_or(|heir| live.action.serves_beyond(Some(&heir.action))) {
             let accepted = site.accepted().rule(table.port, &live.matcher);
             // A guard that merely lags behind the default action is no fault of the claim with the wildcard.
             let lagging_guard = heir.is_some_and(|heir| heir.route.is_none());
@@ -71,9 +72,8 @@ fn leftovers<'a>(site: &'a Site, table: &'a Table) -> Vec<Leftover<'a>> {
             });
         }
     }
-    let wanted = table.listener.and_then(|listener| listener.spec.default_action.serving());
-    if let Some(action) = table.default_action.as_ref().filter(|it| it.serving().is_some_and(|old| Some(old) != wanted))
-    {
+    let wanted = table.listener.map(|listener| &listener.spec.default_action);
+    if let Some(action) = table.default_action.as_ref().filter(|live| live.serves_beyond(wanted)) {
         let owner = site.accepted_default_owner(table.port);
         found.push(Leftover { owner, action });
     }

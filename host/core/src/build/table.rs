@@ -42,7 +42,7 @@ pub struct Table<'a> {
 pub fn all<'a>(site: &'a Site, draft: &mut Draft) -> BTreeMap<u16, Table<'a>> {
     let ours = draft.listeners().filter(|(_, listener)| listener.ours).map(|(port, _)| port);
     let ports: BTreeSet<u16> = ours.chain(site.wanted.listeners.keys().copied()).collect();
-    let serving = draft.actions().filter_map(Action::serving);
+    let serving = draft.actions().flat_map(Action::receiving);
     let warm = serving.filter(|name| site.accepted().target_groups.contains_key(*name)).cloned().collect();
     ports.into_iter().map(|port| (port, Table::new(site, draft, port, &warm))).collect()
 }
@@ -76,8 +76,8 @@ impl<'a> Table<'a> {
         };
         table.refresh(draft);
         let is_warming = |index: usize| {
-            let cold = wanted[index].action.serving().filter(|name| !warm.contains(*name));
-            cold.is_some_and(|new| !health::is_ready(draft, new, &table.takes_from(index), Proof::Settled))
+            let cold = wanted[index].action.receiving().filter(|name| !warm.contains(*name));
+            cold.filter(|new| !health::is_ready(draft, new, &table.takes_from(index), Proof::Settled)).count() > 0
         };
         table.warming = (0..wanted.len()).map(is_warming).collect();
         table
@@ -99,15 +99,14 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// The other target groups that now get requests which this rule is to get.
-    fn takes_from(&self, index: usize) -> Vec<&TargetGroupName> {
+    /// The actions that now get requests which this rule is to get.
+    fn takes_from(&self, index: usize) -> Vec<&Action> {
         let rule = &self.wanted[index];
         let rivals =
             self.stale_overlapping(&rule.matcher).chain(self.later[index].iter().filter_map(|&it| self.slots[it]));
         let ahead = rivals.filter(|&priority| priority < self.slots[index].unwrap_or(END));
         let default = self.default_action.as_ref().filter(|_| self.slots[index].is_none());
-        let actions = ahead.map(|priority| &self.live[&priority].action).chain(default);
-        actions.filter_map(Action::serving).filter(|old| Some(*old) != rule.action.serving()).collect()
+        ahead.map(|priority| &self.live[&priority].action).chain(default).collect()
     }
 
     pub fn stale_overlapping(&self, matcher: &Matcher) -> impl Iterator<Item = u16> {
@@ -142,13 +141,19 @@ impl<'a> Table<'a> {
         self.is_placed(index) && self.has_action(index) && !self.warming[index]
     }
 
+    /// Whether it is to send requests on to another listener.
+    pub fn upgrades(&self) -> bool {
+        let default = self.listener.map(|listener| &listener.spec.default_action);
+        self.wanted.iter().map(|rule| &rule.action).chain(default).any(|action| action.upgrades_to().is_some())
+    }
+
     pub fn has_default_action(&self) -> bool {
         self.default_action.as_ref() == self.listener.map(|listener| &listener.spec.default_action)
     }
 
     /// Whether a route that its claim has given up is still being served.
     pub fn serves_unwanted(&self, site: &Site) -> bool {
-        let forwards = self.default_action.as_ref().is_some_and(|action| action.serving().is_some());
+        let forwards = self.default_action.as_ref().is_some_and(Action::is_of_use);
         let changes_hands = |index: usize| {
             self.slots[index].is_some() && !self.has_action(index) && !site.keeps_rule(self.port, &self.wanted[index])
         };

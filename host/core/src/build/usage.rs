@@ -24,10 +24,11 @@ pub fn usage(snapshot: &Snapshot, settings: &Settings, members: &[(&ClaimId, &Co
             Identity::of_service(snapshot, namespace, config, to).map_err(|_| (namespace, to, settings(to)))
         }));
     }
+    let existing: BTreeSet<_> = members.iter().flat_map(|(_, config)| config.existing_target_groups()).collect();
     let ranges = access::managed_ranges(snapshot, settings).map_or(0, |ranges| ranges.len());
     BTreeMap::from([
         (Quota::Rules, rules),
-        (Quota::TargetGroups, target_groups.len()),
+        (Quota::TargetGroups, target_groups.len() + existing.len()),
         (Quota::Certificates, certificates.sum()),
         (Quota::Listeners, ports.len()),
         (Quota::SecurityGroupRules, ranges * ports.len()),

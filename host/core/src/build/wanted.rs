@@ -6,16 +6,20 @@ use super::backends::Identity;
 use super::names::Names;
 use super::{Layout, Standing, WantedListener, WantedRule};
 use crate::model::{
-    Action, Arn, ClaimId, Config, ListenerSpec, LoadBalancerId, LoadBalancerSpec, Protocol, ServiceRef, Snapshot, Tls,
-    setting,
+    Action, Arn, ClaimId, Config, Destination, Forward, ListenerSpec, LoadBalancerId, LoadBalancerSpec, Port, Protocol,
+    Redirect, ServiceRef, Snapshot, Split, TargetGroupName, Tls, Transforms, setting,
 };
-use crate::routing::arrange;
+use crate::routing::{Redirects, arrange};
 
 /// The most senior first: it wins wherever two disagree.
 type Members<'a> = [(&'a ClaimId, &'a Config)];
 
 pub fn not_found() -> Action {
-    Action::Respond { status: 404, body: String::new() }
+    Action::respond(404, "")
+}
+
+fn to_https(port: u16) -> Action {
+    Action::Redirect(Redirect::to_https(port))
 }
 
 pub fn ports(members: &Members) -> BTreeMap<u16, Protocol> {
@@ -57,9 +61,10 @@ impl<'a> Drawing<'a> {
             Protocol::Http => (None, BTreeSet::new()),
             Protocol::Https => self.tls(port).map(|(tls, others)| (Some(tls), others))?,
         };
-        let (default_from, default_action) = self.default_action(port).unzip();
-        let default_action = default_action.unwrap_or_else(not_found);
-        let rules = self.rules(port, &default_action);
+        let redirects = Redirects::on(port, self.members);
+        let (default_from, default_action) = self.default_action(Port { port, protocol }, &redirects).unzip();
+        let default_action = redirects.of_all().map(to_https).or(default_action).unwrap_or_else(not_found);
+        let rules = self.rules(port, &default_action, &redirects);
         Some(WantedListener { spec: ListenerSpec { protocol, tls, default_action }, certificates, default_from, rules })
     }
 
@@ -83,12 +88,19 @@ impl<'a> Drawing<'a> {
         Some((Tls { policy, default_certificate: default.clone() }, all))
     }
 
-    fn default_action(&mut self, port: u16) -> Option<(ClaimId, Action)> {
-        let mut first: Option<(ClaimId, Action)> = None;
+    fn default_action(&mut self, listener: Port, redirects: &Redirects) -> Option<(ClaimId, Action)> {
+        let (port, mut first) = (listener.port, None::<(ClaimId, Action)>);
         for (claim, config) in self.listening(port) {
-            let action = match (&config.default_backend, &first) {
-                _ if config.proxied => self.forward(claim, Identity::of_nodes(self.snapshot)),
-                (Some(backend), None) => self.action(port, claim, config, backend),
+            let loops = |to: &&Destination| to.redirect().is_some_and(|redirect| redirect.loops(listener, None));
+            let redirect = redirects.of(config).map(to_https);
+            let action = match (config.default_backend.as_ref().filter(|to| !loops(to)), &first) {
+                _ if config.proxied => {
+                    let name = self.target_group(claim, Identity::of_nodes(self.snapshot));
+                    redirect.unwrap_or_else(|| Action::forward(&name))
+                }
+                (Some(to), None) => {
+                    redirect.unwrap_or_else(|| self.action(port, claim, config, to, &Transforms::default()))
+                }
                 (Some(_), Some((winner, _))) => {
                     self.warn(claim, format!("defaultBackend is never used on port {port}: {winner} has one there"));
                     continue;
@@ -100,13 +112,14 @@ impl<'a> Drawing<'a> {
         first
     }
 
-    fn rules(&mut self, port: u16, default_action: &Action) -> Vec<WantedRule> {
+    fn rules(&mut self, port: u16, default_action: &Action, redirects: &Redirects) -> Vec<WantedRule> {
         let arrangement = arrange(self.members, port);
         let mut rules: Vec<WantedRule> = Vec::new();
         for entry in &arrangement.entries {
-            let action = match entry.route {
-                Some(route) => self.action(port, entry.claim, entry.config, &route.backend),
-                None => default_action.clone(),
+            let action = match (entry.route, redirects.of(entry.config)) {
+                (Some(_), Some(port)) => to_https(port),
+                (Some(route), None) => self.action(port, entry.claim, entry.config, &route.backend, &route.transforms),
+                (None, _) => default_action.clone(),
             };
             let (claim, route) = (entry.claim.clone(), entry.route.cloned());
             rules.push(WantedRule { matcher: entry.matcher(), action, claim, route });
@@ -124,23 +137,70 @@ impl<'a> Drawing<'a> {
         rules
     }
 
-    fn action(&mut self, port: u16, claim: &ClaimId, config: &Config, backend: &ServiceRef) -> Action {
+    fn action(
+        &mut self,
+        port: u16,
+        claim: &ClaimId,
+        config: &Config,
+        to: &Destination,
+        transforms: &Transforms,
+    ) -> Action {
+        let mut forward = match to {
+            Destination::Respond { respond } => return Action::Respond(respond.clone()),
+            Destination::Redirect { redirect } => return Action::Redirect(redirect.clone()),
+            Destination::Split { split } => self.split(port, claim, config, split),
+            Destination::Service(service) => {
+                let name = self.service(port, claim, config, service, "its routes answer 503");
+                Forward { own: name.map(|name| (name, 1)).into_iter().collect(), ..Forward::default() }
+            }
+        };
+        if forward.shares().all(|(_, weight)| weight == 0) {
+            return Action::respond(503, "The backend service is not available");
+        }
+        forward.transforms = transforms.clone();
+        forward.into()
+    }
+
+    /// Two entries may stand for one target group, as a port's name and its number do.
+    fn split(&mut self, port: u16, claim: &ClaimId, config: &Config, split: &Split) -> Forward {
+        let mut forward = Forward { stickiness_seconds: split.stickiness_seconds, ..Forward::default() };
+        let add = |sum: &mut u16, weight: u16| *sum = sum.saturating_add(weight).min(Forward::HIGHEST_WEIGHT);
+        for share in &split.services {
+            let fate = "its share goes to the others of its action, or gets 503 if they have no weight";
+            if let Some(name) = self.service(port, claim, config, &share.to, fate) {
+                add(forward.own.entry(name).or_default(), share.weight);
+            }
+        }
+        for share in &split.target_groups {
+            add(forward.existing.entry(share.to.clone()).or_default(), share.weight);
+        }
+        forward
+    }
+
+    fn service(
+        &mut self,
+        port: u16,
+        claim: &ClaimId,
+        config: &Config,
+        to: &ServiceRef,
+        fate: &str,
+    ) -> Option<TargetGroupName> {
         let protocol = config.ports.iter().find(|own| own.port == port).map(|own| own.protocol).unwrap_or_default();
-        let identity = Identity::of_service(self.snapshot, claim.namespace(), config, backend);
+        let identity = Identity::of_service(self.snapshot, claim.namespace(), config, to);
         match identity.and_then(|identity| identity.behind(protocol, &self.spec.settings)) {
-            Ok(identity) => self.forward(claim, identity),
+            Ok(identity) => Some(self.target_group(claim, identity)),
             Err(problem) => {
-                self.warn(claim, format!("{problem}; its routes answer 503"));
-                Action::Respond { status: 503, body: "The backend service is not available".to_owned() }
+                self.warn(claim, format!("{problem}; {fate}"));
+                None
             }
         }
     }
 
-    fn forward(&mut self, claim: &ClaimId, identity: Identity) -> Action {
+    fn target_group(&mut self, claim: &ClaimId, identity: Identity) -> TargetGroupName {
         let name = self.names.name(&identity);
         self.layout.target_groups.entry(name.clone()).or_insert_with(|| self.names.target_group(&identity));
         self.standing(claim).target_groups.insert(name.clone());
-        Action::forward(&name)
+        name
     }
 
     fn warn(&mut self, claim: &ClaimId, warning: String) {

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::certificates::{Catalogue, Search};
+use super::existing::{Lookups, Resolver};
+use super::routes::Routes;
 use super::{Problem, class};
-use crate::annotations::{self, SSL_REDIRECT, Values, table};
+use crate::annotations::{self, Values, table};
 use crate::model::{
-    Arn, Config, DiscoveredCertificate, Ingress, IngressBackend, IngressPath, ObjectName, PathType, PlacementSpec,
-    Port, Protocol, Route, Scheme, ServiceRef, Snapshot, TargetMode,
+    Arn, Config, DiscoveredCertificate, Ingress, ObjectName, PlacementSpec, Port, Protocol, Scheme, Snapshot,
+    TargetMode,
 };
-use crate::routing;
 use crate::text::{quote, some};
 
 /// The most paths, and the most hosts, of one Ingress. Far above any quota, it keeps a Placement small.
@@ -27,8 +28,15 @@ pub(super) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub fn read(&self, search: &mut Search, warnings: &mut Vec<String>) -> Result<Config, Problem> {
+    pub fn read(
+        &self,
+        search: &mut Search,
+        lookups: &mut Lookups,
+        warnings: &mut Vec<String>,
+    ) -> Result<Config, Problem> {
         let mut config = self.stated(warnings).map_err(|message| Problem::new("Invalid", message))?;
+        let earlier = self.record.and_then(PlacementSpec::latest).map(|config| &**config);
+        Resolver { snapshot: self.snapshot, namespace: &self.name.namespace, earlier }.resolve(&mut config, lookups)?;
         if !config.ports.iter().any(|port| port.protocol == Protocol::Https) {
             config.named_certificates.clear();
         } else if config.named_certificates.is_empty() {
@@ -65,11 +73,11 @@ impl Reader<'_> {
             move_drain_seconds: values.get(table::sharing::MOVE_DRAIN),
             ..Config::default()
         };
-        config.ports = self.ports(&values, &config, warnings)?;
+        config.ports = self.ports(&values, &config);
+        Routes { object: self.object, values: &values, warnings }.read(&mut config)?;
         if config.proxied {
             self.check_proxied(&values, warnings)?;
         } else {
-            self.routes(&mut config, warnings)?;
             self.backends(&values, &mut config, warnings)?;
         }
         Ok(config)
@@ -96,7 +104,7 @@ impl Reader<'_> {
         self.snapshot.options.default_scheme.or(placed).unwrap_or(by_family)
     }
 
-    fn ports(&self, values: &Values, config: &Config, warnings: &mut Vec<String>) -> Result<Vec<Port>, String> {
+    fn ports(&self, values: &Values, config: &Config) -> Vec<Port> {
         let stated = values.items(table::listeners::LISTEN_PORTS).filter_map(|item| {
             let (protocol, port) = item.split_once(':')?;
             Some(Port { port: port.parse().ok()?, protocol: protocol.parse().ok()? })
@@ -109,41 +117,7 @@ impl Reader<'_> {
                 (false, true) => vec![HTTP],
             };
         }
-        if self.object.annotations.contains_key(SSL_REDIRECT) && ports.iter().any(|port| port.protocol == HTTP.protocol)
-        {
-            ports.retain(|port| port.protocol == Protocol::Https);
-            if ports.is_empty() {
-                return Err(format!("{SSL_REDIRECT} is not supported, and listen-ports has no HTTPS port"));
-            }
-            warnings.push(format!("{SSL_REDIRECT} is not supported, so its routes are served on HTTPS only"));
-        }
-        Ok(ports)
-    }
-
-    fn routes(&self, config: &mut Config, warnings: &mut Vec<String>) -> Result<(), String> {
-        let default = self.object.default_backend.as_ref().map(backend).transpose();
-        config.default_backend = default.map_err(|cause| format!("spec.defaultBackend: {cause}"))?;
-        for (index, rule) in self.object.rules.iter().enumerate() {
-            let host = host(rule.host.as_deref());
-            if let Some(host) = host.as_ref().filter(|_| !rule.paths.is_empty()) {
-                routing::check_host(host).map_err(|cause| format!("spec.rules[{index}].host: {cause}"))?;
-            }
-            for (position, path) in rule.paths.iter().enumerate() {
-                let field = || format!("spec.rules[{index}].http.paths[{position}]");
-                let route = route(host.clone(), path).map_err(|cause| format!("{}: {cause}", field()))?;
-                match config.routes.iter().find(|earlier| earlier.key() == route.key()) {
-                    None => config.routes.push(route),
-                    Some(earlier) if earlier.backend == route.backend => {}
-                    Some(_) => warnings.push(format!("{} can never match: {route} stands earlier", field())),
-                }
-            }
-        }
-        if config.backends().next().is_none() {
-            return Err("spec has neither a path nor a defaultBackend, so there is nothing to serve".to_owned());
-        }
-        // Reordering a manifest is no change.
-        config.routes.sort_by(|a, b| a.key().cmp(&b.key()));
-        Ok(())
+        ports
     }
 
     fn discover(
@@ -162,14 +136,20 @@ impl Reader<'_> {
         search.used = true;
         let earlier = self.record.and_then(PlacementSpec::latest).map_or(&[][..], |old| &old.discovered_certificates);
         let also_plain = config.ports.iter().any(|port| port.protocol == Protocol::Http);
+        let of_rules = distinct(self.object.rules.iter().filter_map(|rule| host(rule.host.as_deref())));
         let (mut found, mut missing) = (Vec::new(), Vec::new());
         for host in hosts {
             let before = earlier.iter().find(|choice| choice.host == host).map(|choice| &choice.arn);
             match self.catalogue.choose(&host, before) {
                 Some(arn) => found.push(DiscoveredCertificate { host, arn }),
+                // One that only a condition names may well have its TLS ended elsewhere.
+                None if !tls.contains(&host) && !of_rules.contains(&host) => {}
                 None if also_plain && !tls.is_empty() && !tls.contains(&host) => {}
                 None => missing.push(host),
             }
+        }
+        if found.is_empty() && missing.is_empty() {
+            missing.clone_from(&config.hosts);
         }
         if missing.is_empty() {
             return Ok(found);
@@ -188,46 +168,11 @@ impl Reader<'_> {
     }
 }
 
-fn host(written: Option<&str>) -> Option<String> {
+pub(super) fn host(written: Option<&str>) -> Option<String> {
     written.filter(|host| !host.is_empty()).map(str::to_ascii_lowercase)
 }
 
 fn distinct<T: Clone + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut seen = BTreeSet::new();
     items.filter(|item| seen.insert(item.clone())).collect()
-}
-
-fn route(host: Option<String>, written: &IngressPath) -> Result<Route, String> {
-    let path_type = match written.path_type.as_str() {
-        "" => PathType::Pattern,
-        other => other.parse().map_err(|cause| format!("pathType: {cause}"))?,
-    };
-    let is_any_path = written.path.is_empty() && path_type == PathType::Pattern;
-    if !is_any_path && !written.path.starts_with('/') {
-        return Err(format!("the path {} must start with /", quote(&written.path)));
-    }
-    let path = match (path_type, written.path.trim_end_matches('/')) {
-        (PathType::Prefix, "") => "/",
-        (PathType::Prefix, trimmed) => trimmed,
-        _ => &written.path,
-    };
-    let route = Route { host, path: path.to_owned(), path_type, backend: backend(&written.backend)? };
-    routing::check_route(&route)?;
-    Ok(route)
-}
-
-fn backend(written: &IngressBackend) -> Result<ServiceRef, String> {
-    let is_label = |text: &str| {
-        (1..=63).contains(&text.len()) && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
-    };
-    match written {
-        IngressBackend::Unusable(cause) => Err(cause.clone()),
-        IngressBackend::Service(service) if service.port == "use-annotation" => {
-            Err(format!("the backend {} is an action, and actions are not supported", quote(&service.service)))
-        }
-        IngressBackend::Service(service) if !is_label(&service.service) || !is_label(&service.port) => {
-            Err(format!("{} is not a Service's name and port", quote(&format!("{}:{}", service.service, service.port))))
-        }
-        IngressBackend::Service(service) => Ok(service.clone()),
-    }
 }

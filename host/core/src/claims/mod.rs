@@ -3,7 +3,9 @@
 mod backends;
 mod certificates;
 mod class;
+mod existing;
 mod ingress;
+mod routes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -80,6 +82,7 @@ pub(crate) struct Claims {
     /// Each Ingress that is not ours, and what would make it so.
     pub unclaimed: BTreeMap<ClaimId, String>,
     pub search: certificates::Search,
+    pub target_groups: existing::Lookups,
 }
 
 pub(crate) fn read(snapshot: &Snapshot) -> Claims {
@@ -95,7 +98,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
             (Ok(()), None) if object.deleting => continue,
             (Ok(()), _) => {
                 let reader = ingress::Reader { snapshot, name, object, record, catalogue: &catalogue };
-                match reader.read(&mut claims.search, &mut warnings) {
+                match reader.read(&mut claims.search, &mut claims.target_groups, &mut warnings) {
                     Ok(config) => State::Wanted(Arc::new(config)),
                     Err(problem) => State::Unreadable(problem),
                 }

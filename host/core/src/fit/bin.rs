@@ -149,7 +149,8 @@ impl Bin {
         move |quota| if leave_reserve { quotas.for_newcomers(quota) } else { quotas.for_edits(quota) }
     }
 
-    /// Spares the whole test where a load balancer is plainly full. Routes to hosts that are new here all add rules.
+    /// Spares the whole test where a load balancer is plainly full. Routes to hosts that are new here all add rules,
+    /// unless a redirect spares some.
     fn check_rules_first(
         &mut self,
         snapshot: &Snapshot,
@@ -158,7 +159,10 @@ impl Bin {
     ) -> Result<(), Misfit> {
         let mut added = BTreeSet::new();
         for (id, Occupant { config, .. }) in arrivals {
-            if self.occupants.contains_key(id) || self.has_a_host_of(config) {
+            let may_redirect = config.ssl_redirect.is_some()
+                || config.routes.iter().any(|route| route.backend.redirect().is_some())
+                || (config.group.is_some() && self.occupants.values().any(|one| one.config.ssl_redirect.is_some()));
+            if may_redirect || self.occupants.contains_key(id) || self.has_a_host_of(config) {
                 return Ok(());
             }
             for route in config.routes.iter().filter(|route| route.host.is_some()) {

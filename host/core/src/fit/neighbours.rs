@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::Misfit;
 use super::bin::{Occupants, Role, by_rank};
-use crate::model::{ClaimId, Config, Overflow, Route};
+use crate::model::{ClaimId, Config, Overflow, Protocol, Route};
+use crate::routing::{intersect, is_ingress_host};
 
 /// Claims of one namespace, or of one named group, answer for each other.
 pub(super) fn trust(a: (&ClaimId, &Config), b: (&ClaimId, &Config)) -> bool {
@@ -14,6 +15,14 @@ pub(super) fn trust(a: (&ClaimId, &Config), b: (&ClaimId, &Config)) -> bool {
 
 pub(super) fn check(overflow: Overflow, occupants: &Occupants, arrival: &ClaimId) -> Result<(), Misfit> {
     let ours = (arrival, &*occupants[arrival].config);
+    let held = occupants[arrival].elsewhere.iter().filter(|_| occupants[arrival].role == Role::Newcomer);
+    let mut held = held.flat_map(|old| old.existing_target_groups());
+    if let Some(arn) = held.find(|arn| ours.1.existing_target_groups().any(|own| own == *arn)) {
+        return Err(Misfit::Clash(format!(
+            "the target group {} can serve only one load balancer, so it cannot move; forward to another while it does",
+            arn.target_group_name()
+        )));
+    }
     let mut others = occupants.iter().filter(|(id, _)| *id != arrival);
     others.try_for_each(|(id, other)| pair(overflow, ours, (id, &other.config))).map_err(Misfit::Clash)
 }
@@ -31,6 +40,10 @@ fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Confi
         let Some(same) = b.ports.iter().find(|theirs| theirs.port == port.port) else { continue };
         if same.protocol != port.protocol {
             return Err(format!("it wants {port}, but {other} has {same}"));
+        }
+        let is_one_group = a.group.is_some() && a.group == b.group;
+        if a.proxied && port.protocol == Protocol::Http && a.ssl_redirect != b.ssl_redirect && !is_one_group {
+            return Err(format!("{other} has another ssl-redirect, and port {} serves both alike", port.port));
         }
         let equal = a.default_backend == b.default_backend && ours.0.namespace() == other.namespace();
         if a.default_backend.is_some() && b.default_backend.is_some() && !equal {
@@ -59,6 +72,11 @@ fn catches(a: (&ClaimId, &Config), b: (&ClaimId, &Config)) -> Option<String> {
     }
     if b.1.share_hosts_with.iter().any(|namespace| namespace == a.0.namespace()) {
         return None;
+    }
+    let theirs = || b.1.routes.iter().filter_map(|route| route.host.as_deref());
+    let mut patterns = a.1.routes.iter().filter_map(|route| route.host.as_deref()).filter(|it| !is_ingress_host(it));
+    if let Some(pattern) = patterns.find(|pattern| theirs().any(|host| intersect(pattern, host))) {
+        return Some(format!("host condition {pattern}"));
     }
     let covers = |suffix: &str, host: &String| {
         let labels = host.strip_suffix(suffix).filter(|labels| *labels != "*");

@@ -51,7 +51,7 @@ pub fn offline(now: Time, installation: Installation, options: Options, cluster:
 
 /// Makes up the certificates and Services that the claims need and the snapshot lacks. Gives a sentence for each.
 pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
-    let mut assumptions = Vec::new();
+    let mut assumptions = assume_unread(snapshot);
     let mut certificates = snapshot.inventory.certificates.get().map(|known| (**known).clone()).unwrap_or_default();
     for host in claims::read(snapshot).search.missing {
         assumptions.push(format!("ACM has a certificate for {host} alone"));
@@ -80,6 +80,21 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     }
     if snapshot.options.target_mode != TargetMode::Nodes {
         allocate_node_ports(&mut snapshot.cluster);
+    }
+    assumptions
+}
+
+/// Makes up what claims name and nobody has looked up. Gives a sentence for each.
+pub fn assume_unread(snapshot: &mut Snapshot) -> Vec<String> {
+    let mut assumptions = Vec::new();
+    for (name, stated) in claims::read(snapshot).target_groups {
+        let region = &snapshot.installation.region;
+        let made_up =
+            || format!("arn:aws:elasticloadbalancing:{region}:000000000000:targetgroup/{name}/assumed").into();
+        Arc::make_mut(&mut snapshot.inventory.existing_target_groups).entry(name.clone()).or_insert_with(|| {
+            assumptions.push(format!("the target group {name} exists, and no other load balancer uses it"));
+            Known::Known(Some(stated.unwrap_or_else(made_up)))
+        });
     }
     assumptions
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use assume::{assume, offline};
+pub use assume::{assume, assume_unread, offline};
 pub use report::*;
 
 use crate::build::{self, Layout};

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::build::{Layout, WantedListener};
 use crate::model::{
     Action, Arn, ClaimId, GroupKey, Lane, LoadBalancerId, LoadBalancerType, Pairs, Preview, Protocol, Scheme, Snapshot,
-    WaitingPlan,
+    Transforms, WaitingPlan,
 };
 use crate::plan::Plan;
 
@@ -69,8 +69,11 @@ pub struct ListenerReport {
 pub struct RuleReport {
     pub hosts: Vec<String>,
     pub paths: Vec<String>,
+    /// Its other conditions, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<String>,
     pub claim: ClaimId,
-    /// `namespace/service:port`, `nodes`, or a fixed status.
+    /// `namespace/service:port`, `nodes`, a fixed status, or any other action in words.
     pub to: String,
 }
 
@@ -243,6 +246,7 @@ fn listener(layout: &Layout, port: u16, wanted: &WantedListener) -> ListenerRepo
     let rules = wanted.rules.iter().map(|rule| RuleReport {
         hosts: rule.matcher.hosts.iter().cloned().collect(),
         paths: rule.matcher.paths.iter().cloned().collect(),
+        conditions: rule.matcher.conditions.iter().map(ToString::to_string).collect(),
         claim: rule.claim.clone(),
         to: destination(layout, &rule.action),
     });
@@ -255,11 +259,22 @@ fn listener(layout: &Layout, port: u16, wanted: &WantedListener) -> ListenerRepo
     }
 }
 
-/// The backend that an action leads to, or the status that it answers with.
+/// The backends that an action leads to, or the status that it answers with.
 pub fn destination(layout: &Layout, action: &Action) -> String {
-    match (action, action.serving().and_then(|name| layout.target_groups.get(name))) {
-        (_, Some(group)) => group.backend.to_string(),
-        (Action::Respond { status, .. }, _) => status.to_string(),
-        _ => action.to_string(),
-    }
+    let forward = match action {
+        Action::Forward(forward) => forward,
+        Action::Respond(response) => return response.status.to_string(),
+        Action::Redirect(redirect) => return redirect.to_string(),
+        Action::Other => return action.to_string(),
+    };
+    let shares = forward.shares().map(|(name, weight)| {
+        let backend = layout.target_groups.get(name).map(|group| group.backend.to_string());
+        let backend = backend.unwrap_or_else(|| format!("target group {name}"));
+        if forward.count() == 1 { backend } else { format!("{backend} (weight {weight})") }
+    });
+    let mut parts: Vec<String> = shares.collect();
+    parts.sort();
+    parts.extend(forward.stickiness_seconds.map(|seconds| format!("sticky for {seconds} s")));
+    parts.extend((forward.transforms != Transforms::default()).then(|| forward.transforms.to_string()));
+    parts.join(", ")
 }

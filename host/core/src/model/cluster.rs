@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{InstanceId, IpFamily, ObjectName, Pairs, Time};
+use crate::text::quote;
 
 /// The readiness gate that Berth opens when AWS finds a pod healthy.
 pub const READINESS_GATE: &str = "berth.dev/target-health";
@@ -74,6 +75,18 @@ pub struct ServiceRef {
     pub service: String,
     /// A number or a name. Kubernetes wants a letter in every port name, so the two cannot be confused.
     pub port: String,
+}
+
+impl ServiceRef {
+    /// Says why no Service can have this name and port.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let is_legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        let Self { service, port } = self;
+        match [service, port].iter().all(|text| (1..=63).contains(&text.len()) && text.chars().all(is_legal)) {
+            true => Ok(()),
+            false => Err(format!("{} is not a Service's name and port", quote(&format!("{service}:{port}")))),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

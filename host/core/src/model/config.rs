@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, BackendSettings, ServiceRef, digest};
+use super::{Arn, BackendSettings, Destination, Route, ServiceRef, digest};
 
 /// Defines an enum of plain words that are spelt the same in records, annotations and AWS. The first is the default.
 macro_rules! words {
@@ -56,7 +56,7 @@ words!(TargetType { Ip = "ip", Instance = "instance" });
 words!(ProtocolVersion { Http1 = "HTTP1", Http2 = "HTTP2", Grpc = "GRPC" });
 words!(IpFamily { V4 = "ipv4", V6 = "ipv6" });
 words!(TargetMode { Auto = "auto", Ip = "ip", Instance = "instance", Nodes = "nodes" });
-words!(PathType { Prefix = "Prefix", Exact = "Exact", Pattern = "ImplementationSpecific" });
+words!(PathType { Prefix = "Prefix", Exact = "Exact", Pattern = "ImplementationSpecific", Regex = "RegularExpression" });
 words!(
     /// What happens to the members of a group that cannot live on one load balancer.
     Overflow { Split = "split", Refuse = "refuse" }
@@ -83,7 +83,11 @@ pub struct Config {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<Route>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub default_backend: Option<ServiceRef>,
+    #[schemars(with = "Destination")]
+    pub default_backend: Option<Destination>,
+    /// The HTTPS port that its plain HTTP requests are redirected to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ssl_redirect: Option<u16>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub named_certificates: Vec<Arn>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -123,9 +127,18 @@ impl Config {
         self.named_certificates.iter().chain(self.discovered_certificates.iter().map(|found| &found.arn))
     }
 
-    /// Its backends. One may stand several times.
-    pub fn backends(&self) -> impl Iterator<Item = &ServiceRef> {
+    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
         self.routes.iter().map(|route| &route.backend).chain(&self.default_backend)
+    }
+
+    /// Every Service that it can forward to. One may stand several times.
+    pub fn backends(&self) -> impl Iterator<Item = &ServiceRef> {
+        self.destinations().flat_map(Destination::services)
+    }
+
+    /// The target groups of others that it forwards to. One may stand several times.
+    pub fn existing_target_groups(&self) -> impl Iterator<Item = &Arn> {
+        self.destinations().flat_map(Destination::existing_target_groups)
     }
 
     pub fn listens_on(&self, port: u16) -> bool {
@@ -146,30 +159,6 @@ pub struct Port {
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.protocol, self.port)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Route {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub host: Option<String>,
-    /// A prefix has no trailing slash, unless it is `/`.
-    pub path: String,
-    pub path_type: PathType,
-    pub backend: ServiceRef,
-}
-
-impl Route {
-    /// Equal for routes that ask for the same requests.
-    pub fn key(&self) -> (Option<&str>, PathType, &str) {
-        (self.host.as_deref(), self.path_type, &self.path)
-    }
-}
-
-impl fmt::Display for Route {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{} ({})", self.host.as_deref().unwrap_or_default(), self.path, self.path_type)
     }
 }
 

@@ -68,6 +68,30 @@ id!(SecurityGroupId);
 id!(SubnetId);
 id!(InstanceId);
 
+impl Arn {
+    pub fn is_target_group(&self) -> bool {
+        let is_one = |resource: &str| match resource.split('/').collect::<Vec<_>>()[..] {
+            ["targetgroup", name, id] => is_target_group_name(name) && is_target_group_name(id),
+            _ => false,
+        };
+        let parts: Vec<&str> = self.0.split(':').collect();
+        self.0.len() <= 256
+            && self.0.chars().all(|c| c.is_ascii_graphic())
+            && matches!(parts[..], ["arn", _, "elasticloadbalancing", _, _, resource] if is_one(resource))
+    }
+
+    /// A target group's ends in `targetgroup/NAME/ID`. Any other text stands for itself.
+    pub fn target_group_name(&self) -> &str {
+        self.0.split_once(":targetgroup/").and_then(|(_, rest)| rest.split('/').next()).unwrap_or(&self.0)
+    }
+}
+
+pub(crate) fn is_target_group_name(text: &str) -> bool {
+    (1..=32).contains(&text.len())
+        && text.trim_matches('-') == text
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+}
+
 impl ClaimId {
     pub fn ingress(name: &ObjectName) -> Self {
         format!("Ingress/{name}").into()

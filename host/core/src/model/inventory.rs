@@ -46,6 +46,8 @@ pub struct Inventory {
     /// Only while this is known does a missing entry in `holdings` mean that there is nothing.
     pub region: Known<Arc<Region>>,
     pub holdings: BTreeMap<LoadBalancerId, Arc<Holdings>>,
+    /// The ARN, if any, for each name of someone else's target group that has been looked up.
+    pub existing_target_groups: Arc<BTreeMap<TargetGroupName, Known<Option<Arn>>>>,
     /// Every security group in the VPC.
     pub security_groups: Known<Arc<BTreeMap<SecurityGroupId, SecurityGroup>>>,
     /// The issued certificates that discovery may choose from.
@@ -149,7 +151,7 @@ pub struct Tls {
 pub struct Rule {
     pub arn: Arn,
     pub ours: bool,
-    /// Absent when it has a condition other than plain host and path patterns.
+    /// Absent when it has a condition that Berth would not write.
     pub matcher: Option<Matcher>,
     pub action: Action,
 }

@@ -1,74 +1,78 @@
-//! The conditions and the action of a listener rule.
+//! The conditions of a listener rule.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::TargetGroupName;
+use super::list;
 
-/// A rule's conditions as ALB patterns. An empty set is no condition.
+/// A rule's conditions. Hosts and paths are ALB patterns, and an empty set of them is no condition.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Matcher {
     pub hosts: BTreeSet<String>,
     pub paths: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub conditions: BTreeSet<Criterion>,
+}
+
+/// A condition other than host and path patterns. A request meets it by matching any one of its values.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Criterion {
+    HostRegexes(BTreeSet<String>),
+    PathRegexes(BTreeSet<String>),
+    Header {
+        name: String,
+        values: BTreeSet<String>,
+    },
+    HeaderRegexes {
+        name: String,
+        values: BTreeSet<String>,
+    },
+    Methods(BTreeSet<String>),
+    Query(BTreeSet<QueryPair>),
+    /// Address ranges, with host bits cleared.
+    Sources(BTreeSet<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct QueryPair {
+    /// Absent for any key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    pub value: String,
+}
+
+fn either<T: ToString>(values: &BTreeSet<T>) -> String {
+    values.iter().map(T::to_string).collect::<Vec<_>>().join(" or ")
 }
 
 impl fmt::Display for Matcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |values: &BTreeSet<String>| values.iter().map(String::as_str).collect::<Vec<_>>().join(" or ");
-        match (self.hosts.is_empty(), self.paths.is_empty()) {
-            (false, false) => write!(f, "host {}, path {}", list(&self.hosts), list(&self.paths)),
-            (false, true) => write!(f, "host {}", list(&self.hosts)),
-            (true, _) => write!(f, "path {}", list(&self.paths)),
-        }
+        let patterns = [("host", &self.hosts), ("path", &self.paths)].into_iter().filter(|(_, all)| !all.is_empty());
+        let patterns = patterns.map(|(field, values)| format!("{field} {}", either(values)));
+        f.write_str(&list(patterns.chain(self.conditions.iter().map(Criterion::to_string))))
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Action {
-    /// Weights by target group. A lone target group has weight 1.
-    Forward(std::collections::BTreeMap<TargetGroupName, u16>),
-    /// A fixed `text/plain` response. The body may be empty.
-    Respond { status: u16, body: String },
-    /// Read from AWS, and nothing that Berth would write.
-    Other,
-}
-
-impl Action {
-    pub fn forward(to: &TargetGroupName) -> Self {
-        Self::Forward([(to.clone(), 1)].into())
-    }
-
-    /// Every target group that it names, with traffic or without.
-    pub fn target_groups(&self) -> impl Iterator<Item = &TargetGroupName> {
-        self.weights().map(|(name, _)| name)
-    }
-
-    /// The target group that gets the traffic.
-    pub fn serving(&self) -> Option<&TargetGroupName> {
-        self.weights().max_by_key(|(_, weight)| **weight).map(|(name, _)| name)
-    }
-
-    fn weights(&self) -> impl Iterator<Item = (&TargetGroupName, &u16)> {
-        let weights = if let Self::Forward(weights) = self { Some(weights) } else { None };
-        weights.into_iter().flatten()
-    }
-}
-
-impl fmt::Display for Action {
+impl fmt::Display for Criterion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Forward(weights) => {
-                let each = |(name, weight)| match weights.len() {
-                    1 => format!("{name}"),
-                    _ => format!("{name} (weight {weight})"),
-                };
-                write!(f, "forward to {}", weights.iter().map(each).collect::<Vec<_>>().join(" and "))
-            }
-            Self::Respond { status, .. } => write!(f, "answer {status}"),
-            Self::Other => f.write_str("an action that Berth did not write"),
+            Self::HostRegexes(values) => write!(f, "host matching {}", either(values)),
+            Self::PathRegexes(values) => write!(f, "path matching {}", either(values)),
+            Self::Header { name, values } => write!(f, "header {name} {}", either(values)),
+            Self::HeaderRegexes { name, values } => write!(f, "header {name} matching {}", either(values)),
+            Self::Methods(values) => write!(f, "method {}", either(values)),
+            Self::Query(values) => write!(f, "query {}", either(values)),
+            Self::Sources(values) => write!(f, "source {}", either(values)),
         }
+    }
+}
+
+impl fmt::Display for QueryPair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.key.as_deref().unwrap_or("*"), self.value)
     }
 }

@@ -1,5 +1,7 @@
 //! The plain data that the crates hand to each other.
 
+mod action;
+mod allowance;
 mod backend;
 mod cluster;
 mod config;
@@ -11,6 +13,7 @@ mod options;
 mod policy_object;
 mod quotas;
 mod record;
+mod route;
 pub mod setting;
 mod snapshot;
 mod step;
@@ -18,6 +21,8 @@ pub mod tags;
 pub mod target_attribute;
 mod time;
 
+pub use action::*;
+pub use allowance::*;
 pub use backend::*;
 pub use cluster::*;
 pub use config::*;
@@ -29,6 +34,7 @@ pub use options::*;
 pub use policy_object::*;
 pub use quotas::*;
 pub use record::*;
+pub use route::*;
 pub use snapshot::*;
 pub use step::*;
 pub use time::*;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Quotas, Scheme, TargetMode};
+use super::{Allowance, Quotas, Scheme, TargetMode};
 
 /// Each field is a flag of `berth run`, and [`Default`] gives the flags' defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,7 @@ pub struct Options {
     /// Empty where they are discovered.
     pub auto_scaling_groups: BTreeSet<String>,
     pub host_ownership: bool,
+    pub allowed_target_groups: Vec<Allowance>,
     /// These beat what AWS reports.
     pub quotas: Quotas,
     pub max_deletions_per_hour: usize,
@@ -48,6 +49,7 @@ impl Default for Options {
             node_health_check_port: None,
             auto_scaling_groups: BTreeSet::new(),
             host_ownership: true,
+            allowed_target_groups: Vec::new(),
             quotas: Quotas::default(),
             max_deletions_per_hour: 20,
             auto_approve_moves: 10,

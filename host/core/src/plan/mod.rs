@@ -65,6 +65,8 @@ pub struct Needs {
     pub certificates: bool,
     pub certificates_for: BTreeSet<String>,
     pub auto_scaling_groups: bool,
+    /// Those of others that claims forward to.
+    pub existing_target_groups: BTreeSet<TargetGroupName>,
     pub health: BTreeSet<TargetGroupName>,
     pub dns: BTreeSet<String>,
 }
@@ -142,6 +144,7 @@ impl Planner {
             auto_scaling_groups: uses_nodes(&pass.snapshot),
             certificates: pass.claims.search.used,
             certificates_for: pass.claims.search.missing,
+            existing_target_groups: pass.claims.target_groups.into_keys().collect(),
             health: pass.watch_health,
             dns: pass.dns_questions,
         };

@@ -7,7 +7,7 @@ use super::gate::{Gate, Keeper};
 use super::{Pass, Remarks};
 use crate::claims::{Claim, State};
 use crate::fit::{self, Fit, Limits, Seat};
-use crate::model::{ClaimId, Config, Departure, LoadBalancerRecord, Note, PlacementSpec, Records, Time};
+use crate::model::{ClaimId, Config, Departure, Destination, LoadBalancerRecord, Note, PlacementSpec, Records, Time};
 use crate::policy::{Asker, Decisions, Verdict};
 use crate::routing;
 
@@ -197,14 +197,18 @@ fn follow(old: &Config, new: &Config) -> Config {
     if old.proxied || new.proxied {
         return config;
     }
+    // A target group serves one load balancer.
+    let can_follow = |to: &Destination| to.existing_target_groups().next().is_none();
     config.routes.retain_mut(|route| match new.routes.iter().find(|other| other.key() == route.key()) {
         Some(same) => {
-            route.backend = same.backend.clone();
+            if can_follow(&same.backend) {
+                *route = same.clone();
+            }
             true
         }
         None => new.routes.iter().any(|other| routing::overlap(route, other)) || new.default_backend.is_some(),
     });
-    if old.default_backend.is_some() && new.default_backend.is_some() {
+    if old.default_backend.is_some() && new.default_backend.as_ref().is_some_and(can_follow) {
         config.default_backend = new.default_backend.clone();
     }
     config.follow_backend_settings(new);

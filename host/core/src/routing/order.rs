@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::pattern::{self, EVERY_PATH};
-use crate::model::{ClaimId, Config, Matcher, PathType, Route};
+use super::{Redirects, is_ingress_host, limits};
+use crate::model::{ClaimId, Config, Criterion, Matcher, PathType, Port, Protocol, Route};
 
 /// One rule to be.
 #[derive(Clone)]
@@ -15,6 +16,8 @@ pub(crate) struct Entry<'a> {
     /// Absent on a guard.
     pub route: Option<&'a Route>,
     host: Option<Cow<'a, str>>,
+    /// See [`written_order`].
+    written: (usize, usize),
 }
 
 pub(crate) struct Arrangement<'a> {
@@ -26,10 +29,14 @@ pub(crate) struct Arrangement<'a> {
 /// Of two equal routes, the one whose member stands first is kept.
 pub(crate) fn arrange<'a>(members: &[(&'a ClaimId, &'a Config)], port: u16) -> Arrangement<'a> {
     let mut all = Vec::new();
-    for &(claim, config) in members.iter().filter(|(_, config)| config.listens_on(port)) {
+    let needs_rules = Redirects::on(port, members).of_all().is_none();
+    for &(claim, config) in members.iter().filter(|_| needs_rules) {
+        let Some(&listener) = config.ports.iter().find(|own| own.port == port) else { continue };
         let start = all.len();
-        let entry = |route: &'a Route| Entry { claim, config, route: Some(route), host: own_host(route) };
-        all.extend(config.routes.iter().map(entry));
+        for (at, route) in config.routes.iter().enumerate().filter(|(_, route)| has_rule(route, listener)) {
+            let written = written_order(route, &config.routes[..at]);
+            all.push(Entry { claim, config, route: Some(route), host: own_host(route), written });
+        }
         all[start..].sort_by_key(Entry::rank);
     }
     let (mut entries, duplicates) = distinct(all);
@@ -40,9 +47,29 @@ pub(crate) fn arrange<'a>(members: &[(&'a ClaimId, &'a Config)], port: u16) -> A
     Arrangement { entries, duplicates }
 }
 
-/// How specific a path is.
-pub(crate) fn literal_length(path: &str) -> usize {
-    path.bytes().filter(|&byte| byte != b'*').count()
+fn has_rule(route: &Route, listener: Port) -> bool {
+    let loops = route.backend.redirect().is_some_and(|redirect| redirect.loops(listener, route.host.as_deref()));
+    !loops && (listener.protocol == Protocol::Https || !route.https_only)
+}
+
+/// Nothing else tells which of two regular expressions is the more specific, or which of two conditions on one path.
+/// This gives the place of its expression among those of its host, and its own among the routes on its path.
+fn written_order(route: &Route, earlier: &[Route]) -> (usize, usize) {
+    let is_regex = route.path_type == PathType::Regex;
+    if !is_regex && route.conditions.is_empty() {
+        return (0, 0);
+    }
+    let peers = || earlier.iter().filter(|other| (&other.host, other.path_type) == (&route.host, route.path_type));
+    let of_regex = if is_regex { peers().take_while(|other| other.path != route.path).count() } else { 0 };
+    (of_regex, peers().filter(|other| other.path == route.path).count())
+}
+
+/// How specific a route's path is. A regular expression counts as little as a path that takes everything.
+pub(crate) fn specificity(route: &Route) -> usize {
+    match route.path_type {
+        PathType::Regex => 1,
+        _ => route.path.bytes().filter(|&byte| byte != b'*').count().max(1),
+    }
 }
 
 pub(crate) fn is_guard_host(host: &str) -> bool {
@@ -55,9 +82,11 @@ fn own_host(route: &Route) -> Option<Cow<'_, str>> {
 
 fn distinct(entries: Vec<Entry<'_>>) -> (Vec<Entry<'_>>, Vec<Entry<'_>>) {
     let mut seen = BTreeSet::new();
-    entries
-        .into_iter()
-        .partition(|entry| seen.insert((entry.host.clone(), entry.route.map_or((EVERY_PATH, false), pattern::path))))
+    entries.into_iter().partition(|entry| {
+        let conditions = entry.route.map(|route| &route.conditions).filter(|all| !all.is_empty());
+        let is_regex = entry.route.is_some_and(|route| route.path_type == PathType::Regex);
+        seen.insert((entry.host.clone(), entry.route.map_or((EVERY_PATH, false), pattern::path), is_regex, conditions))
+    })
 }
 
 /// Puts a guard before the first rule of each one-label wildcard. No deeper name gets past the guard, so whatever
@@ -81,7 +110,7 @@ fn guarded(mut rest: Vec<Entry<'_>>) -> Vec<Entry<'_>> {
                 continue;
             }
             if entry.strict_domain().is_none() && pattern::includes(host, &deeper) {
-                ahead.push(under_guard(entry.clone()));
+                ahead.extend(Some(under_guard(entry.clone())).filter(Entry::fits_a_rule));
             }
             rest.push(entry);
         }
@@ -96,7 +125,7 @@ impl<'a> Entry<'a> {
     pub fn matcher(&self) -> Matcher {
         match self.route {
             Some(route) => pattern::matcher(self.host.as_deref(), route),
-            None => Matcher { hosts: self.host.iter().map(|host| host.to_string()).collect(), paths: BTreeSet::new() },
+            None => Matcher { hosts: self.host.iter().map(|host| host.to_string()).collect(), ..Matcher::default() },
         }
     }
 
@@ -105,25 +134,38 @@ impl<'a> Entry<'a> {
         self.route.is_some_and(|route| own_host(route) == self.host)
     }
 
+    /// A copy has one more value than its route, and a rule cannot have two conditions on the host.
+    fn fits_a_rule(&self) -> bool {
+        !self.route.is_some_and(has_host_regex) && limits::check_size(&self.matcher()).is_ok()
+    }
+
     /// The domain of a wildcard host that is to cover one label.
     fn strict_domain(&self) -> Option<&'a str> {
-        self.route?.host.as_deref()?.strip_prefix("*.").filter(|_| !self.config.deep_wildcards)
+        let host = self.route?.host.as_deref().filter(|host| is_ingress_host(host))?;
+        host.strip_prefix("*.").filter(|_| !self.config.deep_wildcards)
     }
 
     /// The lowest is matched first. Nothing in it comes from a claim's name.
     fn rank(&self) -> Option<impl Ord + use<'a>> {
         let route = self.route?;
         let host = match route.host.as_deref() {
-            Some(host) if host.starts_with('*') => (1, Reverse(host.matches('.').count())),
-            Some(_) => (0, Reverse(0)),
-            None => (2, Reverse(0)),
+            Some(host) if host.contains(['*', '?']) => (2, Reverse(host.matches('.').count()), is_ingress_host(host)),
+            Some(_) => (0, Reverse(0), false),
+            None if has_host_regex(route) => (1, Reverse(0), false),
+            None => (3, Reverse(0), false),
         };
         let breadth = match route.path_type {
             PathType::Prefix => 1,
             _ if route.path.contains('*') => 2,
             _ => 0,
         };
-        let path = (route.path_type != PathType::Exact, Reverse(literal_length(&route.path)), breadth);
-        Some((self.config.order, host, path, route.key(), &route.backend))
+        let is_regex = route.path_type == PathType::Regex;
+        let path = (route.path_type != PathType::Exact, Reverse(specificity(route)), !is_regex, self.written.0);
+        let conditions = (Reverse(route.conditions.len()), self.written.1);
+        Some((self.config.order, host, path, conditions, breadth, route.key(), &route.backend))
     }
+}
+
+fn has_host_regex(route: &Route) -> bool {
+    route.conditions.iter().any(|condition| matches!(condition, Criterion::HostRegexes(_)))
 }

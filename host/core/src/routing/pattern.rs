@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Matcher, PathType, Route};
+use super::Request;
+use crate::model::{Criterion, Matcher, PathType, Route};
 
 pub(super) const EVERY_PATH: &str = "/*";
 
@@ -11,13 +12,23 @@ pub fn overlap(a: &Route, b: &Route) -> bool {
     matcher(a.host.as_deref(), a).overlaps(&matcher(b.host.as_deref(), b))
 }
 
+/// Whether `wide` matches every request that `narrow` does. It may err towards false.
+pub(crate) fn covers(wide: &Route, narrow: &Route) -> bool {
+    matcher(wide.host.as_deref(), wide).covers(&matcher(narrow.host.as_deref(), narrow))
+}
+
 /// The conditions for a route's path on this host.
 pub(super) fn matcher(host: Option<&str>, route: &Route) -> Matcher {
+    let mut conditions = route.conditions.clone();
     let paths = match path(route) {
+        (regex, _) if route.path_type == PathType::Regex => {
+            conditions.insert(Criterion::PathRegexes([regex.to_owned()].into()));
+            BTreeSet::new()
+        }
         (prefix, true) => [prefix.to_owned(), format!("{prefix}/*")].into(),
         (pattern, false) => [pattern.to_owned()].into(),
     };
-    Matcher { hosts: host.map(str::to_ascii_lowercase).into_iter().collect(), paths }
+    Matcher { hosts: host.map(str::to_ascii_lowercase).into_iter().collect(), paths, conditions }
 }
 
 /// A route's path as a pattern, and whether all that lies below it matches too.
@@ -31,19 +42,29 @@ pub(super) fn path(route: &Route) -> (&str, bool) {
 }
 
 impl Matcher {
+    /// Whether it takes a GET with nothing but a host and a path.
     pub fn matches(&self, host: &str, path: &str) -> bool {
-        let any = |patterns: &BTreeSet<String>, text: &str| {
-            patterns.is_empty() || patterns.iter().any(|pattern| glob(pattern, text, |p, t| p == b'?' || p == t))
-        };
-        any(&self.hosts, &host.to_ascii_lowercase()) && any(&self.paths, path)
+        self.accepts(&Request::get(host, path))
     }
 
-    /// Whether some request matches both.
+    pub fn accepts(&self, request: &Request) -> bool {
+        self.may_accept(request) && self.conditions.iter().all(|condition| condition.holds_for(request))
+    }
+
+    /// Whether its host and path patterns match.
+    pub fn may_accept(&self, request: &Request) -> bool {
+        let any = |all: &BTreeSet<String>, text: &str| all.is_empty() || all.iter().any(|pattern| fits(pattern, text));
+        any(&self.hosts, &request.host.to_ascii_lowercase()) && any(&self.paths, request.path)
+    }
+
+    /// Whether some request matches both. It errs towards true: a regular expression may match anything.
     pub fn overlaps(&self, other: &Self) -> bool {
         let any = |ours: &BTreeSet<String>, theirs: &BTreeSet<String>| {
             ours.is_empty() || theirs.is_empty() || ours.iter().any(|a| theirs.iter().any(|b| intersect(a, b)))
         };
-        any(&self.hosts, &other.hosts) && any(&self.paths, &other.paths)
+        any(&self.hosts, &other.hosts)
+            && any(&self.paths, &other.paths)
+            && !self.conditions.iter().any(|ours| other.conditions.iter().any(|theirs| ours.excludes(theirs)))
     }
 
     /// Whether this matches every request that `other` does. It may err towards false.
@@ -52,8 +73,14 @@ impl Matcher {
             let covered = |narrow: &str| ours.iter().any(|wide| includes(wide, narrow));
             ours.is_empty() || if theirs.is_empty() { covered(everything) } else { theirs.iter().all(|it| covered(it)) }
         };
-        all(&self.hosts, &other.hosts, "*") && all(&self.paths, &other.paths, EVERY_PATH)
+        all(&self.hosts, &other.hosts, "*")
+            && all(&self.paths, &other.paths, EVERY_PATH)
+            && self.conditions.iter().all(|ours| other.conditions.iter().any(|theirs| ours.includes(theirs)))
     }
+}
+
+pub(crate) fn fits(pattern: &str, text: &str) -> bool {
+    glob(pattern, text, |p, t| p == b'?' || p == t)
 }
 
 /// Whether `wide` matches all that the pattern `narrow` does.
@@ -61,7 +88,8 @@ pub(super) fn includes(wide: &str, narrow: &str) -> bool {
     glob(wide, narrow, |w, n| w == n || (w == b'?' && n != b'*'))
 }
 
-fn intersect(a: &str, b: &str) -> bool {
+/// Whether some text matches both patterns.
+pub(crate) fn intersect(a: &str, b: &str) -> bool {
     let agree = |a: u8, b: u8| a == b || a == b'?' || b == b'?';
     // Where both have a star, the stars absorb each other's middles, so only the two ends can disagree.
     let fixed = |(a, b): &(u8, u8)| *a != b'*' && *b != b'*';

@@ -9,4 +9,5 @@ mod proxied;
 mod random;
 mod routes;
 mod setbacks;
+mod weights;
 mod world;

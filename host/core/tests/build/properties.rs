@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use berth_core::build::usage;
 use berth_core::model::{Action, Backend, Config, Quota, Settings, list};
+use berth_core::routing::Request;
 use fastrand::Rng;
 
 use crate::random::{self, Claims, NAMES};
@@ -45,9 +46,9 @@ fn wanted_rules_mean_what_the_specification_says() {
         update(&mut world, &Claims::new(), &claims);
         let layout = world.layout();
         for (port, host, path) in random::requests() {
-            let answer = match layout.answer(port, host, path) {
+            let answer = match layout.answer(port, &Request::get(host, path)) {
                 None => "refused".to_owned(),
-                Some((_, Action::Respond { status, .. })) => status.to_string(),
+                Some((_, Action::Respond(response))) => response.status.to_string(),
                 Some((_, action)) => match &layout.target_groups[action.serving().unwrap()].backend {
                     Backend::Service(service, _) => service.to_string(),
                     Backend::Nodes => unreachable!(),

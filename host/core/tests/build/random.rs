@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_core::model::{Config, PathType, Port, Protocol, Route};
+use berth_core::model::{Config, Criterion, PathType, Port, Protocol, Route};
 use fastrand::Rng;
 
 use crate::world::{HTTP, backend, config, route};
@@ -23,7 +23,17 @@ pub fn requests() -> Vec<(u16, &'static str, &'static str)> {
 }
 
 fn random_route(rng: &mut Rng) -> Route {
-    route(rng.choice(HOSTS).unwrap(), rng.choice(PATHS).unwrap(), rng.choice(SERVICES).unwrap())
+    let mut route = route(rng.choice(HOSTS).unwrap(), rng.choice(PATHS).unwrap(), rng.choice(SERVICES).unwrap());
+    // Every request here is a GET without headers, but the product cannot count on that.
+    match rng.u8(..10) {
+        0 => route.conditions = [Criterion::Methods(["GET".to_owned()].into())].into(),
+        1 => route.conditions = [Criterion::Header { name: "X".to_owned(), values: ["y".to_owned()].into() }].into(),
+        2 if route.path_type == PathType::Pattern => {
+            (route.path_type, route.path) = (PathType::Regex, "^/a".to_owned())
+        }
+        _ => {}
+    }
+    route
 }
 
 /// Adds, edits or removes one claim, keeping to what fit guarantees.
@@ -58,14 +68,20 @@ pub fn specified(claims: &Claims, port: u16, host: &str, path: &str) -> String {
     let listening: Vec<_> = claims.iter().filter(|(_, config)| config.ports.iter().any(|it| it.port == port)).collect();
     let mut matches = Vec::new();
     for (name, config) in &listening {
-        for route in &config.routes {
+        for route in config.routes.iter().filter(|it| !matches!(it.conditions.first(), Some(Criterion::Header { .. })))
+        {
             if let Some(ranks) = host_rank(route, config.deep_wildcards, host).zip(path_rank(route, path)) {
-                matches.push((-config.order, ranks, format!("{name}/{}", route.backend.service)));
+                matches.push((
+                    -config.order,
+                    (ranks, route.conditions.len()),
+                    format!("{name}/{}", route.backend.services().next().unwrap().service),
+                ));
             }
         }
     }
-    let default =
-        listening.iter().find_map(|(name, it)| Some(format!("{name}/{}", it.default_backend.as_ref()?.service)));
+    let default = listening
+        .iter()
+        .find_map(|(name, it)| Some(format!("{name}/{}", it.default_backend.as_ref()?.services().next()?.service)));
     let nobody = if listening.is_empty() { "refused" } else { "404" };
     matches.into_iter().max().map(|best| best.2).or(default).unwrap_or(nobody.to_owned())
 }
@@ -84,10 +100,11 @@ fn path_rank(route: &Route, path: &str) -> Option<usize> {
     let elements = |path: &str| path.split('/').filter(|it| !it.is_empty()).map(str::to_owned).collect::<Vec<_>>();
     match route.path_type {
         PathType::Exact => (route.path == path).then_some(usize::MAX),
-        PathType::Prefix => elements(path).starts_with(&elements(&route.path)).then_some(route.path.len()),
+        PathType::Prefix => elements(path).starts_with(&elements(&route.path)).then_some(2 * route.path.len()),
+        PathType::Regex => path.starts_with(&route.path[1..]).then_some(3),
         PathType::Pattern => {
             let (start, end) = route.path.split_once('*').unwrap();
-            (path.starts_with(start) && path.ends_with(end)).then_some(start.len() + end.len())
+            (path.starts_with(start) && path.ends_with(end)).then_some(2 * (start.len() + end.len()))
         }
     }
 }

@@ -54,7 +54,8 @@ fn many_ingresses_on_one_service_share_a_target_group() {
     world.limit(Quota::Rules, 200);
     for n in 0..100 {
         let mut own = config(&[(&format!("h{n}.io"), "/", "web")]);
-        own.routes[0].backend.port = if n % 2 == 0 { "80" } else { "web" }.to_owned();
+        let port = if n % 2 == 0 { "80" } else { "web" }.to_owned();
+        own.routes[0].backend = ServiceRef { service: "web".to_owned(), port }.into();
         let spec =
             PlacementSpec { load_balancer: Some(LB.into()), accepted: Some(Arc::new(own)), ..Default::default() };
         let id = ClaimId::ingress(&ObjectName::new("a", &format!("n{n}")));

@@ -22,8 +22,8 @@ pub fn claim(name: &str) -> ClaimId {
     ClaimId::ingress(&ObjectName::new(name, name))
 }
 
-pub fn backend(service: &str) -> ServiceRef {
-    ServiceRef { service: service.to_owned(), port: "80".to_owned() }
+pub fn backend(service: &str) -> Destination {
+    ServiceRef { service: service.to_owned(), port: "80".to_owned() }.into()
 }
 
 /// A path that starts with `=` is Exact, and one with `~` is ImplementationSpecific.
@@ -34,7 +34,7 @@ pub fn route(host: &str, path: &str, service: &str) -> Route {
         _ => (PathType::Prefix, path),
     };
     let host = Some(host.to_owned()).filter(|host| !host.is_empty());
-    Route { host, path: path.to_owned(), path_type, backend: backend(service) }
+    Route::new(host, path_type, path, backend(service))
 }
 
 pub fn config(routes: &[(&str, &str, &str)]) -> Config {
@@ -172,7 +172,7 @@ impl World {
         };
         let rule = listener.rules.values().find(|rule| rule.matcher.as_ref().is_some_and(|it| it.matches(host, path)));
         match rule.map_or(&listener.spec.default_action, |rule| &rule.action) {
-            Action::Respond { status, .. } => status.to_string(),
+            Action::Respond(response) => response.status.to_string(),
             action => self.service_of(action.serving().unwrap()),
         }
     }

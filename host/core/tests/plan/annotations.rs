@@ -91,7 +91,6 @@ fn a_bad_value_is_refused_with_its_key_and_its_fault() {
         (DRAIN, "-5s", "a duration"),
         (DRAIN, "31d", "up to 30 days"),
         ("auth-type", "oidc", "not safe to serve without it"),
-        ("conditions.a", "[]", "not safe to serve without it"),
         ("zalando.org/aws-waf-web-acl-id", "acl", "not safe to serve without it"),
     ] {
         let message = read(annotated(&[(key, value)])).unwrap_err();
@@ -134,7 +133,7 @@ fn listeners_follow_certificates_tls_and_the_annotation() {
     assert_eq!(ports(ingress("a").with(CERTIFICATE, "arn:1").tls()), "HTTPS:443");
     let both = || annotated(&[("certificate-arn", "arn:1"), ("listen-ports", r#"[{"HTTPS": 8443}, {"HTTP": 80}]"#)]);
     assert_eq!(ports(both()), "HTTP:80, HTTPS:8443");
-    assert_eq!(ports(both().with(&format!("{ALB}ssl-redirect"), "8443")), "HTTPS:8443");
+    assert_eq!(ports(both().with(&format!("{ALB}ssl-redirect"), "8443")), "HTTP:80, HTTPS:8443");
     assert!(read(annotated(&[("ssl-redirect", "443")])).unwrap_err().contains("no HTTPS port"));
 }
 
@@ -156,16 +155,12 @@ fn a_bad_spec_is_refused_with_its_field() {
         change(&mut manifest.object.rules[0].paths[0]);
         manifest
     };
-    let action = |path: &mut IngressPath| {
-        path.backend = IngressBackend::Service(ServiceRef { service: "go".into(), port: "use-annotation".into() });
-    };
     for (manifest, words) in [
         (bare("a"), "nothing to serve"),
         (bare("a").route("a b", "/"), "not a DNS name"),
         (ingress("a").route("a.test", "api"), "spec.rules[1].http.paths[0]: the path \"api\" must start with /"),
         (with_path(|path| path.path_type = "prefix".to_owned()), "pathType"),
         (with_path(|path| path.backend = IngressBackend::Unusable("a resource".to_owned())), "paths[0]: a resource"),
-        (with_path(action), "actions are not supported"),
         ((0..1001).fold(bare("a"), |all, n| all.route("a.test", &format!("/{n}"))), "split the Ingress"),
     ] {
         let message = read(manifest).unwrap_err();

@@ -5,6 +5,7 @@ mod policies;
 mod promises;
 mod world;
 
+mod actions;
 mod annotations;
 mod answers;
 mod asking;

@@ -149,7 +149,10 @@ fn is_recorded(world: &World, request: &Request) -> bool {
     let Some(placement) = world.snapshot.records.placements.get(&id(&request.claim)) else { return false };
     let has = |config: &Config| {
         config.listens_on(request.port)
-            && config.routes.iter().any(|route| route.key() == (Some(&request.host), PathType::Prefix, &request.path))
+            && config
+                .routes
+                .iter()
+                .any(|route| route.host.as_ref() == Some(&request.host) && route.path == request.path)
     };
     let spec = &placement.spec;
     spec.published.is_some()

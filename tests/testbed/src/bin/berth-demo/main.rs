@@ -3,6 +3,7 @@
 mod manifests;
 mod needs;
 mod probes;
+mod routes;
 mod tour;
 
 use std::path::PathBuf;

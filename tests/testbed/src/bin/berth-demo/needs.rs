@@ -8,7 +8,7 @@ use berth_testbed::json::{id_of, items, split_id, text};
 use serde_json::{Value, json};
 
 use crate::manifests::Applied;
-use crate::probes::routes;
+use crate::routes::routes;
 
 const CERTIFICATE_KEYS: [&str; 2] =
     ["alb.ingress.kubernetes.io/certificate-arn", "zalando.org/aws-load-balancer-ssl-cert"];
@@ -106,10 +106,10 @@ struct Wanted {
 fn missing_services(applied: &Applied, node_ports: bool) -> Vec<Value> {
     let mut missing: BTreeMap<String, Wanted> = BTreeMap::new();
     for ingress in &applied.ingresses {
-        for route in routes(ingress) {
-            let wanted = missing.entry(route.service).or_default();
-            wanted.numbers.extend(route.port["number"].as_u64());
-            wanted.names.extend(route.port["name"].as_str().map(str::to_owned));
+        for (service, port) in routes(ingress).into_iter().flat_map(|route| route.services) {
+            let wanted = missing.entry(service).or_default();
+            wanted.numbers.extend(port["number"].as_u64());
+            wanted.names.extend(port["name"].as_str().map(str::to_owned));
             wanted.node_port |=
                 node_ports || annotation(ingress, "alb.ingress.kubernetes.io/target-type") == "instance";
         }

@@ -1,49 +1,36 @@
-//! One request for each route of an Ingress, and the Service that ought to answer it.
+//! One request for a route, as a client that has every right to make it.
 
 use std::net::IpAddr;
 
-use berth_simulator::{LoadBalancer, Protocol, Request, Simulator, Source, Unreachable};
+use berth_simulator::{
+    Authentication, ClaimFormat, JwtClaim, LoadBalancer, Outcome, Protocol, Request, Simulator, Source, Unreachable,
+};
 use berth_testbed::Bed;
-use berth_testbed::json::{items, text};
-use serde_json::Value;
+use serde_json::json;
 
-/// A rule with no host matches any, so this stands for one that no other rule names.
-const ANY_HOST: &str = "any-host.example";
-const ANY_PATH: &str = "/any-other-path";
-
-pub struct Route {
-    host: String,
-    path: String,
-    pub service: String,
-    /// Holds `number` or `name`.
-    pub port: Value,
-}
-
-/// The routes that lead to a Service, with wildcards filled in.
-pub fn routes(ingress: &Value) -> Vec<Route> {
-    let route = |host: &str, path: &str, backend: &Value| {
-        let service = backend.get("service").filter(|service| service["port"]["name"] != "use-annotation")?;
-        Some(Route {
-            host: if host.is_empty() { ANY_HOST.into() } else { host.replace('*', "any") },
-            path: if path.is_empty() { "/".into() } else { path.replace('*', "").replace('?', "x") },
-            service: format!("{}/{}", text(&ingress["metadata"]["namespace"]), text(&service["name"])),
-            port: service["port"].clone(),
-        })
-    };
-    let by_rule = items(&ingress["spec"]["rules"]).iter().flat_map(|rule| {
-        let paths = items(&rule["http"]["paths"]).iter();
-        paths.filter_map(|path| route(text(&rule["host"]), text(&path["path"]), &path["backend"]))
-    });
-    by_rule.chain(route("", ANY_PATH, &ingress["spec"]["defaultBackend"])).collect()
-}
+use crate::routes::{ANY_HOST, Route};
 
 impl Route {
     pub fn is_answered_by(&self, backend: &str) -> bool {
-        backend == Bed::PROXY || backend.split(':').next() == Some(&self.service)
+        backend == Bed::PROXY || self.services.iter().any(|(service, _)| backend.split(':').next() == Some(service))
     }
 
     pub fn is_served(&self, aws: &Simulator, request: &Request) -> bool {
-        aws.resolve(request).is_ok_and(|resolution| resolution.backend().is_some_and(|it| self.is_answered_by(it)))
+        let fits = |outcome: &Outcome| match outcome {
+            Outcome::Fixed { status, .. } | Outcome::Redirect { status, .. } => self.status == Some(*status),
+            other => other.backend().is_some_and(|backend| self.is_answered_by(backend)),
+        };
+        aws.resolve(request).is_ok_and(|resolution| resolution.outcomes.iter().all(fits))
+    }
+
+    /// What ought to happen, for when it does not.
+    pub fn expectation(&self) -> String {
+        let services: Vec<&str> = self.services.iter().map(|(service, _)| service.as_str()).collect();
+        match self.status {
+            Some(status) => format!("The load balancer should have answered {status}."),
+            None if services.is_empty() => "It names no Service, and no action that can be read.".to_owned(),
+            None => format!("The Service {} should have answered.", services.join(" or ")),
+        }
     }
 
     /// A request to the listener that serves this route, HTTPS for choice. Failing that, to any listener.
@@ -51,13 +38,36 @@ impl Route {
         let requests = load_balancer.listeners.iter().map(|listener| {
             let plain = Request::http(&load_balancer.dns_name, &self.host, &self.path);
             let mut request = Request { protocol: listener.protocol, port: listener.port, ..plain };
-            if aws.resolve(&request) == Err(Unreachable::Blocked) {
+            (request.headers, request.client) = (self.headers.clone(), self.client);
+            request.method = self.method.clone().unwrap_or(request.method);
+            if request.client.is_none() && aws.resolve(&request) == Err(Unreachable::Blocked) {
                 request.client = admitted_client(aws, load_balancer);
             }
             let uncovered = matches!(aws.resolve(&request), Err(Unreachable::BadCertificate(_)));
-            if uncovered && self.host == ANY_HOST { request.insecure() } else { request }
+            request.verify = !(uncovered && self.host == ANY_HOST);
+            let matched = aws.resolve(&request).ok().and_then(|resolution| resolution.rule);
+            let rule = listener.rules.iter().find(|rule| Some(&rule.arn) == matched.as_ref());
+            logged_in(aws, request, rule.map_or(&listener.default_authentication, |rule| &rule.authentication).as_ref())
         });
         requests.max_by_key(|request| (self.is_served(aws, request), request.protocol == Protocol::Https))
+    }
+}
+
+fn logged_in(aws: &Simulator, request: Request, authentication: Option<&Authentication>) -> Request {
+    let claim = |claim: &JwtClaim| match claim.format {
+        ClaimFormat::SingleString => (claim.name.clone(), json!(claim.values.first())),
+        ClaimFormat::StringArray => (claim.name.clone(), json!(claim.values)),
+        ClaimFormat::SpaceSeparated => (claim.name.clone(), json!(claim.values.join(" "))),
+    };
+    match authentication {
+        None => request,
+        Some(Authentication::Oidc(it)) => request.cookie(&aws.session_cookie(&it.session.cookie_name, &it.client_id)),
+        Some(Authentication::Cognito(it)) => {
+            request.cookie(&aws.session_cookie(&it.session.cookie_name, &it.client_id))
+        }
+        Some(Authentication::Jwt(it)) => {
+            request.bearer(&aws.token(&it.jwks_endpoint, &it.issuer, it.claims.iter().map(claim).collect()))
+        }
     }
 }
 

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::manifests::Applied;
-use crate::probes::{Route, routes, url};
+use crate::probes::url;
+use crate::routes::{Route, routes};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const LOG_LINES_SHOWN: usize = 20;
@@ -114,19 +115,26 @@ impl<'a> Tour<'a> {
     async fn requests(&self, ingress: &Value) -> Option<Vec<(Route, Request)>> {
         let load_balancer = self.bed.aws.load_balancer(&self.bed.published(&id_of(ingress)).await?)?;
         let with_request = |route: Route| route.request(&self.bed.aws, &load_balancer).map(|request| (route, request));
-        routes(ingress).into_iter().map(with_request).collect()
+        routes(ingress).into_iter().filter(|route| route.unprobed.is_none()).map(with_request).collect()
     }
 
     async fn try_ingress(&self, ingress: &Value) -> anyhow::Result<bool> {
         let Some(requests) = self.requests(ingress).await else {
             return Ok(false);
         };
+        for route in routes(ingress) {
+            route.unprobed.inspect(|why| println!("No request is made for {}{}: {why}.", route.host, route.path));
+        }
         let mut served = true;
         for (route, request) in requests {
-            let answer = self.curl(&request).await?;
+            let answer = self.curl(&request, route.status.is_some()).await?;
             println!("{}", answer.trim_end());
-            if !serde_json::from_str(&answer).is_ok_and(|echo: Echo| route.is_answered_by(&echo.backend)) {
-                println!("The Service {} should have answered.", route.service);
+            let is_right = match route.status {
+                Some(_) => route.is_served(&self.bed.aws, &request),
+                None => serde_json::from_str(&answer).is_ok_and(|echo: Echo| route.is_answered_by(&echo.backend)),
+            };
+            if !is_right {
+                println!("{}", route.expectation());
                 served = false;
             }
         }
@@ -134,7 +142,7 @@ impl<'a> Tour<'a> {
     }
 
     /// Prints a curl command, and returns its output or the reason why there is none.
-    async fn curl(&self, request: &Request) -> anyhow::Result<String> {
+    async fn curl(&self, request: &Request, with_head: bool) -> anyhow::Result<String> {
         if let Some(client) = request.client {
             println!("Its source ranges keep curl out, so the simulator asks for {} from {client}:", url(request));
             let answer = self.bed.aws.send(request).await;
@@ -149,6 +157,11 @@ impl<'a> Tour<'a> {
             (Protocol::Https, false) => arguments.push("--insecure".into()),
         }
         arguments.extend(request.path.contains(['[', '{']).then(|| "--globoff".into()));
+        arguments.extend(with_head.then(|| "-i".into()));
+        if request.method != "GET" {
+            arguments.extend(["-X".into(), request.method.clone()]);
+        }
+        arguments.extend(request.headers.iter().flat_map(|(name, value)| ["-H".into(), format!("{name}: {value}")]));
         arguments.push(url(request));
         println!("$ curl {}", arguments.iter().map(|argument| quoted(argument)).collect::<Vec<_>>().join(" "));
 
