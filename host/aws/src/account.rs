@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use berth_core::model::{Arn, Installation, Inventory, LoadBalancerId, Network, Pairs, TargetGroupName};
+use berth_core::model::{Arn, Installation, Inventory, LoadBalancerId, Lookups, Network, Pairs, TargetGroupName};
 use tokio::sync::watch;
 
 use crate::client::{Aws, Priority};
@@ -20,7 +20,8 @@ pub struct AccountSettings {
     /// Between reads of all load balancers, target groups and security groups.
     pub sweep_interval: Duration,
     pub certificate_interval: Duration,
-    /// Takes the place of `certificate_interval` while a certificate is awaited.
+    /// Takes the place of `certificate_interval` while a certificate is awaited, and of `sweep_interval` for a list
+    /// that lacks what an annotation names.
     pub awaited_certificate_interval: Duration,
     pub auto_scaling_interval: Duration,
     /// Between looks at what is about to change: a load balancer that is provisioning, a grant not yet confirmed.
@@ -48,6 +49,7 @@ pub struct Interests {
     pub auto_scaling_groups: bool,
     /// Those of others, to be looked up by name.
     pub existing_target_groups: BTreeSet<TargetGroupName>,
+    pub lookups: Lookups,
     /// The ARNs in the records. One that a list omits is asked for before it counts as gone.
     pub load_balancer_arns: BTreeMap<LoadBalancerId, Arn>,
 }

@@ -78,6 +78,12 @@ const REJECTIONS: &[&str] = &[
     "RulesPerSecurityGroupLimitExceeded",
     "SecurityGroupLimitExceeded",
     "TagLimitExceeded",
+    "InvalidPrefixListID.NotFound",
+    "InvalidPrefixListId.NotFound",
+    "InvalidPrefixListId.Malformed",
+    "TrustStoreNotFound",
+    "WAFInvalidParameterException",
+    "WAFNonexistentItemException",
 ];
 
 impl Failure {

@@ -5,6 +5,7 @@
 
 mod account;
 mod client;
+mod details;
 mod discover;
 mod ecr;
 mod failure;

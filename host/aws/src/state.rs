@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_core::model::{
-    Arn, AutoScalingGroups, Certificate, Holdings, Inventory, Known, LoadBalancerId, NOT_READ_YET, Quotas, Region,
-    SecurityGroup, SecurityGroupId, TargetGroupName,
+    Arn, AutoScalingGroups, Certificate, Extras, Holdings, Inventory, Known, LoadBalancerId, NOT_READ_YET, Quotas,
+    Region, SecurityGroup, SecurityGroupId, TargetGroupName,
 };
 use tokio::time::Instant;
 
 use crate::account::Interests;
+use crate::details::Schedules;
 use crate::failure::Result;
 use crate::recent::{GRACE, MEMORY, Recent};
 
@@ -24,6 +25,7 @@ pub(crate) struct State {
     pub auto_scaling_in_doubt: bool,
     /// When the tags of each security group were last written.
     pub retagged: BTreeMap<SecurityGroupId, Instant>,
+    pub schedules: Schedules,
     pub news: News,
     /// Orders the writes and reads of holdings. Instants would not: two can be equal.
     version: u64,
@@ -114,6 +116,7 @@ impl State {
                 self.doubt(id, NOT_READ_YET.to_owned());
             }
         }
+        self.keep_details(&interests.lookups);
         self.interests = interests;
         self.news.schedule = true;
     }
@@ -152,6 +155,12 @@ impl State {
 
     pub fn set_existing_target_groups(&mut self, found: BTreeMap<TargetGroupName, Known<Option<Arn>>>) {
         replace(&mut self.inventory.existing_target_groups, Arc::new(found), &mut self.news);
+    }
+
+    pub fn edit_extras(&mut self, edit: impl FnOnce(&mut Extras)) {
+        let mut extras = self.inventory.extras.clone();
+        edit(&mut extras);
+        replace(&mut self.inventory.extras, extras, &mut self.news);
     }
 
     pub fn set_quotas(&mut self, quotas: Quotas) {

@@ -5,13 +5,14 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use berth_core::model::LoadBalancerId;
+use berth_core::model::{LoadBalancerId, Nameable};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::time::{Instant, sleep_until};
 
 use crate::account::Account;
 use crate::client::Priority;
+use crate::details::Detail;
 use crate::failure::Result;
 use crate::read::provisioning;
 use crate::state::State;
@@ -23,10 +24,27 @@ impl Account {
     pub async fn watch(&self) {
         let settings = &self.shared.settings;
         let (sweep, poll) = (settings.sweep_interval, settings.poll_interval);
+        let pace = |state: &State, kind| match state.interests().lookups.awaited.contains(&kind) {
+            true => settings.awaited_certificate_interval.min(sweep),
+            false => sweep,
+        };
+        let list = |what, kind| {
+            let interval =
+                move |state: &State| state.interests().lookups.lists.contains(&kind).then(|| pace(state, kind));
+            self.repeat(what, interval, move || self.read_list(kind))
+        };
+        let details = |what, detail: Detail| {
+            let interval = move |state: &State| (!detail.wanted(&state.interests().lookups).is_empty()).then_some(poll);
+            self.repeat(what, interval, move || self.read_due(detail))
+        };
         let security_groups = |state: &State| {
             let groups = state.inventory().security_groups.get().into_iter().flat_map(|groups| groups.values());
             let unconfirmed = groups.flat_map(|group| &group.rules).any(|rule| !rule.confirmed);
-            Some(if unconfirmed || state.security_groups_in_doubt { poll } else { sweep })
+            Some(if unconfirmed || state.security_groups_in_doubt {
+                poll
+            } else {
+                pace(state, Nameable::SecurityGroup)
+            })
         };
         let certificates = |state: &State| match state.interests() {
             wanted if wanted.awaiting_certificate => Some(settings.awaited_certificate_interval),
@@ -45,6 +63,11 @@ impl Account {
             self.repeat("Auto Scaling groups", auto_scaling, || self.read_auto_scaling_groups()),
             self.repeat("new load balancers", provisioning, || self.poll_provisioning()),
             self.repeat("existing target groups", existing, || self.read_existing_target_groups()),
+            list("subnets", Nameable::Subnet),
+            list("web ACLs", Nameable::WebAcl),
+            list("trust stores", Nameable::TrustStore),
+            details("attributes", Detail::Attributes),
+            details("web ACL associations", Detail::Association),
             self.mend(),
         );
     }

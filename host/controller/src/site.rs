@@ -44,6 +44,7 @@ impl Site {
             awaiting_certificate: !needs.certificates_for.is_empty(),
             auto_scaling_groups: needs.auto_scaling_groups,
             existing_target_groups: needs.existing_target_groups.clone(),
+            lookups: needs.lookups.clone(),
             load_balancer_arns: records.filter_map(|(id, one)| Some((id.clone(), one.spec.arn.clone()?))).collect(),
         });
     }

@@ -11,6 +11,7 @@ pub mod claims;
 pub mod conformance;
 pub mod discovery;
 pub mod explain;
+mod exposure;
 mod fit;
 pub mod forecast;
 pub mod model;

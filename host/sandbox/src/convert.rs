@@ -59,7 +59,7 @@ impl Input {
             shard: request.shard,
             attempt: request.attempt,
             max_length: request.max_length,
-            extra: Vec::new(),
+            extra: request.requested_name.iter().map(|name| (self.text("requested-name"), self.text(name))).collect(),
         }
     }
 

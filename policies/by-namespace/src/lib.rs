@@ -34,7 +34,8 @@ impl Policy for ByNamespace {
     }
 
     fn name(&self, context: &Context, request: &NameRequest) -> Result<String> {
-        Ok(naming::by_key(&format!("{}-{}", context.cluster_id, keys::subject(&request.group.key)), request))
+        let prefix = format!("{}-{}", context.cluster_id, keys::subject(&request.group.key));
+        Ok(naming::requested(request).unwrap_or_else(|| naming::by_key(&prefix, request)))
     }
 
     fn keep_empty_seconds(&self) -> u64 {

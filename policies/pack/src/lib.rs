@@ -28,7 +28,7 @@ impl Policy for Pack {
     }
 
     fn name(&self, context: &Context, request: &NameRequest) -> Result<String> {
-        Ok(naming::by_key(&context.cluster_id, request))
+        Ok(naming::requested(request).unwrap_or_else(|| naming::by_key(&context.cluster_id, request)))
     }
 
     fn keep_empty_seconds(&self) -> u64 {

@@ -1,6 +1,6 @@
 //! Reads what the host hands to a policy.
 
-use crate::{Claim, GroupRequest, LoadBalancer, Namespace, Pairs};
+use crate::{Claim, GroupRequest, LoadBalancer, NameRequest, Namespace, Pairs};
 
 impl Claim {
     pub fn label(&self, key: &str) -> Option<&str> {
@@ -38,6 +38,13 @@ impl Namespace {
 impl LoadBalancer {
     pub fn tag(&self, key: &str) -> Option<&str> {
         value(&self.tags, key)
+    }
+}
+
+impl NameRequest {
+    /// The name that the members ask for with `load-balancer-name`.
+    pub fn requested_name(&self) -> Option<&str> {
+        value(&self.extra, "requested-name")
     }
 }
 

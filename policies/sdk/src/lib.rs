@@ -73,9 +73,9 @@ pub trait Policy: serde::de::DeserializeOwned {
     /// Decides which claims share a load balancer. Build the result with [`Answer`].
     fn group(&self, context: &Context, request: &GroupRequest) -> Result<Grouping>;
 
-    /// Names a new load balancer.
+    /// Names a new load balancer. [`naming::requested`] gives the name that its members ask for.
     fn name(&self, context: &Context, request: &NameRequest) -> Result<String> {
-        Ok(naming::by_certificate(context, request))
+        Ok(naming::requested(request).unwrap_or_else(|| naming::by_certificate(context, request)))
     }
 
     /// How long the default [`Self::retire`] keeps a load balancer that has no members.

@@ -9,6 +9,13 @@ const RESERVED: &str = "internal";
 /// Stands in for a prefix of which nothing legal is left.
 const FALLBACK: &str = "berth";
 
+/// The name that the members ask for, if they do. Once that proves taken, as much of its start as fits and a hash.
+pub fn requested(request: &NameRequest) -> Option<String> {
+    let name = request.requested_name()?;
+    let is_free = request.attempt == 0 && is_legal(name, request.max_length);
+    Some(if is_free { name.to_owned() } else { starting_with(name, request) })
+}
+
 /// The cluster id and a hash of the group's certificate. A named group, a claim that is alone and a group without
 /// certificates have their key hashed.
 pub fn by_certificate(context: &Context, request: &NameRequest) -> String {
@@ -121,6 +128,14 @@ mod tests {
             by_certificate(&context(), &NameRequest { attempt: 1, ..request })
         });
         assert_eq!(names.collect::<BTreeSet<_>>().len(), 100);
+    }
+
+    #[test]
+    fn a_requested_name_is_given_to_any_shard_until_it_proves_taken() {
+        let request = NameRequest { shard: 2, ..name_request("key").requesting("Shop") };
+        assert_eq!(requested(&request).unwrap(), "Shop");
+        assert!(requested(&NameRequest { attempt: 1, ..request }).unwrap().starts_with("Shop-"));
+        assert_eq!(requested(&name_request("key")), None);
     }
 
     #[test]

@@ -63,11 +63,15 @@ impl Policy for Tenancy {
     }
 
     fn name(&self, context: &Context, request: &NameRequest) -> Result<String> {
-        let subject = keys::subject(&request.group.key);
-        Ok(match &self.name_prefix {
-            Some(prefix) => naming::starting_with(&format!("{prefix}-{subject}"), request),
-            None => naming::by_key(&format!("{}-{subject}", context.cluster_id), request),
-        })
+        let (subject, requested) = (keys::subject(&request.group.key), naming::requested(request));
+        let Some(prefix) = &self.name_prefix else {
+            return Ok(
+                requested.unwrap_or_else(|| naming::by_key(&format!("{}-{subject}", context.cluster_id), request))
+            );
+        };
+        let kept = requested.filter(|name| name.starts_with(&format!("{prefix}-")));
+        let subject = request.requested_name().unwrap_or(subject);
+        Ok(kept.unwrap_or_else(|| naming::starting_with(&format!("{prefix}-{subject}"), request)))
     }
 
     fn keep_empty_seconds(&self) -> u64 {

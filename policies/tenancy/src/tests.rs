@@ -125,3 +125,13 @@ fn a_bad_setting_is_named() {
     }
     assert!(rejection::<Tenancy>(r#"{"groups": {"edge": "shop"}}"#).starts_with("groups.edge: "));
 }
+
+#[test]
+fn a_requested_name_is_granted_only_under_the_prefix() {
+    let name = |settings, asked| {
+        policy::<Tenancy>(settings).name(&context(), &name_request("namespace/shop").requesting(asked)).unwrap()
+    };
+    assert_eq!(name("{}", "web"), "web");
+    assert_eq!(name(r#"{"namePrefix": "acme"}"#, "acme-web"), "acme-web");
+    assert!(name(r#"{"namePrefix": "acme"}"#, "acmeweb").starts_with("acme-acmeweb-"));
+}

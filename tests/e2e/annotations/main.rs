@@ -1,6 +1,9 @@
 //! Each annotation is set, changed and removed, through the `berth` binary and against the simulator's read-back shapes.
 
 mod edits;
+mod load_balancer;
+mod network;
+mod protection;
 mod rules;
 #[allow(dead_code, unused_imports, reason = "the routing tests use the rest")]
 #[path = "../routing/support/mod.rs"]

@@ -29,11 +29,13 @@ pub(crate) enum Kind {
     Acm,
     AutoScaling,
     Ecr,
+    WafRead,
+    WafWrite,
 }
 
 /// Burst and refill per second, in the order of [`Kind`]. The bursts are a little below AWS's, because calls that
 /// leave evenly can arrive in a bunch.
-const LIMITS: [(f64, f64); 9] = [
+const LIMITS: [(f64, f64); 11] = [
     (38.0, 10.0),
     (19.0, 3.0),
     (19.0, 4.0),
@@ -43,6 +45,8 @@ const LIMITS: [(f64, f64); 9] = [
     (8.0, 5.0),
     (10.0, 2.0),
     (10.0, 5.0),
+    (5.0, 1.0),
+    (2.0, 0.5),
 ];
 const COMMON_LIMIT: (f64, f64) = (38.0, CALLS_PER_SECOND);
 

@@ -72,6 +72,7 @@ pub(crate) struct Clients {
     pub ec2: aws_sdk_ec2::Client,
     pub acm: aws_sdk_acm::Client,
     pub auto_scaling: aws_sdk_autoscaling::Client,
+    pub waf: aws_sdk_wafv2::Client,
 }
 
 impl Aws {
@@ -100,6 +101,7 @@ impl Aws {
             ec2: aws_sdk_ec2::Client::new(&config),
             acm: aws_sdk_acm::Client::new(&config),
             auto_scaling: aws_sdk_autoscaling::Client::new(&config),
+            waf: aws_sdk_wafv2::Client::new(&config),
             config,
         };
         Ok(Self {

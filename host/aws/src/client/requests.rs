@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use {
     aws_sdk_acm as acm, aws_sdk_autoscaling as autoscaling, aws_sdk_ec2 as ec2, aws_sdk_ecr as ecr,
-    aws_sdk_elasticloadbalancingv2 as elb,
+    aws_sdk_elasticloadbalancingv2 as elb, aws_sdk_wafv2 as waf,
 };
 
 use super::budget::Kind;
@@ -58,6 +58,8 @@ macro_rules! listings {
 
 requests! { elb, ElbRead:
     describe_account_limits DescribeAccountLimits DescribeAccountLimitsFluentBuilder DescribeAccountLimitsOutput,
+    describe_listener_attributes DescribeListenerAttributes
+        DescribeListenerAttributesFluentBuilder DescribeListenerAttributesOutput,
     describe_listener_certificates DescribeListenerCertificates
         DescribeListenerCertificatesFluentBuilder DescribeListenerCertificatesOutput,
     describe_listeners DescribeListeners DescribeListenersFluentBuilder DescribeListenersOutput,
@@ -70,6 +72,7 @@ requests! { elb, ElbRead:
         DescribeTargetGroupAttributesFluentBuilder DescribeTargetGroupAttributesOutput,
     describe_target_groups DescribeTargetGroups DescribeTargetGroupsFluentBuilder DescribeTargetGroupsOutput,
     describe_target_health DescribeTargetHealth DescribeTargetHealthFluentBuilder DescribeTargetHealthOutput,
+    describe_trust_stores DescribeTrustStores DescribeTrustStoresFluentBuilder DescribeTrustStoresOutput,
 }
 
 requests! { elb, ElbWrite:
@@ -84,6 +87,10 @@ requests! { elb, ElbWrite:
     delete_rule DeleteRule DeleteRuleFluentBuilder DeleteRuleOutput,
     delete_target_group DeleteTargetGroup DeleteTargetGroupFluentBuilder DeleteTargetGroupOutput,
     modify_listener ModifyListener ModifyListenerFluentBuilder ModifyListenerOutput,
+    modify_listener_attributes ModifyListenerAttributes
+        ModifyListenerAttributesFluentBuilder ModifyListenerAttributesOutput,
+    modify_load_balancer_attributes ModifyLoadBalancerAttributes
+        ModifyLoadBalancerAttributesFluentBuilder ModifyLoadBalancerAttributesOutput,
     modify_rule ModifyRule ModifyRuleFluentBuilder ModifyRuleOutput,
     modify_target_group ModifyTargetGroup ModifyTargetGroupFluentBuilder ModifyTargetGroupOutput,
     modify_target_group_attributes ModifyTargetGroupAttributes
@@ -91,6 +98,7 @@ requests! { elb, ElbWrite:
     remove_listener_certificates RemoveListenerCertificates
         RemoveListenerCertificatesFluentBuilder RemoveListenerCertificatesOutput,
     remove_tags RemoveTags RemoveTagsFluentBuilder RemoveTagsOutput,
+    set_ip_address_type SetIpAddressType SetIpAddressTypeFluentBuilder SetIpAddressTypeOutput,
     set_rule_priorities SetRulePriorities SetRulePrioritiesFluentBuilder SetRulePrioritiesOutput,
     set_security_groups SetSecurityGroups SetSecurityGroupsFluentBuilder SetSecurityGroupsOutput,
 }
@@ -102,6 +110,7 @@ requests! { elb, Registration:
 
 requests! { elb, Provisioning:
     create_load_balancer CreateLoadBalancer CreateLoadBalancerFluentBuilder CreateLoadBalancerOutput,
+    set_subnets SetSubnets SetSubnetsFluentBuilder SetSubnetsOutput,
 }
 
 requests! { ec2, Ec2Read:
@@ -144,6 +153,16 @@ requests! { ecr, Ecr:
     get_authorization_token GetAuthorizationToken GetAuthorizationTokenFluentBuilder GetAuthorizationTokenOutput,
 }
 
+requests! { waf, WafRead:
+    get_web_acl_for_resource GetWebACLForResource GetWebACLForResourceFluentBuilder GetWebAclForResourceOutput,
+    list_web_acls ListWebACLs ListWebACLsFluentBuilder ListWebAcLsOutput,
+}
+
+requests! { waf, WafWrite:
+    associate_web_acl AssociateWebACL AssociateWebACLFluentBuilder AssociateWebAclOutput,
+    disassociate_web_acl DisassociateWebACL DisassociateWebACLFluentBuilder DisassociateWebAclOutput,
+}
+
 listings! { elb, set_marker, next_marker:
     describe_account_limits DescribeAccountLimitsFluentBuilder limits Limit,
     describe_listener_certificates DescribeListenerCertificatesFluentBuilder certificates Certificate,
@@ -151,6 +170,7 @@ listings! { elb, set_marker, next_marker:
     describe_load_balancers DescribeLoadBalancersFluentBuilder load_balancers LoadBalancer,
     describe_rules DescribeRulesFluentBuilder rules Rule,
     describe_target_groups DescribeTargetGroupsFluentBuilder target_groups TargetGroup,
+    describe_trust_stores DescribeTrustStoresFluentBuilder trust_stores TrustStore,
 }
 
 listings! { ec2, set_next_token, next_token:
@@ -168,4 +188,19 @@ listings! { acm, set_next_token, next_token:
 
 listings! { autoscaling, set_next_token, next_token:
     describe_auto_scaling_groups DescribeAutoScalingGroupsFluentBuilder auto_scaling_groups AutoScalingGroup,
+}
+
+/// WAF may give a marker on its last page, and on the empty one after that.
+impl Listing for waf::operation::list_web_acls::builders::ListWebACLsFluentBuilder {
+    type Item = waf::types::WebAclSummary;
+
+    fn resume(self, token: Option<String>) -> Self {
+        self.set_next_marker(token)
+    }
+
+    fn page(reply: Self::Reply) -> (Vec<Self::Item>, Option<String>) {
+        let page = reply.web_acls.unwrap_or_default();
+        let next = reply.next_marker.filter(|_| !page.is_empty());
+        (page, next)
+    }
 }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_elasticloadbalancingv2::types as sdk;
-use berth_core::model::{Arn, Listener, ListenerSpec, LoadBalancer, Protocol, Rule, Tls, tags};
+use berth_core::model::{Arn, Listener, ListenerSpec, LoadBalancer, Pairs, Protocol, Rule, Tls, tags};
 use tokio::time::Instant;
 
 use super::sweep::PAGE_SIZE;
 use crate::account::Account;
 use crate::failure::{Failure, Result};
-use crate::shapes::{actions, conditions};
+use crate::shapes::{actions, conditions, elb};
 
 impl Account {
     /// Without their rules and certificates. Each that is `held` and not listed is asked for by its ARN.
@@ -40,21 +40,27 @@ impl Account {
             listeners.insert(port, listener);
         }
 
-        // What was ours stays ours, which spares a call for every twenty rules in every sweep.
+        // What was ours stays ours, which spares a call for every twenty rules in every sweep. Only what has tags of
+        // an annotation's is read again, to see that they are still there.
         let mut before = held.map(|held| held.listeners.clone()).unwrap_or_default();
-        let mut ours: BTreeSet<_> = marks(&mut before).filter(|(_, ours)| **ours).map(|(arn, _)| arn.clone()).collect();
-        let unsure: Vec<_> =
-            marks(&mut listeners).map(|(arn, _)| arn.clone()).filter(|arn| !ours.contains(arn)).collect();
-        let tags = self.aws.tags(&unsure).await?;
-        ours.extend(
-            tags.iter().filter(|(_, it)| tags::is_ours(&self.shared.installation, it)).map(|(arn, _)| arn.clone()),
-        );
+        let known = marks(&mut before).filter(|(_, ours, _)| **ours);
+        let known: BTreeMap<_, _> = known.map(|(arn, _, tags)| (arn.clone(), tags.clone())).collect();
+        let mut unsure: Vec<_> = marks(&mut listeners).map(|(arn, ..)| arn.clone()).collect();
+        unsure.retain(|arn| known.get(arn).is_none_or(|tags| !tags.is_empty()));
+        let shown = self.aws.tags(&unsure).await?;
         // Without its tags it would pass for someone else's.
-        let vanished = |arn: &&Arn| !tags.contains_key(*arn) && !self.state().recent.is_gone(arn.as_str(), began);
+        let is_accounted_for = |arn: &Arn| shown.contains_key(arn) || known.contains_key(arn);
+        let vanished = |arn: &&Arn| !is_accounted_for(arn) && !self.state().recent.is_gone(arn.as_str(), began);
         if let Some(arn) = unsure.iter().find(vanished) {
             return Err(Failure::incomplete("DescribeTags", arn));
         }
-        marks(&mut listeners).for_each(|(arn, mark)| *mark = ours.contains(arn));
+        for (arn, ours, own) in marks(&mut listeners) {
+            let is_ours = |it: &&Pairs| known.contains_key(arn) || tags::is_ours(&self.shared.installation, it);
+            if let Some(found) = shown.get(arn).or(known.get(arn)).filter(is_ours) {
+                (*ours, *own) = (true, found.clone());
+                own.retain(|key, _| key != tags::INSTALLATION && key != tags::LOAD_BALANCER);
+            }
+        }
         Ok(listeners)
     }
 
@@ -70,12 +76,16 @@ impl Account {
                 let first = shown.certificates().first().and_then(|first| first.certificate_arn());
                 let first = first.ok_or_else(|| Failure::incomplete("DescribeListeners", "the default certificate"))?;
                 let (default_certificate, others) = self.listener_certificates(&arn, &first.into()).await?;
-                (Some(Tls { policy: shown.ssl_policy.clone().unwrap_or_default(), default_certificate }), others)
+                let (policy, mutual) = (shown.ssl_policy.clone().unwrap_or_default(), elb::mutual_tls(shown));
+                (Some(Tls { policy, default_certificate, mutual }), others)
             }
         };
         let default_action = actions::read(shown.default_actions(), &[], &self.shared.installation);
         let spec = ListenerSpec { protocol, tls, default_action };
-        Ok((port, Listener { rules: self.rules(&arn).await?, arn, ours: false, spec, certificates }))
+        Ok((
+            port,
+            Listener { rules: self.rules(&arn).await?, arn, ours: false, tags: Pairs::new(), spec, certificates },
+        ))
     }
 
     /// The default, and those added beside it. `presumed` is the default unless the reply marks one.
@@ -99,15 +109,18 @@ impl Account {
         let rules = shown.iter().filter_map(|rule| {
             let matcher = conditions::read(rule.conditions());
             let action = actions::read(rule.actions(), rule.transforms(), &self.shared.installation);
-            Some((rule.priority()?.parse().ok()?, Rule { arn: rule.rule_arn()?.into(), ours: false, matcher, action }))
+            Some((
+                rule.priority()?.parse().ok()?,
+                Rule { arn: rule.rule_arn()?.into(), ours: false, tags: Pairs::new(), matcher, action },
+            ))
         });
         Ok(rules.collect())
     }
 }
 
-/// The ARN and the `ours` of every listener and rule.
-fn marks(listeners: &mut BTreeMap<u16, Listener>) -> impl Iterator<Item = (&Arn, &mut bool)> {
-    listeners.values_mut().flat_map(|Listener { arn, ours, rules, .. }| {
-        rules.values_mut().map(|rule| (&rule.arn, &mut rule.ours)).chain([(&*arn, ours)])
+/// The ARN, the `ours` and the tags of every listener and rule.
+fn marks(listeners: &mut BTreeMap<u16, Listener>) -> impl Iterator<Item = (&Arn, &mut bool, &mut Pairs)> {
+    listeners.values_mut().flat_map(|Listener { arn, ours, tags, rules, .. }| {
+        rules.values_mut().map(|rule| (&rule.arn, &mut rule.ours, &mut rule.tags)).chain([(&*arn, ours, tags)])
     })
 }

@@ -5,6 +5,7 @@ mod certificates;
 mod existing;
 mod holdings;
 mod listeners;
+mod lists;
 mod lookup;
 mod security_groups;
 mod sweep;
@@ -14,6 +15,7 @@ use tokio::sync::Mutex;
 
 pub(crate) use self::holdings::provisioning;
 use crate::account::Account;
+use crate::details::Detail;
 use crate::failure::Result;
 
 /// What each reader remembers to spare calls. Holding one also keeps two reads of its part from overlapping.
@@ -39,5 +41,12 @@ impl Account {
             async { if wanted.auto_scaling_groups { self.read_auto_scaling_groups().await } else { Ok(()) } },
         );
         results.0.and_then(|holdings| holdings).and(results.1).and(results.2).and(results.3).and(existing)
+    }
+
+    /// Reads the wanted extras once. Those that fail are unknown in the inventory, with the reason.
+    pub async fn read_extras(&self) {
+        let lists = self.state().interests().lookups.lists.clone();
+        let lists = futures::future::join_all(lists.into_iter().map(|kind| self.read_list(kind)));
+        drop(tokio::join!(lists, self.read_due(Detail::Attributes), self.read_due(Detail::Association)));
     }
 }

@@ -1,7 +1,8 @@
 //! EC2's tags, filters and security groups.
 
-use aws_sdk_ec2::types::{self as sdk, Filter, IpPermission, IpRange, Tag, UserIdGroupPair};
+use aws_sdk_ec2::types::{self as sdk, Filter, IpPermission, IpRange, Ipv6Range, PrefixListId, Tag, UserIdGroupPair};
 use berth_core::model::{Pairs, Permission, SecurityGroup, SecurityGroupRule, Source};
+use ipnet::IpNet;
 
 pub(crate) fn filter(name: &str, values: impl IntoIterator<Item = impl ToString>) -> Filter {
     Filter::builder().name(name).set_values(Some(values.into_iter().map(|value| value.to_string()).collect())).build()
@@ -19,8 +20,14 @@ pub(crate) fn ip_permission(permission: &Permission, description: Option<&str>) 
     let description = description.map(str::to_owned);
     let ports = IpPermission::builder().from_port(permission.from_port.into()).to_port(permission.to_port.into());
     let with_source = match &permission.source {
-        Source::Range(range) => {
+        Source::Range(IpNet::V4(range)) => {
             ports.ip_ranges(IpRange::builder().cidr_ip(range.to_string()).set_description(description).build())
+        }
+        Source::Range(IpNet::V6(range)) => {
+            ports.ipv6_ranges(Ipv6Range::builder().cidr_ipv6(range.to_string()).set_description(description).build())
+        }
+        Source::PrefixList(id) => {
+            ports.prefix_list_ids(PrefixListId::builder().prefix_list_id(id).set_description(description).build())
         }
         Source::Group(id) => ports
             .user_id_group_pairs(UserIdGroupPair::builder().group_id(id.as_str()).set_description(description).build()),
@@ -33,8 +40,7 @@ pub(crate) fn security_group(shown: &sdk::SecurityGroup, mark: &str) -> Security
     let name = shown.group_name.clone().unwrap_or_default();
     let mut group = SecurityGroup { name, tags: pairs(shown.tags()), ..SecurityGroup::default() };
     for inbound in shown.ip_permissions() {
-        // A prefix list takes as much as its maximum size, which this reply does not give.
-        group.other_rules += inbound.prefix_list_ids().len();
+        // A prefix list takes as much as its maximum size, which this reply does not give, so it counts as one.
         for (source, description) in sources(inbound) {
             match tcp_ports(inbound) {
                 Some((from_port, to_port)) => group.rules.push(SecurityGroupRule {
@@ -42,7 +48,7 @@ pub(crate) fn security_group(shown: &sdk::SecurityGroup, mark: &str) -> Security
                     ours: description == Some(mark),
                     confirmed: true,
                 }),
-                None => group.other_rules += 1,
+                None => group.other_rules += usize::from(!source.is_ipv6()),
             }
         }
     }
@@ -55,8 +61,11 @@ pub(crate) fn security_group(shown: &sdk::SecurityGroup, mark: &str) -> Security
 fn sources(permission: &IpPermission) -> impl Iterator<Item = (Source, Option<&str>)> {
     let ranges = permission.ip_ranges().iter();
     let groups = permission.user_id_group_pairs().iter();
+    let (ipv6_ranges, lists) = (permission.ipv6_ranges().iter(), permission.prefix_list_ids().iter());
     ranges
         .filter_map(|range| Some((Source::Range(range.cidr_ip()?.parse().ok()?), range.description())))
+        .chain(ipv6_ranges.filter_map(|it| Some((Source::Range(it.cidr_ipv6()?.parse().ok()?), it.description()))))
+        .chain(lists.filter_map(|it| Some((Source::PrefixList(it.prefix_list_id.clone()?), it.description()))))
         .chain(groups.filter_map(|pair| Some((Source::Group(pair.group_id()?.into()), pair.description()))))
 }
 

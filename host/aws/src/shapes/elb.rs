@@ -2,8 +2,8 @@
 
 use aws_sdk_elasticloadbalancingv2::types::{self as sdk, LoadBalancerStateEnum, Tag};
 use berth_core::model::{
-    Arn, HealthCheck, LoadBalancer, LoadBalancerState, Pairs, ProtocolVersion, TargetGroup, TargetGroupName,
-    TargetGroupSpec,
+    Arn, HealthCheck, LoadBalancer, LoadBalancerState, MutualMode, MutualTls, Pairs, ProtocolVersion, TargetGroup,
+    TargetGroupName, TargetGroupSpec,
 };
 
 pub(crate) fn pairs(tags: &[Tag]) -> Pairs {
@@ -29,6 +29,7 @@ pub(crate) fn load_balancer(shown: &sdk::LoadBalancer) -> Option<LoadBalancer> {
         name: shown.load_balancer_name()?.to_owned(),
         dns_name: shown.dns_name().unwrap_or_default().to_ascii_lowercase(),
         scheme: shown.scheme().and_then(|scheme| scheme.as_str().parse().ok()).unwrap_or_default(),
+        address_type: shown.ip_address_type().and_then(|it| it.as_str().parse().ok()).unwrap_or_default(),
         state: match shown.state().and_then(|state| state.code()) {
             Some(LoadBalancerStateEnum::Active | LoadBalancerStateEnum::ActiveImpaired) => LoadBalancerState::Active,
             Some(LoadBalancerStateEnum::Failed) => LoadBalancerState::Failed,
@@ -38,6 +39,29 @@ pub(crate) fn load_balancer(shown: &sdk::LoadBalancer) -> Option<LoadBalancer> {
         security_groups: shown.security_groups().iter().map(|id| id.as_str().into()).collect(),
         ..LoadBalancer::default()
     })
+}
+
+pub(crate) fn mutual_authentication(mutual: &MutualTls) -> sdk::MutualAuthenticationAttributes {
+    let attributes = sdk::MutualAuthenticationAttributes::builder().mode(mutual.mode.as_str());
+    let Some(trust_store) = &mutual.trust_store else { return attributes.build() };
+    attributes
+        .trust_store_arn(trust_store)
+        .ignore_client_certificate_expiry(mutual.ignore_expiry)
+        .advertise_trust_store_ca_names(if mutual.advertise_ca_names { "on" } else { "off" }.into())
+        .build()
+}
+
+pub(crate) fn mutual_tls(listener: &sdk::Listener) -> MutualTls {
+    let Some(shown) = listener.mutual_authentication() else { return MutualTls::default() };
+    match shown.mode().and_then(|mode| mode.parse().ok()).unwrap_or_default() {
+        MutualMode::Verify => MutualTls {
+            mode: MutualMode::Verify,
+            trust_store: shown.trust_store_arn.clone(),
+            ignore_expiry: shown.ignore_client_certificate_expiry == Some(true),
+            advertise_ca_names: shown.advertise_trust_store_ca_names().is_some_and(|it| it.as_str() == "on"),
+        },
+        mode => MutualTls { mode, ..MutualTls::default() },
+    }
 }
 
 /// Without its tags and attributes. There is none for a target type that Berth does not make.

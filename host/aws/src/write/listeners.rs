@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_elasticloadbalancingv2::types as sdk;
-use berth_core::model::{Action, Arn, Listener, ListenerSpec, Pairs};
+use berth_core::model::{Action, Arn, Listener, ListenerSpec, MutualMode, Pairs};
 
 use super::Writer;
 use crate::failure::{Cause, Failure, Result, found};
@@ -16,7 +16,7 @@ impl Writer<'_> {
         listener.ok_or_else(|| Failure::stale(call, format!("there is no listener on port {port}")))
     }
 
-    fn own_listener(self, call: &'static str, port: u16) -> Result<Listener> {
+    pub(super) fn own_listener(self, call: &'static str, port: u16) -> Result<Listener> {
         let listener = self.listener(call, port)?;
         if listener.ours { Ok(listener) } else { Err(Failure::not_ours(call, format!("the listener on port {port}"))) }
     }
@@ -29,23 +29,25 @@ impl Writer<'_> {
         actions::write(action, &self.holdings().target_groups).map(Some).map_err(|reason| Failure::stale(call, reason))
     }
 
-    pub(super) fn ownership(self) -> Option<Vec<sdk::Tag>> {
-        elb::tags(&self.account.owned(Some(self.id), &Pairs::new()))
+    pub(super) fn owned(self, tags: &Pairs) -> Option<Vec<sdk::Tag>> {
+        elb::tags(&self.account.owned(Some(self.id), tags))
     }
 
-    pub(super) async fn create_listener(self, port: u16, spec: &ListenerSpec) -> Result<()> {
+    pub(super) async fn create_listener(self, port: u16, spec: &ListenerSpec, tags: &Pairs) -> Result<()> {
         const CALL: &str = "CreateListener";
         if self.listener(CALL, port).is_ok() {
             return Err(Failure::stale(CALL, format!("there is a listener on port {port} already")));
         }
+        let mutual = spec.tls.as_ref().map(|tls| &tls.mutual).filter(|mutual| mutual.mode != MutualMode::Off);
         let request = (self.elb().create_listener())
             .load_balancer_arn(self.load_balancer_arn(CALL)?.as_str())
             .port(port.into())
             .protocol(spec.protocol.as_str().into())
             .set_ssl_policy(spec.tls.as_ref().map(|tls| tls.policy.clone()))
             .set_certificates(spec.tls.as_ref().map(|tls| vec![elb::certificate(&tls.default_certificate)]))
+            .set_mutual_authentication(mutual.map(elb::mutual_authentication))
             .set_default_actions(self.actions(CALL, &spec.default_action)?)
-            .set_tags(self.ownership());
+            .set_tags(self.owned(tags));
         let reply = self.account.send(request).await?;
         let arn = reply.listeners().first().and_then(|listener| listener.listener_arn());
         let arn = Arn::from(arn.ok_or_else(|| Failure::incomplete(CALL, "the listener"))?);
@@ -59,8 +61,14 @@ impl Writer<'_> {
             return Err(Failure { cause: Cause::Stale, ..failure });
         }
         self.account.state().recent.created(arn.as_str());
-        let listener =
-            Listener { arn, ours: true, spec: spec.clone(), certificates: BTreeSet::new(), rules: BTreeMap::new() };
+        let listener = Listener {
+            arn,
+            ours: true,
+            tags: tags.clone(),
+            spec: spec.clone(),
+            certificates: BTreeSet::new(),
+            rules: BTreeMap::new(),
+        };
         self.edit_load_balancer(|held| drop(held.listeners.insert(port, listener)));
         Ok(())
     }
@@ -73,10 +81,13 @@ impl Writer<'_> {
         let policy = tls.map(|tls| &tls.policy).filter(|new| old_tls.is_none_or(|old| old.policy != **new));
         let default = tls.map(|tls| &tls.default_certificate);
         let default = default.filter(|new| old_tls.is_none_or(|old| old.default_certificate != **new));
+        let old_mutual = old_tls.map(|tls| tls.mutual.clone()).unwrap_or_default();
+        let mutual = tls.map(|tls| &tls.mutual).filter(|new| **new != old_mutual);
         let mut request = (self.elb().modify_listener())
             .listener_arn(arn.as_str())
             .set_protocol((old.protocol != spec.protocol).then(|| spec.protocol.as_str().into()))
             .set_ssl_policy(policy.cloned())
+            .set_mutual_authentication(mutual.map(elb::mutual_authentication))
             .set_certificates(default.map(|arn| vec![elb::certificate(arn)]));
         if old.default_action != spec.default_action {
             request = request.set_default_actions(self.actions(CALL, &spec.default_action)?);

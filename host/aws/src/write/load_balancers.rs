@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_elasticloadbalancingv2::types::{IpAddressType, LoadBalancerTypeEnum};
-use berth_core::model::{Arn, LoadBalancer, Pairs, Region, Scheme, SecurityGroupId, SecurityGroupRef, SubnetId};
+use aws_sdk_elasticloadbalancingv2::types::LoadBalancerTypeEnum;
+use berth_core::model::{
+    AddressType, Arn, LoadBalancer, Pairs, Region, Scheme, SecurityGroupId, SecurityGroupRef, SubnetId,
+};
 use tokio::time::Instant;
 
 use super::Writer;
@@ -35,6 +37,7 @@ impl Writer<'_> {
         self,
         name: &str,
         scheme: Scheme,
+        address_type: AddressType,
         subnets: &[SubnetId],
         security_groups: &BTreeSet<SecurityGroupRef>,
         tags: &Pairs,
@@ -51,7 +54,7 @@ impl Writer<'_> {
         let request = (self.elb().create_load_balancer())
             .name(name)
             .r#type(LoadBalancerTypeEnum::Application)
-            .ip_address_type(IpAddressType::Ipv4)
+            .ip_address_type(address_type.as_str().into())
             .scheme(scheme.as_str().into())
             .set_subnets(texts(subnets))
             .set_security_groups(texts(&security_groups).filter(|ids| !ids.is_empty()))

@@ -5,6 +5,7 @@ mod listeners;
 mod load_balancers;
 mod rules;
 mod security_groups;
+mod settings;
 mod tags;
 mod target_groups;
 
@@ -115,15 +116,16 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     fn apply(self, change: &'a Change) -> BoxFuture<'a, Result<()>> {
         match change {
-            Change::CreateLoadBalancer { name, scheme, subnets, security_groups, tags } => {
-                self.create_load_balancer(name, *scheme, subnets, security_groups, tags).boxed()
+            Change::CreateLoadBalancer { name, scheme, address_type, subnets, security_groups, tags } => {
+                self.create_load_balancer(name, *scheme, *address_type, subnets, security_groups, tags).boxed()
             }
             Change::SetSecurityGroups { security_groups } => self.set_security_groups(security_groups).boxed(),
             Change::DeleteLoadBalancer => self.delete_load_balancer().boxed(),
-            Change::AddTags { resource: Tagged::LoadBalancer, tags } => self.tag(None, tags).boxed(),
-            Change::AddTags { resource: Tagged::TargetGroup(name), tags } => self.tag(Some(name), tags).boxed(),
-            Change::RemoveTags { resource: Tagged::LoadBalancer, keys } => self.untag(None, keys).boxed(),
-            Change::RemoveTags { resource: Tagged::TargetGroup(name), keys } => self.untag(Some(name), keys).boxed(),
+            Change::SetSubnets { subnets } => self.set_subnets(subnets).boxed(),
+            Change::SetAddressType { address_type } => self.set_address_type(*address_type).boxed(),
+            Change::SetAttributes { holder, attributes } => self.set_attributes(*holder, attributes).boxed(),
+            Change::AssociateWebAcl { web_acl } => self.associate(web_acl).boxed(),
+            Change::DisassociateWebAcl => self.disassociate().boxed(),
             Change::CreateTargetGroup { name, spec, tags } => self.create_target_group(name, spec, tags).boxed(),
             Change::SetHealthCheck { name, health_check } => self.set_health_check(name, health_check).boxed(),
             Change::SetTargetGroupAttributes { name, attributes } => {
@@ -132,13 +134,13 @@ impl<'a> Writer<'a> {
             Change::DeleteTargetGroup { name } => self.delete_target_group(name).boxed(),
             Change::Attach { name, auto_scaling_group } => self.attach(name, auto_scaling_group).boxed(),
             Change::Detach { name, auto_scaling_group } => self.detach(name, auto_scaling_group).boxed(),
-            Change::CreateListener { port, spec } => self.create_listener(*port, spec).boxed(),
+            Change::CreateListener { port, spec, tags } => self.create_listener(*port, spec, tags).boxed(),
             Change::ModifyListener { port, spec } => self.modify_listener(*port, spec).boxed(),
             Change::DeleteListener { port } => self.delete_listener(*port).boxed(),
             Change::AddCertificate { port, certificate } => self.add_certificate(*port, certificate).boxed(),
             Change::RemoveCertificate { port, certificate } => self.remove_certificate(*port, certificate).boxed(),
-            Change::CreateRule { port, priority, matcher, action } => {
-                self.create_rule(*port, *priority, matcher, action).boxed()
+            Change::CreateRule { port, priority, matcher, action, tags } => {
+                self.create_rule(*port, *priority, matcher, action, tags).boxed()
             }
             Change::ModifyRule { port, priority, matcher, action } => {
                 self.modify_rule(*port, *priority, matcher, action).boxed()
@@ -153,6 +155,8 @@ impl<'a> Writer<'a> {
             | Change::RemoveTags { resource: Tagged::SecurityGroup(_), .. } => {
                 self.account.apply_anywhere(Some(self.id), change)
             }
+            Change::AddTags { resource, tags } => self.tag(resource, tags).boxed(),
+            Change::RemoveTags { resource, keys } => self.untag(resource, keys).boxed(),
         }
     }
 

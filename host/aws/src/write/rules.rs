@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_elasticloadbalancingv2::types::RulePriorityPair;
-use berth_core::model::{Action, Arn, Listener, Matcher, Rule};
+use berth_core::model::{Action, Arn, Listener, Matcher, Pairs, Rule};
 
 use super::Writer;
 use crate::failure::{Failure, Result};
 use crate::shapes::{actions, conditions};
 
-fn own_rule(call: &'static str, listener: &Listener, priority: u16) -> Result<Arn> {
+pub(super) fn own_rule(call: &'static str, listener: &Listener, priority: u16) -> Result<Arn> {
     match listener.rules.get(&priority) {
         Some(rule) if rule.ours => Ok(rule.arn.clone()),
         Some(_) => Err(Failure::not_ours(call, format!("the rule with priority {priority}"))),
@@ -18,12 +18,19 @@ fn own_rule(call: &'static str, listener: &Listener, priority: u16) -> Result<Ar
 }
 
 impl Writer<'_> {
-    fn store_rule(self, port: u16, priority: u16, arn: Arn, matcher: &Matcher, action: &Action) {
-        let rule = Rule { arn, ours: true, matcher: Some(matcher.clone()), action: action.clone() };
+    fn store_rule(self, port: u16, priority: u16, arn: Arn, matcher: &Matcher, action: &Action, tags: Pairs) {
+        let rule = Rule { arn, ours: true, tags, matcher: Some(matcher.clone()), action: action.clone() };
         self.edit_listener(port, |listener| drop(listener.rules.insert(priority, rule)));
     }
 
-    pub(super) async fn create_rule(self, port: u16, priority: u16, matcher: &Matcher, action: &Action) -> Result<()> {
+    pub(super) async fn create_rule(
+        self,
+        port: u16,
+        priority: u16,
+        matcher: &Matcher,
+        action: &Action,
+        tags: &Pairs,
+    ) -> Result<()> {
         const CALL: &str = "CreateRule";
         let request = (self.elb().create_rule())
             .listener_arn(self.listener(CALL, port)?.arn.as_str())
@@ -31,12 +38,12 @@ impl Writer<'_> {
             .set_conditions(conditions::write(matcher))
             .set_transforms(actions::transforms(action))
             .set_actions(self.actions(CALL, action)?)
-            .set_tags(self.ownership());
+            .set_tags(self.owned(tags));
         let reply = self.account.send(request).await?;
         let arn = reply.rules().first().and_then(|rule| rule.rule_arn());
         let arn = arn.ok_or_else(|| Failure::incomplete(CALL, "the rule"))?;
         self.account.state().recent.created(arn);
-        self.store_rule(port, priority, arn.into(), matcher, action);
+        self.store_rule(port, priority, arn.into(), matcher, action, tags.clone());
         Ok(())
     }
 
@@ -55,7 +62,8 @@ impl Writer<'_> {
             .set_reset_transforms(reset.then_some(true))
             .set_actions(self.actions(CALL, action)?);
         self.account.send(request).await?;
-        self.store_rule(port, priority, arn, matcher, action);
+        let tags = listener.rules.get(&priority).map(|rule| rule.tags.clone()).unwrap_or_default();
+        self.store_rule(port, priority, arn, matcher, action, tags);
         Ok(())
     }
 

@@ -60,6 +60,7 @@ pub fn create_group(key: &str, target_type: TargetType) -> Change {
 pub fn create_load_balancer(network: &Network, name: &str, security_groups: &[SecurityGroupRef]) -> Change {
     Change::CreateLoadBalancer {
         name: name.into(),
+        address_type: Default::default(),
         scheme: Scheme::InternetFacing,
         subnets: network.public_subnets.get().unwrap().clone(),
         security_groups: security_groups.iter().cloned().collect(),
@@ -86,7 +87,7 @@ pub fn matcher(hosts: &[&str], paths: &[&str]) -> Matcher {
 
 pub fn create_rule(priority: u16) -> Change {
     let matcher = matcher(&[], &[&format!("/{priority}")]);
-    Change::CreateRule { port: 80, priority, matcher, action: Action::forward(&group("web")) }
+    Change::CreateRule { port: 80, priority, matcher, action: Action::forward(&group("web")), tags: Pairs::new() }
 }
 
 pub fn from_range(range: &str, port: u16) -> Permission {
@@ -149,7 +150,7 @@ impl Fixture {
         [
             create_load_balancer(&self.network, "front", &[]),
             create_group("web", TargetType::Ip),
-            Change::CreateListener { port: 80, spec: http(not_found()) },
+            Change::CreateListener { port: 80, spec: http(not_found()), tags: Pairs::new() },
             create_rule(1),
             create_rule(2),
         ]

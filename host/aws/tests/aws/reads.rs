@@ -29,11 +29,12 @@ async fn furnished() -> Fixture {
         f.simulator.add_auto_scaling_group(name, HealthCheckType::Ec2, &[]);
         Arn::from(f.simulator.add_certificate(CertificateSpec::new([name])))
     });
-    let tls = Some(Tls { policy: "ELBSecurityPolicy-2016-08".into(), default_certificate });
+    let tls = Some(Tls { policy: "ELBSecurityPolicy-2016-08".into(), default_certificate, mutual: Default::default() });
     f.run(&[
         Change::CreateListener {
             port: 443,
             spec: ListenerSpec { protocol: Protocol::Https, tls, ..http(not_found()) },
+            tags: Pairs::new(),
         },
         Change::AddCertificate { port: 443, certificate },
         create_group("spare", TargetType::Ip),
@@ -123,7 +124,7 @@ async fn a_recorded_load_balancer_that_the_first_lists_omit_is_asked_for() {
 async fn what_was_just_created_outlives_reads_that_miss_it() {
     let f = Fixture::serving().await;
     f.simulator.inject(Fault::late_visibility("Create*", Duration::from_secs(20)));
-    let listener = Change::CreateListener { port: 81, spec: http(not_found()) };
+    let listener = Change::CreateListener { port: 81, spec: http(not_found()), tags: Pairs::new() };
     f.run(&[create_group("new", TargetType::Ip), create_rule(3), listener, create_security_group("a")]).await;
     let written = f.account.inventory();
     for _ in 0..4 {

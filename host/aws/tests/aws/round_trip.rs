@@ -56,7 +56,11 @@ fn comparable(account: &Account) -> Inventory {
 }
 
 fn https(policy: &str, certificate: &Arn, default_action: Action) -> ListenerSpec {
-    let tls = Tls { policy: format!("ELBSecurityPolicy-{policy}"), default_certificate: certificate.clone() };
+    let tls = Tls {
+        policy: format!("ELBSecurityPolicy-{policy}"),
+        default_certificate: certificate.clone(),
+        mutual: Default::default(),
+    };
     ListenerSpec { protocol: Protocol::Https, tls: Some(tls), default_action }
 }
 
@@ -91,8 +95,8 @@ async fn every_change(journey: &Journey, [a, b, c]: [Arn; 3], workers: &str) {
     let wide = matcher(&["a.example.com", "*.example.org"], &["/a", "/a/*"]);
     journey
         .go([
-            Change::CreateListener { port: 80, spec: http(Action::forward(&nodes)) },
-            Change::CreateListener { port, spec: https("2016-08", &a, not_found()) },
+            Change::CreateListener { port: 80, spec: http(Action::forward(&nodes)), tags: Pairs::new() },
+            Change::CreateListener { port, spec: https("2016-08", &a, not_found()), tags: Pairs::new() },
             Change::AddCertificate { port, certificate: b.clone() },
             Change::ModifyListener { port, spec: https(policy, &a, both.clone()) },
             Change::RemoveCertificate { port, certificate: b.clone() },
@@ -100,8 +104,14 @@ async fn every_change(journey: &Journey, [a, b, c]: [Arn; 3], workers: &str) {
             Change::ModifyListener { port, spec: https(policy, &b, not_found()) },
             Change::ModifyListener { port: 80, spec: https(policy, &a, not_found()) },
             Change::ModifyListener { port: 80, spec: http(denied.clone()) },
-            Change::CreateRule { port, priority: 10, matcher: wide, action: Action::forward(&web) },
-            Change::CreateRule { port, priority: 20, matcher: matcher(&[], &["/b"]), action: denied },
+            Change::CreateRule { port, priority: 10, matcher: wide, action: Action::forward(&web), tags: Pairs::new() },
+            Change::CreateRule {
+                port,
+                priority: 20,
+                matcher: matcher(&[], &["/b"]),
+                action: denied,
+                tags: Pairs::new(),
+            },
             Change::ModifyRule { port, priority: 10, matcher: matcher(&["b.example.com"], &[]), action: both },
             Change::SetPriorities { port, moves: [(10, 40), (20, 30)].into() },
             Change::DeleteRule { port, priority: 40 },

@@ -111,6 +111,9 @@ pub struct Flags {
     /// The name server for that check [default: the system's]
     #[arg(long, value_name = "IP:PORT", help_heading = SAFETY)]
     pub move_dns_resolver: Option<SocketAddr>,
+    /// How long a web ACL gets to spread, once AWS shows it, before routes are written behind it [default: 1m]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, help_heading = SAFETY)]
+    pub waf_delay: Option<Duration>,
     /// How many load balancers may be deleted in any hour [default: 20]
     #[arg(long, value_name = "N", help_heading = SAFETY)]
     pub max_deletions_per_hour: Option<usize>,
@@ -182,6 +185,7 @@ impl Flags {
             move_settle: self.move_settle.unwrap_or(base.move_settle),
             move_drain: self.move_drain.unwrap_or(base.move_drain),
             move_dns_check: self.move_dns_check.unwrap_or(base.move_dns_check),
+            waf_delay: self.waf_delay.unwrap_or(base.waf_delay),
         }
     }
 

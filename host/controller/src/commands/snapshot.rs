@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, bail};
-use berth_core::model::{Live, PolicyObject, Snapshot};
+use berth_core::model::{Live, Nameable, PolicyObject, Snapshot};
 use berth_core::plan::{Needs, Planner};
 use serde::{Deserialize, Serialize};
 
@@ -31,8 +31,8 @@ pub async fn save(arguments: crate::cli::Snapshot) -> anyhow::Result<()> {
     std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Fails where the picture would be partial. Certificates are read even if no claim needs them, for manifests that
-/// are tried on top, but then a failure only leaves them unknown.
+/// Fails where the picture would be partial. Certificates and what annotations can name are read even if no claim
+/// needs them, for manifests that are tried on top, but then a failure only leaves them unknown.
 pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, PolicyObject>)> {
     let mut view = site.kubernetes.read_once(site.scope()).await?;
     if let Some(fault) = view.unreadable_records.first() {
@@ -43,6 +43,7 @@ pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, Pol
     let needs = Planner::default().plan(&snapshot, Err("none is needed to see what must be read")).needs;
     site.want(&snapshot.records, &Needs { certificates: true, ..needs.clone() });
     let read = site.account.read_all().await;
+    read_extras(site, snapshot.clone()).await;
     snapshot.inventory = site.account.inventory();
     let inventory = &snapshot.inventory;
     let is_whole = inventory.region.get().is_ok()
@@ -54,6 +55,15 @@ pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, Pol
         read.context("cannot read all of the AWS account")?;
     }
     Ok((snapshot, policies))
+}
+
+/// Which load balancers and listeners to ask about shows only once they are known.
+async fn read_extras(site: &Site, mut snapshot: Snapshot) {
+    snapshot.inventory = site.account.inventory();
+    let mut needs = Planner::default().plan(&snapshot, Err("none is needed to see what must be read")).needs;
+    needs.lookups.lists = Nameable::ALL.into();
+    site.want(&snapshot.records, &needs);
+    site.account.read_extras().await;
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Snapshot> {

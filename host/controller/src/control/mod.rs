@@ -124,7 +124,7 @@ impl Controller {
         let plan = block_in_place(|| self.planner.plan(snapshot, policy));
         self.needs = plan.needs.clone();
         self.site.want(&snapshot.records, &self.needs);
-        if snapshot.inventory.is_unread(self.needs.certificates, self.needs.auto_scaling_groups) {
+        if self.needs.are_unread(&snapshot.inventory) {
             return soon;
         }
         self.tell_the_other_loops(snapshot);

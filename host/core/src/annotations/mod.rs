@@ -3,10 +3,15 @@
 mod actions;
 mod backends;
 mod conditions;
+mod elb_attributes;
 mod json;
+mod network;
+mod protection;
 mod reference;
 mod syntax;
 pub mod table;
+pub(crate) mod tags;
+mod tls_policies;
 mod unsupported;
 mod values;
 

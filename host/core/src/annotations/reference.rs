@@ -28,6 +28,7 @@ fn line(row: &Annotation) -> String {
         Merge::Own => "own",
         Merge::Union => "union",
         Merge::Agree => "agree",
+        Merge::Lasting => "lasting",
         Merge::Guarded => "guarded",
     };
     let place = if row.scope == Scope::Backend { " On a backend's Service it beats the Ingress's." } else { "" };

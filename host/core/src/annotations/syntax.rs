@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::IpNet;
 use serde::Serialize;
 
-use crate::model::{Pairs, Port, Protocol, list};
+use super::{protection, tls_policies};
+use crate::model::{Pairs, Port, Protocol};
 use crate::text::quote;
 
 /// No value that Berth reads has a use for more.
@@ -72,7 +73,7 @@ impl Syntax {
             Self::Boolean => "`true` or `false`".to_owned(),
             Self::Integer(low, high) => format!("a whole number from {low} to {high}"),
             Self::Duration => "a duration such as `90s` or `5m`, up to 30 days".to_owned(),
-            Self::Certificates => "a list of certificate ARNs".to_owned(),
+            Self::Certificates => "a list of ARNs of certificates in ACM or IAM".to_owned(),
             Self::Ranges => "a list of address ranges such as `10.0.0.0/8`".to_owned(),
             Self::Ports => r#"JSON such as `[{"HTTP": 80}, {"HTTPS": 443}]`"#.to_owned(),
             Self::GroupName => "up to 63 of `a-z0-9.-`, with a letter or digit at each end".to_owned(),
@@ -109,10 +110,10 @@ impl Syntax {
                 Some(item) => Err(format!("{} is not the name of a namespace", quote(item))),
                 None => Ok(Reading::of(join(items(text).collect::<BTreeSet<_>>()))),
             },
-            Self::TlsPolicy { lenient } => match is_tls_policy(text) {
-                true => Ok(Reading::of(text)),
-                false if lenient => Ok(Reading::default().doubting(Some(format!("{}, so it is ignored", wrong())))),
-                false => Err(wrong()),
+            Self::TlsPolicy { lenient } => match tls_policies::check(text) {
+                Ok(()) => Ok(Reading::of(text)),
+                Err(cause) if lenient => Ok(Reading::default().doubting(Some(format!("{cause}, so it is ignored")))),
+                Err(cause) => Err(cause),
             },
             Self::Other(read, _) => read(text),
         }
@@ -165,14 +166,16 @@ fn is_name(text: &str, inner: &str) -> bool {
         && text.chars().all(|c| plain(c) || inner.contains(c))
 }
 
-fn is_tls_policy(text: &str) -> bool {
-    text.len() <= 128
-        && text.starts_with("ELBSecurityPolicy-")
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-}
-
 fn certificates(text: &str) -> Result<Reading, String> {
-    if let Some(item) = items(text).find(|item| item.len() > 256 || !item.chars().all(|c| c.is_ascii_graphic())) {
+    let is_of =
+        |item: &str, service, kind: &str| protection::resource(item, service).is_some_and(|it| it.starts_with(kind));
+    let is_another_kind = |item: &&str| {
+        item.split(':').count() >= 6
+            && !is_of(item, "acm", "certificate/")
+            && !is_of(item, "iam", "server-certificate/")
+    };
+    let is_garbled = |item: &&str| item.len() > 1024 || !item.chars().all(|c| c.is_ascii_graphic());
+    if let Some(item) = items(text).find(|item| is_garbled(item) || is_another_kind(item)) {
         return Err(format!("{} is not a certificate's ARN", quote(item)));
     }
     let odd = items(text).find(|item| !item.starts_with("arn:"));
@@ -181,21 +184,11 @@ fn certificates(text: &str) -> Result<Reading, String> {
 }
 
 fn ranges(text: &str) -> Result<Reading, String> {
-    let mut ranges = BTreeSet::new();
-    let mut skipped = Vec::new();
-    for item in items(text) {
-        match item.parse() {
-            Ok(IpNet::V4(range)) => drop(ranges.insert(range.trunc())),
-            Ok(IpNet::V6(range)) => skipped.push(range),
-            Err(_) => return Err(format!("{} is not an address range such as 10.0.0.0/8", quote(item))),
-        }
-    }
-    if ranges.is_empty() && !skipped.is_empty() {
-        return Err("it has no IPv4 range, and load balancers are IPv4 only".to_owned());
-    }
-    let doubt =
-        (!skipped.is_empty()).then(|| format!("load balancers are IPv4 only, so {} has no effect", list(skipped)));
-    Ok(Reading::of(join(ranges)).doubting(doubt))
+    let range = |item: &str| {
+        let wrong = |_| format!("{} is not an address range such as 10.0.0.0/8", quote(item));
+        item.parse().map(|range: IpNet| range.trunc()).map_err(wrong)
+    };
+    items(text).map(range).collect::<Result<BTreeSet<_>, _>>().map(|ranges| Reading::of(join(ranges)))
 }
 
 fn ports(text: &str) -> Result<Reading, String> {

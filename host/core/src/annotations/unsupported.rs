@@ -9,16 +9,9 @@ pub(super) const PREFIXES: [&str; 3] = ["alb.ingress.kubernetes.io/", "zalando.o
 const NEEDED: &[(&str, &[&str])] = &[
     ("alb.ingress.kubernetes.io/auth-type", &["none"]),
     ("alb.ingress.kubernetes.io/jwt-validation", &[]),
-    ("alb.ingress.kubernetes.io/mutual-authentication", &[]),
-    ("alb.ingress.kubernetes.io/security-group-prefix-lists", &[]),
-    ("alb.ingress.kubernetes.io/security-groups", &[]),
     ("alb.ingress.kubernetes.io/waf-acl-id", &["none"]),
-    ("alb.ingress.kubernetes.io/wafv2-acl-arn", &["none"]),
-    ("alb.ingress.kubernetes.io/wafv2-acl-name", &["none"]),
     ("alb.ingress.kubernetes.io/web-acl-id", &["none"]),
-    ("zalando.org/aws-load-balancer-security-group", &[]),
     ("zalando.org/aws-load-balancer-type", &["alb"]),
-    ("zalando.org/aws-waf-web-acl-id", &[]),
 ];
 
 /// Routes work without these.
@@ -35,19 +28,11 @@ const IGNORED: &[&str] = &[
     "alb.ingress.kubernetes.io/dry-run-plan",
     "alb.ingress.kubernetes.io/enable-frontend-nlb",
     "alb.ingress.kubernetes.io/frontend-nlb-",
-    "alb.ingress.kubernetes.io/ip-address-type",
     "alb.ingress.kubernetes.io/ipam-ipv4-pool-id",
-    "alb.ingress.kubernetes.io/listener-attributes.",
-    "alb.ingress.kubernetes.io/load-balancer-attributes",
-    "alb.ingress.kubernetes.io/load-balancer-name",
-    "alb.ingress.kubernetes.io/manage-backend-security-group-rules",
     "alb.ingress.kubernetes.io/minimum-load-balancer-capacity",
     "alb.ingress.kubernetes.io/multi-cluster-target-group",
     "alb.ingress.kubernetes.io/shield-advanced-protection",
-    "alb.ingress.kubernetes.io/subnets",
-    "alb.ingress.kubernetes.io/tags",
     "alb.ingress.kubernetes.io/target-control-port.",
-    "zalando.org/aws-load-balancer-http2",
 ];
 
 pub(super) enum Support {

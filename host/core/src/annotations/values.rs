@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::de::DeserializeOwned;
 
+use super::protection;
 use super::syntax::{self, Syntax};
 use super::table::{self, Annotation, Merge, Scope};
 use crate::model::{Pairs, Settings, setting};
@@ -69,7 +70,9 @@ impl Values {
     pub(super) fn take(&mut self, row: &Annotation, annotations: &Pairs) -> Result<(), String> {
         for (key, syntax) in row.keys {
             if !key.ends_with('.') {
-                let Some(text) = annotations.get(*key) else { continue };
+                let Some(text) = annotations.get(*key).filter(|_| !protection::gives_way(key, annotations)) else {
+                    continue;
+                };
                 self.read(row, key, row.name, *syntax, text)?;
                 continue;
             }

@@ -3,24 +3,23 @@
 
 use std::collections::BTreeSet;
 
-use ipnet::Ipv4Net;
-
 use super::draft::Draft;
 use super::shared;
 use super::site::Site;
+use crate::exposure::{self, Clients};
 use crate::model::{
     Change, Permission, Quota, SecurityGroup, SecurityGroupId, SecurityGroupRef, Settings, Snapshot, Source, list,
     setting,
 };
 
-/// The ranges that the frontend group admits. Absent where the given groups are used instead.
-pub fn managed_ranges(snapshot: &Snapshot, settings: &Settings) -> Option<Vec<Ipv4Net>> {
-    let none_given = snapshot.network.security_groups.is_empty();
-    setting::inbound_cidrs(settings).or_else(|| none_given.then(|| setting::ranges(setting::ANYWHERE)))
+/// The sources that the frontend group admits. Absent where given groups are used instead.
+pub fn managed_sources(snapshot: &Snapshot, settings: &Settings) -> Option<Vec<Source>> {
+    if let Clients::Sources(sources) = Clients::of(&snapshot.network, settings) { Some(sources) } else { None }
 }
 
 pub struct Access<'a> {
     site: &'a Site<'a>,
+    clients: Clients,
     managed: bool,
     /// What the frontend group is to admit.
     permissions: BTreeSet<Permission>,
@@ -28,23 +27,24 @@ pub struct Access<'a> {
 
 impl<'a> Access<'a> {
     pub fn new(site: &'a Site) -> Self {
-        let ranges = managed_ranges(site.snapshot, &site.spec.settings);
+        let sources = managed_sources(site.snapshot, &site.spec.settings);
         let on = |&port| {
-            let permission = move |range| Permission { source: Source::Range(range), from_port: port, to_port: port };
-            ranges.iter().flatten().copied().map(permission)
+            let permission = move |source| Permission { source, from_port: port, to_port: port };
+            sources.iter().flatten().cloned().map(permission)
         };
         let live = site.snapshot.inventory.holdings.get(site.id).and_then(|held| held.load_balancer.as_ref());
         let is_foreign = |port| live.and_then(|live| live.listeners.get(port)).is_some_and(|listener| !listener.ours);
         let ports = site.wanted.listeners.keys().filter(|port| !is_foreign(*port));
-        Self { site, managed: ranges.is_some(), permissions: ports.flat_map(on).collect() }
+        let clients = Clients::of(&site.snapshot.network, &site.spec.settings);
+        Self { site, clients, managed: sources.is_some(), permissions: ports.flat_map(on).collect() }
     }
 
     /// The groups that the load balancer is to have. Absent while one of them does not exist.
     pub fn groups(&self, draft: &Draft) -> Option<BTreeSet<SecurityGroupRef>> {
         let snapshot = self.site.snapshot;
-        let mut groups: BTreeSet<_> = match self.managed {
-            true => [self.frontend_ref(draft)?].into(),
-            false => snapshot.network.security_groups.iter().cloned().map(SecurityGroupRef::Id).collect(),
+        let mut groups: BTreeSet<_> = match &self.clients {
+            Clients::Sources(_) => [self.frontend_ref(draft)?].into(),
+            Clients::Groups(given) => given.iter().cloned().map(SecurityGroupRef::Id).collect(),
         };
         if self.site.needs_backend_group() {
             groups.insert(SecurityGroupRef::Id(shared::backend_group(snapshot)?.clone()));
@@ -68,14 +68,31 @@ impl<'a> Access<'a> {
         if draft.load_balancer().is_none() {
             return true;
         }
-        if !self.managed && frontend_is_attached(draft) {
-            // The given groups may admit more, so they wait for `widen`.
-            for given in &self.site.snapshot.network.security_groups {
-                groups.remove(&SecurityGroupRef::Id(given.clone()));
-            }
+        let backend = shared::backend_group(self.site.snapshot).cloned().map(SecurityGroupRef::Id);
+        let is_backend = |group: &SecurityGroupRef| Some(group) == backend.as_ref();
+        let mut present = attached(draft);
+        present.retain(|group| !is_backend(group));
+        if self.waits_for_widen(draft, &present) {
+            groups.retain(is_backend);
             groups.extend(attached(draft));
+        } else if self.is_ahead_of_a_member() && !groups.iter().filter(|group| !is_backend(group)).eq(&present) {
+            return false;
         }
         self.attach(draft, groups)
+    }
+
+    /// Whether the wanted groups are likely to admit more than the `present` ones.
+    fn waits_for_widen(&self, draft: &Draft, present: &BTreeSet<SecurityGroupRef>) -> bool {
+        let settings = &self.site.spec.settings;
+        match &self.clients {
+            _ if present.is_empty() => false,
+            Clients::Sources(_) => !frontend_is_attached(draft) && self.clients.are_anyone(settings),
+            Clients::Groups(_) if frontend_is_attached(draft) => !settings.contains_key(setting::SECURITY_GROUPS),
+            Clients::Groups(given) => {
+                let stays = |group: &SecurityGroupRef| matches!(group, SecurityGroupRef::Id(id) if given.contains(id));
+                given.len() > present.len() && present.iter().all(stays)
+            }
+        }
     }
 
     fn narrow_frontend(&self, draft: &mut Draft) -> bool {
@@ -97,25 +114,24 @@ impl<'a> Access<'a> {
 
     /// The steps that come after the routes. `unsettled` are the ports that still serve something unwanted.
     pub fn widen(&self, draft: &mut Draft, unsettled: &BTreeSet<u16>) {
-        if self.is_ahead_of_a_member() {
+        if draft.closed || self.is_ahead_of_a_member() {
             return;
         }
-        if self.managed && !draft.closed {
+        if self.managed {
             let mut due = self.missing(draft);
             due.retain(|new| !unsettled.contains(&new.from_port));
             self.grant(draft, due);
-        } else if let Some(groups) = self.groups(draft).filter(|_| !draft.closed && unsettled.is_empty()) {
+        }
+        if let Some(groups) = self.groups(draft).filter(|_| unsettled.is_empty()) {
             self.attach(draft, groups);
         }
     }
 
     /// The load balancer's record is stored before the Placements, so it may admit more than one of them states.
     fn is_ahead_of_a_member(&self) -> bool {
-        let Some(ranges) = managed_ranges(self.site.snapshot, &self.site.spec.settings) else {
-            return self.site.configs().any(|config| config.settings.contains_key(setting::INBOUND_CIDRS));
-        };
-        let mut stated = self.site.configs().filter_map(|config| setting::inbound_cidrs(&config.settings));
-        stated.any(|own| !ranges.iter().all(|range| own.iter().any(|outer| outer.contains(range))))
+        let (network, settings) = (&self.site.snapshot.network, &self.site.spec.settings);
+        let mut stated = self.site.configs().map(|config| &config.settings).filter(|own| exposure::states_sources(own));
+        stated.any(|own| exposure::admits_more(network, own, settings))
     }
 
     /// Removes the permissions and the groups that nothing depends on any more.
@@ -152,22 +168,25 @@ impl<'a> Access<'a> {
     }
 
     fn attach(&self, draft: &mut Draft, security_groups: BTreeSet<SecurityGroupRef>) -> bool {
+        let blame = self.site.blame_setting(setting::SECURITY_GROUPS);
         security_groups == attached(draft)
-            || draft.push(Change::SetSecurityGroups { security_groups }, "its security groups differ")
+            || draft.push_for(blame, Change::SetSecurityGroups { security_groups }, "its security groups differ")
     }
 
     /// Grants as many as the quota has room for.
     fn grant(&self, draft: &mut Draft, mut permissions: Vec<Permission>) {
         let Some((id, found)) = frontend(draft) else { return };
         let group = reference(draft, id);
-        let room = draft.quotas.limit(Quota::SecurityGroupRules).saturating_sub(found.rules.len() + found.other_rules);
-        if permissions.len() > room {
+        let mut room = [false, true].map(|ipv6| found.used(ipv6)..draft.quotas.limit(Quota::SecurityGroupRules));
+        let asked = permissions.len();
+        permissions.sort_by_key(|permission| permission.from_port);
+        permissions.retain(|permission| room[usize::from(permission.source.is_ipv6())].next().is_some());
+        if permissions.len() < asked {
             draft.full.insert(Quota::SecurityGroupRules);
-            permissions.sort_by_key(|permission| permission.from_port);
-            permissions.truncate(room);
         }
         if !permissions.is_empty() {
             let mut blame = self.site.blame_setting(setting::INBOUND_CIDRS);
+            blame.extend(self.site.blame_setting(setting::PREFIX_LISTS));
             for port in permissions.iter().map(|permission| permission.from_port).collect::<BTreeSet<_>>() {
                 blame.extend(self.site.blame(|_, config| config.listens_on(port)));
             }
@@ -255,6 +274,5 @@ fn reference(draft: &Draft, id: &SecurityGroupId) -> SecurityGroupRef {
 }
 
 fn includes(wide: &Permission, narrow: &Permission) -> bool {
-    let (Source::Range(outer), Source::Range(inner)) = (&wide.source, &narrow.source) else { return false };
-    outer.contains(inner) && wide.from_port <= narrow.from_port && narrow.to_port <= wide.to_port
+    wide.source.includes(&narrow.source) && wide.from_port <= narrow.from_port && narrow.to_port <= wide.to_port
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::model::attribute::{DELETION_PROTECTION, Holder};
 use crate::model::{
-    Arn, Change, Holdings, Installation, Inventory, Known, Lane, Listener, LoadBalancer, LoadBalancerId,
+    Arn, Association, Change, Holdings, Installation, Inventory, Known, Lane, Listener, LoadBalancer, LoadBalancerId,
     LoadBalancerState, Pairs, Rule, Scheme, SecurityGroup, SecurityGroupId, SecurityGroupRef, SecurityGroupRule,
     Tagged, TargetGroup, TargetGroupName, digest,
 };
@@ -42,7 +43,7 @@ impl Pretence<'_> {
                 self.groups()?.get_mut(group)?.rules.retain(|rule| !permissions.contains(&rule.permission));
             }
 
-            Change::CreateLoadBalancer { name, scheme, subnets, security_groups, tags } => {
+            Change::CreateLoadBalancer { name, scheme, address_type, subnets, security_groups, tags } => {
                 let internal = if *scheme == Scheme::Internal { "internal-" } else { "" };
                 let region = &self.installation.region;
                 let created = LoadBalancer {
@@ -50,6 +51,7 @@ impl Pretence<'_> {
                     name: name.clone(),
                     dns_name: format!("{internal}{name}-0000000000.{region}.elb.amazonaws.com").to_ascii_lowercase(),
                     scheme: *scheme,
+                    address_type: *address_type,
                     state: LoadBalancerState::Active,
                     subnets: subnets.iter().cloned().collect(),
                     security_groups: self.resolve_all(security_groups),
@@ -61,6 +63,11 @@ impl Pretence<'_> {
             Change::SetSecurityGroups { security_groups } => {
                 self.load_balancer()?.security_groups = self.resolve_all(security_groups);
             }
+            Change::SetSubnets { subnets } => self.load_balancer()?.subnets = subnets.clone(),
+            Change::SetAddressType { address_type } => self.load_balancer()?.address_type = *address_type,
+            Change::SetAttributes { holder, attributes } => self.set_attributes(*holder, attributes)?,
+            Change::AssociateWebAcl { web_acl } => self.associate(Some(web_acl.clone()))?,
+            Change::DisassociateWebAcl => self.associate(None)?,
             Change::DeleteLoadBalancer => {
                 self.holdings()?.load_balancer = None;
                 self.forget_empty();
@@ -92,10 +99,10 @@ impl Pretence<'_> {
                 self.attachments(auto_scaling_group)?.remove(&arn);
             }
 
-            Change::CreateListener { port, spec } => {
+            Change::CreateListener { port, spec, tags } => {
                 let arn = self.arn("listener/app", &port.to_string());
                 let (certificates, rules) = Default::default();
-                let created = Listener { arn, ours: true, spec: spec.clone(), certificates, rules };
+                let created = Listener { arn, ours: true, tags: tags.clone(), spec: spec.clone(), certificates, rules };
                 self.load_balancer()?.listeners.insert(*port, created);
             }
             Change::ModifyListener { port, spec } => {
@@ -111,9 +118,15 @@ impl Pretence<'_> {
                 self.listener(*port)?.certificates.remove(certificate);
             }
 
-            Change::CreateRule { port, priority, matcher, action } => {
+            Change::CreateRule { port, priority, matcher, action, tags } => {
                 let arn = self.arn("listener-rule/app", &digest(&[&change.to_string()], 16));
-                let created = Rule { arn, ours: true, matcher: Some(matcher.clone()), action: action.clone() };
+                let created = Rule {
+                    arn,
+                    ours: true,
+                    tags: tags.clone(),
+                    matcher: Some(matcher.clone()),
+                    action: action.clone(),
+                };
                 self.listener(*port)?.rules.insert(*priority, created);
             }
             Change::ModifyRule { port, priority, matcher, action } => {
@@ -127,6 +140,25 @@ impl Pretence<'_> {
                 rules.extend(moved);
             }
         }
+        Some(())
+    }
+
+    fn set_attributes(&mut self, holder: Holder, attributes: &Pairs) -> Option<()> {
+        let load_balancer = self.load_balancer()?;
+        if let Some(value) = attributes.get(DELETION_PROTECTION) {
+            load_balancer.deletion_protection = value == "true";
+        }
+        let arn = load_balancer.arn_of(holder)?.clone();
+        let extras = &mut self.inventory.extras;
+        let mut all = extras.attributes_of(&arn).ok()?.clone();
+        all.extend(attributes.clone());
+        Arc::make_mut(&mut extras.attributes).insert(arn, Known::Known(all));
+        Some(())
+    }
+
+    fn associate(&mut self, web_acl: Option<Arn>) -> Option<()> {
+        let (arn, association) = (self.load_balancer()?.arn.clone(), Association { web_acl, confirmed: true });
+        Arc::make_mut(&mut self.inventory.extras.associations).insert(arn, Known::Known(association));
         Some(())
     }
 
@@ -180,6 +212,8 @@ impl Pretence<'_> {
     fn tags(&mut self, resource: &Tagged) -> Option<&mut Pairs> {
         Some(match resource {
             Tagged::LoadBalancer => &mut self.load_balancer()?.tags,
+            Tagged::Listener(port) => &mut self.listener(*port)?.tags,
+            Tagged::Rule(port, priority) => &mut self.listener(*port)?.rules.get_mut(priority)?.tags,
             Tagged::TargetGroup(name) => &mut self.target_group(name)?.tags,
             Tagged::SecurityGroup(id) => &mut self.groups()?.get_mut(id)?.tags,
         })

@@ -24,11 +24,12 @@ pub struct Draft<'a> {
     pub inventory: Inventory,
     /// A namespace whose members cannot be seen. While there is one, nothing is removed.
     pub unwatched: Option<String>,
-    /// The security groups are not ready for new routes.
+    /// What is to protect new routes is not ready for them.
     pub closed: bool,
     /// The target groups that no action may begin to name yet.
     pub unready: BTreeSet<TargetGroupName>,
     pub blocked: Option<String>,
+    pub troubles: Vec<String>,
     pub watch_health: BTreeSet<TargetGroupName>,
     /// The quotas that held a step back.
     pub full: BTreeSet<Quota>,
@@ -52,6 +53,7 @@ impl<'a> Draft<'a> {
             closed: false,
             unready: BTreeSet::new(),
             blocked: None,
+            troubles: Vec::new(),
             watch_health: BTreeSet::new(),
             full: BTreeSet::new(),
             failing: BTreeSet::new(),
@@ -65,6 +67,24 @@ impl<'a> Draft<'a> {
     /// Adds a step that no new configuration asks for. False if it has to wait.
     pub fn push(&mut self, change: Change, reason: impl Into<String>) -> bool {
         self.push_for(Blame::new(), change, reason)
+    }
+
+    /// Adds a step that nothing depends on. Its failure is reported until it passes, and holds up nothing.
+    pub fn attempt(&mut self, change: Change, reason: &str) {
+        let live = &self.snapshot.live;
+        let failed = live.setbacks.iter().find(|it| it.lane == self.lane && it.step.change == change);
+        if let Some(setback) = failed {
+            self.report(format!("cannot {change}: {}", setback.error));
+        }
+        if failed.is_none_or(|setback| setback.retry_at <= self.snapshot.now) {
+            self.push(change, reason);
+        }
+    }
+
+    pub fn report(&mut self, trouble: String) {
+        if !self.troubles.contains(&trouble) {
+            self.troubles.push(trouble);
+        }
     }
 
     pub fn push_for(&mut self, blame: Blame, change: Change, reason: impl Into<String>) -> bool {

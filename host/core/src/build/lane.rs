@@ -6,8 +6,8 @@ use super::access::{self, Access};
 use super::draft::Draft;
 use super::site::Site;
 use super::table::Table;
-use super::{listeners, rules, target_groups};
-use crate::model::{Change, LoadBalancerState, Pairs, Quota, Tagged, tags};
+use super::{addressing, attributes, listeners, mutual_tls, rules, tagging, target_groups, waf};
+use crate::model::{Change, LoadBalancerState, Pairs, Quota, Tagged, setting, tags};
 
 pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     if site.is_deleting() {
@@ -22,16 +22,20 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     }
     if !site.wanted.listeners.is_empty() {
         if draft.load_balancer().is_some() {
+            clear_for_a_trade(draft, site, tables);
             draft.closed = !access.narrow(draft);
         } else if !create(draft, site, &access) {
             return;
         }
+        let ready = [addressing::prepare(draft, site), attributes::narrow(draft, site), waf::narrow(draft, site)];
+        draft.closed |= ready.contains(&false);
         target_groups::prepare(draft, site);
     }
     for (port, table) in tables.iter_mut() {
         listeners::prepare(draft, site, *port);
         table.refresh(draft);
     }
+    draft.closed |= !mutual_tls::all_built(draft, site);
     // What a redirect to HTTPS leads to comes first.
     let mut in_turn: Vec<_> = tables.values_mut().collect();
     in_turn.sort_by_key(|table| table.upgrades());
@@ -44,8 +48,9 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
         listeners::remove_certificates(draft, site, table.port);
     }
     if !site.wanted.listeners.is_empty() {
-        let unsettled = tables.values().filter(|table| table.serves_unwanted(site)).map(|table| table.port);
-        access.widen(draft, &unsettled.collect());
+        let unsettled = unsettled(site, tables);
+        access.widen(draft, &unsettled);
+        mutual_tls::loosen(draft, site, &unsettled);
     }
     for table in tables.values_mut() {
         listeners::remove_unwanted(draft, site, table);
@@ -54,7 +59,12 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     target_groups::detach_strays(draft, site);
     let released = target_groups::release(draft, Some(site));
     target_groups::delete(draft, released);
-    sync_tags(draft, site);
+    let may_widen = !site.wanted.listeners.is_empty() && !draft.closed && unsettled(site, tables).is_empty();
+    if may_widen {
+        addressing::finish(draft, site);
+        waf::release(draft, site);
+    }
+    sync_tags(draft, site, tables);
 
     let is_full = draft.full.contains(&Quota::Rules) || draft.full.contains(&Quota::TargetGroups);
     if is_full && !draft.is_under_way() {
@@ -64,12 +74,25 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     if is_stuck && draft.full.contains(&Quota::Certificates) {
         tables.keys().any(|port| listeners::make_room(draft, site, *port));
     }
+    attributes::sync(draft, site, may_widen);
+}
+
+/// The ports that still serve something unwanted.
+fn unsettled(site: &Site, tables: &BTreeMap<u16, Table>) -> BTreeSet<u16> {
+    tables.values().filter(|table| table.serves_unwanted(site)).map(|table| table.port).collect()
+}
+
+/// Routes that are given up go before the protection that they asked for is swapped for another.
+fn clear_for_a_trade(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
+    if site.trades_protection() {
+        tables.values_mut().for_each(|table| rules::delete_stale(draft, site, table));
+    }
 }
 
 fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {
     let (snapshot, spec) = (site.snapshot, site.spec);
-    let subnets = match snapshot.network.subnets(spec.scheme).get() {
-        Ok(subnets) => subnets.clone(),
+    let subnets = match addressing::subnets(site) {
+        Ok(subnets) => subnets,
         Err(reason) => {
             draft.block(reason);
             return false;
@@ -81,7 +104,8 @@ fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {
     }
     let Some(security_groups) = access.narrow(draft).then(|| access.groups(draft)).flatten() else { return false };
     let (name, scheme, tags) = (spec.name.clone(), spec.scheme, load_balancer_tags(site));
-    let create = Change::CreateLoadBalancer { name, scheme, subnets, security_groups, tags };
+    let address_type = setting::address_type(&spec.settings);
+    let create = Change::CreateLoadBalancer { name, scheme, address_type, subnets, security_groups, tags };
     draft.push_for(site.blame(|_, _| true), create, format!("group {} needs it", spec.key))
 }
 
@@ -128,10 +152,10 @@ fn load_balancer_tags(site: &Site) -> Pairs {
     site.tags([(tags::KEY, &tags::escape(site.spec.key.as_str())), tags::APPLICATION, (tags::CLUSTER_ID, cluster_id)])
 }
 
-fn sync_tags(draft: &mut Draft, site: &Site) {
+fn sync_tags(draft: &mut Draft, site: &Site, tables: &BTreeMap<u16, Table>) {
     let mut changes = Vec::new();
     let mut compare = |resource: Tagged, live: &Pairs, mut tags: Pairs| {
-        let dropped = site.spec.dropped_tags.iter().filter(|key| live.contains_key(*key) && !tags.contains_key(*key));
+        let dropped = live.keys().filter(|key| !tags.contains_key(*key) && tagging::is_ours(site, key));
         let keys: BTreeSet<_> = dropped.cloned().collect();
         if !keys.is_empty() {
             changes.push(Change::RemoveTags { resource: resource.clone(), keys });
@@ -146,13 +170,23 @@ fn sync_tags(draft: &mut Draft, site: &Site) {
     }
     for (name, live) in draft.target_groups() {
         if let Some(wanted) = site.wanted.target_groups.get(name) {
-            compare(Tagged::TargetGroup(name.clone()), &live.tags, target_groups::tags_of(site, wanted));
+            compare(Tagged::TargetGroup(name.clone()), &live.tags, target_groups::tags_of(site, name, wanted));
         }
     }
     for (id, live) in draft.own_security_groups() {
         compare(Tagged::SecurityGroup(id.clone()), &live.tags, site.tags([]));
     }
-    for change in changes {
-        draft.push(change, "its tags differ");
+    for (&port, table) in tables.iter().filter(|(_, table)| table.listener.is_some()) {
+        let Some(listener) = draft.listener(port) else { continue };
+        compare(Tagged::Listener(port), &listener.tags, tagging::shared(site));
+        for (wanted, priority) in table.wanted.iter().zip(&table.slots) {
+            if let Some((priority, live)) = priority.and_then(|priority| listener.rules.get_key_value(&priority)) {
+                compare(Tagged::Rule(port, *priority), &live.tags, tagging::of_rule(site, &wanted.claim));
+            }
+        }
     }
+    for change in changes {
+        draft.attempt(change, "its tags differ");
+    }
+    tagging::shortfall(site).into_iter().for_each(|trouble| draft.report(trouble));
 }

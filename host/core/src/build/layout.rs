@@ -29,6 +29,8 @@ pub struct Layout {
     /// What stands in the way of the load balancer as a whole: unknown inventory, a failing step, deletion
     /// protection, someone else's rule.
     pub blocked: Option<String>,
+    /// What cannot be set, though no route depends on it.
+    pub troubles: Vec<String>,
     /// Its record is `deleting`, and AWS is known to hold nothing of it any more.
     pub gone: bool,
 }

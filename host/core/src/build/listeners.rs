@@ -5,10 +5,10 @@ use super::health::{self, Proof};
 use super::site::{Blame, Site};
 use super::table::Table;
 use super::wanted::not_found;
-use super::{WantedListener, rules};
+use super::{WantedListener, mutual_tls, rules, tagging};
 use crate::model::{Action, Arn, Change, Config, Listener, ListenerSpec, Tls, setting};
 
-/// Makes the listener exist, with its protocol, its TLS policy and every wanted certificate.
+/// Makes the listener exist, with its protocol, its TLS settings and every wanted certificate.
 pub fn prepare(draft: &mut Draft, site: &Site, port: u16) {
     let Some(wanted) = site.wanted.listeners.get(&port) else { return };
     match draft.load_balancer().and_then(|found| found.listeners.get(&port)) {
@@ -39,19 +39,23 @@ fn create(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
     if is_doubtful || spec.default_action.target_groups().any(|name| !draft.is_usable(name)) {
         spec.default_action = not_found();
     }
-    draft.push_for(blame(site, port, &spec), Change::CreateListener { port, spec }, "a member listens on this port");
+    let (blame, tags) = (blame(site, port, &spec), tagging::shared(site));
+    draft.push_for(blame, Change::CreateListener { port, spec, tags }, "a member listens on this port");
 }
 
 /// The default certificate and the default action change later, once nothing depends on the old ones.
 fn modify(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener, live: ListenerSpec) {
+    let loosens = mutual_tls::loosens(&live, &wanted.spec);
     let tls = match (&wanted.spec.tls, &live.tls) {
-        (Some(new), Some(old)) => Some(Tls { policy: new.policy.clone(), ..old.clone() }),
+        (Some(new), Some(old)) if loosens => Some(Tls { policy: new.policy.clone(), ..old.clone() }),
+        (Some(new), Some(old)) => Some(Tls { default_certificate: old.default_certificate.clone(), ..new.clone() }),
+        (None, _) if loosens => return,
         (new, _) => new.clone(),
     };
     let spec = ListenerSpec { protocol: wanted.spec.protocol, tls, ..live.clone() };
     if spec != live {
         let blame = blame(site, port, &spec);
-        draft.push_for(blame, Change::ModifyListener { port, spec }, "its protocol or TLS policy differs");
+        draft.push_for(blame, Change::ModifyListener { port, spec }, "its protocol or its TLS settings differ");
     }
 }
 
@@ -62,6 +66,7 @@ fn blame(site: &Site, port: u16, spec: &ListenerSpec) -> Blame {
     let mut blame =
         site.blame(|_, config| listens(config) && config.certificates().any(|own| *own == tls.default_certificate));
     blame.extend(site.blame_setting(setting::SSL_POLICY));
+    blame.extend(site.blame_setting(&setting::of_port(port)));
     blame
 }
 

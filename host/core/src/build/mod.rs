@@ -4,13 +4,16 @@
 //! that holds the effect of those before it.
 
 mod access;
+mod addressing;
 mod apply;
+mod attributes;
 mod backends;
 mod draft;
 mod health;
 mod lane;
 mod layout;
 mod listeners;
+mod mutual_tls;
 mod names;
 mod priorities;
 mod rules;
@@ -18,9 +21,11 @@ mod shared;
 mod site;
 mod standing;
 mod table;
+mod tagging;
 mod target_groups;
 mod tuning;
 mod usage;
+mod waf;
 mod wanted;
 
 use std::collections::BTreeSet;
@@ -67,10 +72,11 @@ fn plan_site(draft: &mut Draft, site: Site, shared_trouble: Option<&str>) -> Lay
     if site.needs_backend_group() && shared::backend_group(site.snapshot).is_none() {
         draft.blocked = draft.blocked.take().or(shared_trouble.map(str::to_owned));
     }
+    let troubles = std::mem::take(&mut draft.troubles);
     if draft.is_busy() {
-        return site.wanted;
+        return Layout { troubles, ..site.wanted };
     }
-    let mut layout = Layout { gone, blocked: draft.blocked.clone(), ..site.wanted };
+    let mut layout = Layout { gone, blocked: draft.blocked.clone(), troubles, ..site.wanted };
     for (claim, standing) in &mut layout.members {
         standing.built = built.contains(claim);
         standing.waiting = draft.waiting(claim, standing.built);

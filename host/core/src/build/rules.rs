@@ -10,6 +10,7 @@ use super::health::{self, Proof};
 use super::priorities::{self, END, NoRoom};
 use super::site::{Blame, Site};
 use super::table::{Live, Table};
+use super::tagging;
 use crate::model::{Action, Change, ClaimId, Quota, Route};
 use crate::routing::is_guard_host;
 
@@ -281,7 +282,8 @@ impl Settling<'_, '_, '_> {
     fn create(&mut self, priority: u16, action: Action) {
         let matcher = self.table.wanted[self.index].matcher.clone();
         let purpose = if self.table.warming[self.index] { "gets its targets checked first" } else { "is new" };
-        self.push(Change::CreateRule { port: self.table.port, priority, matcher, action }, purpose);
+        let tags = tagging::of_rule(self.site, &self.table.wanted[self.index].claim);
+        self.push(Change::CreateRule { port: self.table.port, priority, matcher, action, tags }, purpose);
     }
 
     fn modify(&mut self, priority: u16, action: Action) {

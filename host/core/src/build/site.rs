@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::names::Names;
-use super::{Layout, WantedRule, access, wanted};
-use crate::model::{Action, Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, tags};
+use super::{Layout, WantedRule, access, tagging, wanted};
+use crate::exposure;
+use crate::model::{
+    Action, Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, setting, tags,
+};
 
 /// Claims, each with the digest of the configuration that it is trying.
 pub type Blame = BTreeMap<ClaimId, String>;
@@ -125,10 +128,27 @@ impl<'a> Site<'a> {
         all.find(|namespace| !self.snapshot.options.watches(namespace))
     }
 
-    /// Whoever gives the groups of a proxied load balancer has admitted them to the nodes too.
+    /// Whoever gives the groups of a proxied load balancer has admitted them to the nodes too. So has whoever names
+    /// groups in an annotation, unless another says otherwise.
     pub fn needs_backend_group(&self) -> bool {
-        let managed = access::managed_ranges(self.snapshot, &self.spec.settings).is_some();
+        if self.spec.settings.contains_key(setting::SECURITY_GROUPS) {
+            return setting::manages_backend_rules(&self.spec.settings) && !self.is_empty();
+        }
+        let managed = access::managed_sources(self.snapshot, &self.spec.settings).is_some();
         self.configs().any(|config| managed || !config.proxied)
+    }
+
+    /// Whether an edit swaps one protection for another, so that neither order of the two steps is safe for the
+    /// routes that it gives up.
+    pub fn trades_protection(&self) -> bool {
+        let network = &self.snapshot.network;
+        let mut edits = self.members.iter().filter_map(|it| Some((&it.accepted?.settings, &it.applying?.settings)));
+        edits.any(|(old, new)| {
+            let swaps_groups = old.get(setting::SECURITY_GROUPS) != new.get(setting::SECURITY_GROUPS)
+                && exposure::admits_more(network, old, new)
+                && exposure::admits_more(network, new, old);
+            swaps_groups || exposure::protects_less(old, new).and(exposure::protects_less(new, old)).is_some()
+        })
     }
 
     /// The claims whose new configuration asks for something that their accepted one does not.
@@ -156,9 +176,14 @@ impl<'a> Site<'a> {
         self.blame(|_, config| value.is_some() && config.settings.get(name) == value)
     }
 
-    /// The tags of one of its resources. Berth's own beat the policy's.
+    /// The tags of a resource that all members share.
     pub fn tags<const N: usize>(&self, own: [(&str, &str); N]) -> Pairs {
-        let mut all = self.spec.tags.clone();
+        self.tags_over(tagging::shared(self), own)
+    }
+
+    /// Berth's own beat the policy's, and those beat the annotations'.
+    pub fn tags_over<const N: usize>(&self, mut all: Pairs, own: [(&str, &str); N]) -> Pairs {
+        all.extend(self.spec.tags.clone());
         all.extend(own.map(|(key, value)| (key.to_owned(), value.to_owned())));
         all.extend(tags::ownership(&self.snapshot.installation, Some(self.id)));
         all

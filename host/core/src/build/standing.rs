@@ -6,7 +6,7 @@ use super::access::Access;
 use super::draft::Draft;
 use super::site::{Member, Site};
 use super::table::Table;
-use super::{Standing, listeners, target_groups};
+use super::{Standing, addressing, listeners, mutual_tls, target_groups, waf};
 use crate::model::{Action, Backend, ClaimId, Config, ListenerSpec, Port};
 
 /// To be asked before the draft has any step.
@@ -14,6 +14,7 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
     let access = Access::new(site);
     let open: BTreeSet<u16> = tables.keys().copied().filter(|&port| access.is_built(draft, port)).collect();
     let leftovers: Vec<_> = tables.values().flat_map(|table| leftovers(site, table)).collect();
+    let is_inspected = waf::is_built(site);
     let is_built = |member: &Member| {
         let claim = member.claim;
         let Some(config) = member.config else {
@@ -25,6 +26,8 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
         };
         config.ports.iter().all(serves)
             && target_groups::are_tuned(draft, site, claim)
+            && is_inspected
+            && addressing::is_built(site, draft, config)
             && (!config.proxied || site.wanted.members.get(claim).is_some_and(attached))
             && !leftovers.iter().any(|left| left.owner == Some(claim))
     };
@@ -47,6 +50,7 @@ fn serves(draft: &Draft, table: &Table, claim: &ClaimId, config: &Config) -> boo
     rules
         .all(|(index, rule)| table.is_done(index) || (rule.route.is_none() && !gives_default && table.is_placed(index)))
         && policy(&live.spec) == policy(&wanted.spec)
+        && mutual_tls::is_built(&live.spec, &wanted.spec)
         && (wanted.spec.tls.is_none() || config.certificates().all(|arn| listeners::presents(live, arn)))
         && (!gives_default || table.has_default_action())
 }

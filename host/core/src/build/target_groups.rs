@@ -2,14 +2,15 @@
 
 use super::draft::Draft;
 use super::site::{Blame, Site};
-use super::{Layout, WantedTargetGroup, tuning};
+use super::{Layout, WantedTargetGroup, tagging, tuning};
 use crate::model::{Arn, AutoScalingGroup, Backend, Change, ClaimId, Pairs, TargetGroupName, tags};
 
 /// AWS's limit for one Auto Scaling group.
 const MAX_ATTACHMENTS: usize = 50;
 
-pub fn tags_of(site: &Site, wanted: &WantedTargetGroup) -> Pairs {
-    let mut all = site.tags([(tags::BACKEND, &wanted.backend.to_string())]);
+pub fn tags_of(site: &Site, name: &TargetGroupName, wanted: &WantedTargetGroup) -> Pairs {
+    let asked = tagging::of_target_group(site, name, &wanted.backend);
+    let mut all = site.tags_over(asked, [(tags::BACKEND, &wanted.backend.to_string())]);
     all.extend((!wanted.node_labels.is_empty()).then(|| (tags::NODE_LABELS.to_owned(), wanted.node_labels.clone())));
     all
 }
@@ -19,7 +20,7 @@ pub fn prepare(draft: &mut Draft, site: &Site) {
         let WantedTargetGroup { spec, backend, .. } = wanted;
         let blame = blame(site, name);
         if draft.target_group(name).is_none() {
-            let tags = tags_of(site, wanted).into_iter().chain(tuning::first_tags(wanted)).collect();
+            let tags = tags_of(site, name, wanted).into_iter().chain(tuning::first_tags(wanted)).collect();
             let create = Change::CreateTargetGroup { name: name.clone(), spec: spec.clone(), tags };
             draft.push_for(blame.clone(), create, format!("requests go to {backend}"));
         }

@@ -25,7 +25,9 @@ pub fn usage(snapshot: &Snapshot, settings: &Settings, members: &[(&ClaimId, &Co
         }));
     }
     let existing: BTreeSet<_> = members.iter().flat_map(|(_, config)| config.existing_target_groups()).collect();
-    let ranges = access::managed_ranges(snapshot, settings).map_or(0, |ranges| ranges.len());
+    let sources = access::managed_sources(snapshot, settings).unwrap_or_default();
+    let ipv6 = sources.iter().filter(|source| source.is_ipv6()).count();
+    let ranges = ipv6.max(sources.len() - ipv6);
     BTreeMap::from([
         (Quota::Rules, rules),
         (Quota::TargetGroups, target_groups.len() + existing.len()),

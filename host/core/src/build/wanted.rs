@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::backends::Identity;
 use super::names::Names;
-use super::{Layout, Standing, WantedListener, WantedRule};
+use super::{Layout, Standing, WantedListener, WantedRule, mutual_tls};
 use crate::model::{
     Action, Arn, ClaimId, Config, Destination, Forward, ListenerSpec, LoadBalancerId, LoadBalancerSpec, Port, Protocol,
     Redirect, ServiceRef, Snapshot, Split, TargetGroupName, Tls, Transforms, setting,
@@ -85,7 +85,8 @@ impl<'a> Drawing<'a> {
         };
         all.remove(default);
         let policy = setting::ssl_policy(&self.spec.settings).to_owned();
-        Some((Tls { policy, default_certificate: default.clone() }, all))
+        let mutual = mutual_tls::wanted(self.spec, self.members, port, live);
+        Some((Tls { policy, default_certificate: default.clone(), mutual }, all))
     }
 
     fn default_action(&mut self, listener: Port, redirects: &Redirects) -> Option<(ClaimId, Action)> {

@@ -1,14 +1,14 @@
 //! Reads an Ingress into a [`Config`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::certificates::{Catalogue, Search};
 use super::existing::{Lookups, Resolver};
 use super::routes::Routes;
-use super::{Problem, class};
+use super::{Problem, class, settings};
 use crate::annotations::{self, Values, table};
 use crate::model::{
-    Arn, Config, DiscoveredCertificate, Ingress, ObjectName, PlacementSpec, Port, Protocol, Scheme, Snapshot,
+    Arn, Config, DiscoveredCertificate, Ingress, ObjectName, Pairs, PlacementSpec, Port, Protocol, Scheme, Snapshot,
     TargetMode,
 };
 use crate::text::{quote, some};
@@ -75,10 +75,12 @@ impl Reader<'_> {
         };
         config.ports = self.ports(&values, &config);
         Routes { object: self.object, values: &values, warnings }.read(&mut config)?;
+        settings::check(&self.snapshot.network, &mut config, warnings)?;
         if config.proxied {
             self.check_proxied(&values, warnings)?;
         } else {
             self.backends(&values, &mut config, warnings)?;
+            config.service_tags = self.service_tags(&config)?;
         }
         Ok(config)
     }
@@ -118,6 +120,18 @@ impl Reader<'_> {
             };
         }
         ports
+    }
+
+    fn service_tags(&self, config: &Config) -> Result<BTreeMap<String, Pairs>, String> {
+        let mut all = BTreeMap::new();
+        for name in config.backends().map(|backend| &backend.service).collect::<BTreeSet<_>>() {
+            let name = ObjectName::new(&self.name.namespace, name);
+            let Some(service) = self.snapshot.cluster.services.get(&name) else { continue };
+            let tags = annotations::tags::of_service(&service.annotations);
+            let tags = tags.map_err(|cause| format!("Service {name}: {cause}"))?;
+            all.extend((!tags.is_empty()).then_some((name.name, tags)));
+        }
+        Ok(all)
     }
 
     fn discover(

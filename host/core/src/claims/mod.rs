@@ -5,12 +5,17 @@ mod certificates;
 mod class;
 mod existing;
 mod ingress;
+mod named;
 mod routes;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::model::{ClaimId, Config, Ingress, Snapshot, Time, digest};
+pub(crate) use named::resolve;
+pub(crate) use settings::check_alone;
+
+use crate::model::{ClaimId, Config, Ingress, Lookups, Snapshot, Time, digest};
 
 const OUT_OF_VIEW: &str = "OutOfView";
 
@@ -83,6 +88,7 @@ pub(crate) struct Claims {
     pub unclaimed: BTreeMap<ClaimId, String>,
     pub search: certificates::Search,
     pub target_groups: existing::Lookups,
+    pub lookups: Lookups,
 }
 
 pub(crate) fn read(snapshot: &Snapshot) -> Claims {
@@ -98,7 +104,11 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
             (Ok(()), None) if object.deleting => continue,
             (Ok(()), _) => {
                 let reader = ingress::Reader { snapshot, name, object, record, catalogue: &catalogue };
-                match reader.read(&mut claims.search, &mut claims.target_groups, &mut warnings) {
+                let read =
+                    reader.read(&mut claims.search, &mut claims.target_groups, &mut warnings).and_then(|mut config| {
+                        resolve(snapshot, &mut config.settings, &mut claims.lookups).map(|()| config)
+                    });
+                match read {
                     Ok(config) => State::Wanted(Arc::new(config)),
                     Err(problem) => State::Unreadable(problem),
                 }

@@ -3,7 +3,7 @@
 use super::bin::{Admission, Bin, Occupant, Occupants, Role};
 use super::{Fitter, Misfit, Seat, settings};
 use crate::claims::Problem;
-use crate::model::{ClaimId, LoadBalancerId, Quota, Scheme, Settings, Snapshot};
+use crate::model::{ClaimId, LoadBalancerId, Quota, Scheme, Settings, Snapshot, setting};
 
 /// What a load balancer with nobody on it starts from.
 pub(super) enum Founding {
@@ -37,7 +37,7 @@ impl Fitter<'_> {
         let (at, mut bin) = self.found(index, founding.scheme());
         founding.bind(&mut bin);
         let admission = bin.admit(self.snapshot, &self.arrivals(&at, &bin, ids))?;
-        self.check_new(index, &at, bin.spec.scheme)?;
+        self.check_new(index, &at, &admission.resolved.settings)?;
         self.check_region(0, &admission)?;
         self.bins.insert(at.clone(), bin);
         self.by_group.entry(index).or_default().push(at.clone());
@@ -45,14 +45,17 @@ impl Fitter<'_> {
         Ok(at)
     }
 
-    fn check_new(&self, index: usize, at: &LoadBalancerId, scheme: Scheme) -> Result<(), Misfit> {
+    fn check_new(&self, index: usize, at: &LoadBalancerId, settings: &Settings) -> Result<(), Misfit> {
         let wait = |reason, message: String| Misfit::Wait(Problem::new(reason, message));
         if let Some(fault) = self.limits.nameless.get(&index) {
             return Err(wait("WaitingForPolicy", fault.clone()));
         }
         let region = self.snapshot.inventory.region.get();
         let region = region.map_err(|why| wait("WaitingForAWS", format!("load balancers cannot be listed: {why}")))?;
-        self.snapshot.network.subnets(scheme).get().map_err(|why| wait("WaitingForSubnets", why.to_owned()))?;
+        if !settings.contains_key(setting::SUBNETS) {
+            let discovered = self.snapshot.network.subnets(setting::scheme(settings)).get();
+            discovered.map_err(|why| wait("WaitingForSubnets", why.to_owned()))?;
+        }
         let limit = self.snapshot.quotas().limit(Quota::LoadBalancers);
         let existing = self.snapshot.inventory.holdings.iter().filter(|(_, has)| has.load_balancer.is_some());
         let unrecorded = existing.filter(|(id, _)| *id != at && !self.bins.contains_key(*id)).count();

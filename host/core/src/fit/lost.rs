@@ -1,11 +1,12 @@
 //! Works out again what records held that somebody has deleted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::settings;
 use super::stock::{Bins, blank};
 use crate::model::{
-    ClaimId, Config, Ingress, LoadBalancerId, LoadBalancerSpec, Overflow, Snapshot, Source, setting, tags,
+    ClaimId, Config, Ingress, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Overflow, Settings, Snapshot, Source,
+    setting, tags,
 };
 
 /// The load balancer of ours whose address the object shows: all that tells where it is, without a Placement.
@@ -37,9 +38,11 @@ pub(super) fn record(
     spec.shard = siblings.map(|bin| bin.spec.shard.saturating_add(1)).max().unwrap_or_default();
     // Under `refuse` the guarded settings hold until the policy says how the members share.
     spec.overflow = Overflow::Refuse;
-    let ranges = admitted_ranges(snapshot, id)?;
-    if !ranges.is_empty() && !settings::is_default(snapshot, setting::INBOUND_CIDRS, &ranges) {
-        spec.settings.insert(setting::INBOUND_CIDRS.to_owned(), ranges);
+    let sources = sources(snapshot, id, existing)?;
+    if !sources.is_empty() {
+        spec.settings.retain(|name, _| !setting::SOURCES.contains(&name.as_str()));
+        spec.settings.extend(sources);
+        spec.settings = settings::without_defaults(snapshot, spec.settings);
     }
     if let Some(existing) = existing {
         (spec.name, spec.scheme) = (existing.name.clone(), existing.scheme);
@@ -48,13 +51,25 @@ pub(super) fn record(
     Some(spec)
 }
 
-/// What the load balancer's own security group admits, spelt as a setting.
-fn admitted_ranges(snapshot: &Snapshot, id: &LoadBalancerId) -> Option<String> {
-    let groups = snapshot.inventory.security_groups.get().ok()?.values();
-    let own = groups.filter(|group| tags::owner(&snapshot.installation, &group.tags).as_ref() == Some(id));
-    let ranges = own.flat_map(|group| &group.rules).filter_map(|rule| match rule.permission.source {
-        Source::Range(range) if rule.ours => Some(range),
-        _ => None,
-    });
-    Some(ranges.collect::<BTreeSet<_>>().iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
+/// Whom the load balancer admits, spelt as settings.
+fn sources(snapshot: &Snapshot, id: &LoadBalancerId, existing: Option<&LoadBalancer>) -> Option<Settings> {
+    let groups = snapshot.inventory.security_groups.get().ok()?;
+    let own = groups.values().filter(|group| tags::owner(&snapshot.installation, &group.tags).as_ref() == Some(id));
+    let rules = own.flat_map(|group| &group.rules).filter(|rule| rule.ours);
+    let mut found: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for source in rules.map(|rule| &rule.permission.source).collect::<BTreeSet<_>>() {
+        match source {
+            Source::Range(range) => found.entry(setting::INBOUND_CIDRS).or_default().push(range.to_string()),
+            Source::PrefixList(list) => found.entry(setting::PREFIX_LISTS).or_default().push(list.clone()),
+            Source::Group(_) => {}
+        }
+    }
+    let attached = existing.into_iter().flat_map(|existing| &existing.security_groups);
+    let (ours, given): (Vec<_>, Vec<_>) = attached
+        .partition(|id| groups.get(*id).is_some_and(|group| tags::is_ours(&snapshot.installation, &group.tags)));
+    if found.is_empty() && !given.iter().all(|id| snapshot.network.security_groups.contains(id)) {
+        found.insert(setting::SECURITY_GROUPS, given.iter().map(ToString::to_string).collect());
+        found.insert(setting::MANAGE_BACKEND_RULES, vec![(!ours.is_empty()).to_string()]);
+    }
+    Some(found.into_iter().map(|(name, items)| (name.to_owned(), items.join(","))).collect())
 }

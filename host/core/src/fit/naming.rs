@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Fitter;
 use super::bin::{Bin, by_rank};
-use crate::model::LoadBalancerId;
+use crate::model::{LoadBalancerId, setting};
 use crate::policy::{Asker, Group, NameRequest};
 
 impl Fitter<'_> {
@@ -69,5 +69,6 @@ fn request(group: &Group, bin: &Bin) -> NameRequest {
         shard: bin.spec.shard,
         attempt: bin.spec.attempt,
         max_length: 0,
+        requested_name: bin.spec.settings.get(setting::NAME).cloned(),
     }
 }

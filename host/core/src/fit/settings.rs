@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Misfit;
 use super::bin::{Occupant, Occupants, Role};
 use crate::annotations::table::{self, Merge};
-use crate::model::{ClaimId, Config, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, setting};
+use crate::exposure;
+pub(crate) use crate::exposure::widens;
+use crate::model::attribute::Attribute;
+pub(crate) use crate::model::setting::scheme;
+use crate::model::{AddressType, ClaimId, Config, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, setting};
 
 /// What a claim would have on a load balancer of its own. It always holds the scheme.
 pub(crate) fn own(snapshot: &Snapshot, config: &Config) -> Settings {
@@ -14,43 +18,49 @@ pub(crate) fn own(snapshot: &Snapshot, config: &Config) -> Settings {
 
 pub(super) fn effective(snapshot: &Snapshot, config: &Config, overrides: &Settings) -> Settings {
     let mut settings = config.settings.clone();
+    if exposure::states_sources(overrides) {
+        settings.retain(|name, _| !is_source(name));
+    }
     settings.extend(overrides.clone());
     settings.entry(setting::SCHEME.to_owned()).or_insert_with(|| config.default_scheme.to_string());
-    settings.retain(|name, value| !is_default(snapshot, name, value));
+    without_defaults(snapshot, settings)
+}
+
+fn is_source(name: &str) -> bool {
+    setting::SOURCES.contains(&name)
+}
+
+/// Settings that come to the same are then equal.
+pub(super) fn without_defaults(snapshot: &Snapshot, mut settings: Settings) -> Settings {
+    let all = settings.clone();
+    settings.retain(|name, value| !is_default(snapshot, &all, name, value));
     settings
 }
 
 /// The most that a claim allows, where it inherits what it can from `home`.
 pub(crate) fn asked(snapshot: &Snapshot, config: &Config, home: &Settings) -> Settings {
     let mut inherited = home.clone();
-    let inherits = |name: &String| name != setting::SCHEME || config.group.is_some();
+    let own_sources = exposure::states_sources(&config.settings);
+    let inherits =
+        |name: &str| (name != setting::SCHEME || config.group.is_some()) && !(own_sources && is_source(name));
     inherited.retain(|name, _| inherits(name) && !config.settings.contains_key(name));
     effective(snapshot, config, &inherited)
 }
 
-/// Stating "anywhere" is no default where it would replace the operator's security groups.
-pub(super) fn is_default(snapshot: &Snapshot, name: &str, value: &str) -> bool {
-    table::settings().any(|row| row.name == name && row.default == value)
-        && (name != setting::INBOUND_CIDRS || snapshot.network.security_groups.is_empty())
-}
-
-pub(crate) fn scheme(settings: &Settings) -> Scheme {
-    settings.get(setting::SCHEME).and_then(|value| value.parse().ok()).unwrap_or_default()
-}
-
-/// The first setting by which `new` may let in someone whom `old` keeps out.
-pub(crate) fn widens(snapshot: &Snapshot, old: &Settings, new: &Settings) -> Option<&'static str> {
-    if (scheme(old), scheme(new)) == (Scheme::Internal, Scheme::InternetFacing) {
-        return Some(setting::SCHEME);
+/// Whether stating this, beside the `others`, changes nothing.
+fn is_default(snapshot: &Snapshot, others: &Settings, name: &str, value: &str) -> bool {
+    match name {
+        // "Anywhere" is no default where it would replace the operator's security groups or add to prefix lists.
+        setting::INBOUND_CIDRS => {
+            (value == "0.0.0.0/0,::/0" || (value == setting::ANYWHERE && !setting::is_dual_stack(others)))
+                && snapshot.network.security_groups.is_empty()
+                && ![setting::PREFIX_LISTS, setting::SECURITY_GROUPS].iter().any(|name| others.contains_key(*name))
+        }
+        setting::MANAGE_BACKEND_RULES => value == "false" || !others.contains_key(setting::SECURITY_GROUPS),
+        setting::IP_ADDRESS_TYPE => value == AddressType::Ipv4.as_str(),
+        setting::SSL_POLICY => value == setting::DEFAULT_SSL_POLICY,
+        _ => false,
     }
-    let wider = match (setting::inbound_cidrs(old), setting::inbound_cidrs(new)) {
-        (None, None) => false,
-        (Some(old), Some(new)) => !new.iter().all(|range| old.iter().any(|outer| outer.contains(range))),
-        (Some(_), None) => true,
-        // What the operator's own security groups admit is not known.
-        (None, Some(_)) => !snapshot.network.security_groups.is_empty(),
-    };
-    wider.then_some(setting::INBOUND_CIDRS)
 }
 
 /// One setting: a row of the table, or an entry of a map.
@@ -65,12 +75,12 @@ fn rows<'a>(all: impl IntoIterator<Item = &'a Settings>) -> impl Iterator<Item =
     let names: BTreeSet<&String> = all.into_iter().flat_map(Settings::keys).collect();
     names.into_iter().filter_map(|name| {
         let row = table::row(name)?;
-        Some(Row { name, merge: row.merge, default: if row.name == name { row.default } else { "unset" } })
+        Some(Row { name, merge: table::merge(name)?, default: if row.name == name { row.default } else { "unset" } })
     })
 }
 
 fn is_guarded(name: &str) -> bool {
-    table::row(name).is_some_and(|row| row.merge == Merge::Guarded)
+    table::merge(name) == Some(Merge::Guarded)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,7 +111,7 @@ impl Resolver<'_> {
         if scheme(&settings) != self.spec.scheme {
             return Err(Misfit::Scheme { wanted: settings, has: self.spec.scheme });
         }
-        let set_by = self.rows().filter(|row| row.merge == Merge::Guarded);
+        let set_by = self.rows().filter(|row| matches!(row.merge, Merge::Lasting | Merge::Guarded));
         let set_by = set_by.filter_map(|row| Some((row.name.to_owned(), self.source(row.name)?.clone()))).collect();
         Ok(Resolved { settings, set_by })
     }
@@ -141,14 +151,15 @@ impl Resolver<'_> {
     fn merged(&self) -> Result<Settings, Misfit> {
         let mut settings = Settings::new();
         for row in self.rows() {
-            let value = self.merge(&row)?.filter(|value| !is_default(self.snapshot, row.name, value));
-            settings.extend(value.map(|value| (row.name.to_owned(), value)));
+            settings.extend(self.merge(&row)?.map(|value| (row.name.to_owned(), value)));
         }
+        let mut settings = without_defaults(self.snapshot, settings);
         if !settings.contains_key(setting::SCHEME) {
             let senior = self.by_rank().next().map(|(_, occupant)| occupant.config.default_scheme);
             settings.insert(setting::SCHEME.to_owned(), senior.unwrap_or(self.spec.scheme).to_string());
         }
         self.check_exposure(&settings)?;
+        self.check_sources(&settings)?;
         Ok(settings)
     }
 
@@ -156,12 +167,15 @@ impl Resolver<'_> {
         let in_force = self.spec.settings.get(row.name);
         let stating: Vec<_> =
             self.by_rank().filter_map(|(id, one)| Some((id, one.config.settings.get(row.name)?))).collect();
-        if let Some(imposed) = self.imposed(row) {
+        if let Some(imposed) = self.imposed(row.name) {
             let changes_access = row.merge == Merge::Guarded && !self.is_in_force(row, imposed);
             return match self.occupants.iter().find(|(_, occupant)| changes_access && !occupant.member) {
                 Some((stranger, _)) => Err(differs(row, Some(imposed), in_force, stranger.as_str())),
                 None => Ok(Some(imposed.clone())),
             };
+        }
+        if is_source(row.name) && setting::SOURCES.iter().any(|name| self.imposed(name).is_some()) {
+            return Ok(None);
         }
         if let Some((other, theirs)) = stating.iter().find(|(id, _)| !self.arrivals.contains(id)).or(stating.first())
             && let Some((_, ours)) = stating.iter().find(|(_, value)| value != theirs)
@@ -169,10 +183,14 @@ impl Resolver<'_> {
             return Err(differs(row, Some(ours), Some(theirs), other.as_str()));
         }
         let stated = stating.first().map(|(_, value)| *value);
-        let bound = self.inherited || self.occupants.values().any(|occupant| occupant.role != Role::Newcomer);
+        // A port's mutual TLS concerns only those who listen there.
+        let port = row.name.strip_prefix(setting::MUTUAL_TLS).and_then(|rest| rest.strip_prefix(':')?.parse().ok());
+        let binds = |one: &Occupant| one.role != Role::Newcomer && port.is_none_or(|port| one.config.listens_on(port));
+        let bound = self.inherited || self.occupants.values().any(binds);
         let lifted = !self.spec.overrides.contains_key(row.name)
             && self.earlier_overrides.get(row.name).is_some_and(|value| self.is_in_force(row, value));
-        if row.merge != Merge::Guarded || !bound || lifted {
+        let is_held = row.merge == Merge::Guarded || (row.merge == Merge::Lasting && stated.is_none());
+        if !is_held || !bound || lifted {
             return Ok(stated.cloned());
         }
         let is_incumbent = |id: &ClaimId| self.occupants.get(id).is_some_and(|one| one.role == Role::Incumbent);
@@ -189,9 +207,10 @@ impl Resolver<'_> {
     }
 
     /// The policy's value, unless it admits more than one of the occupants asks for.
-    fn imposed(&self, row: &Row) -> Option<&String> {
-        let value = self.spec.overrides.get(row.name)?;
-        let alone = Settings::from([(row.name.to_owned(), value.clone())]);
+    fn imposed(&self, name: &str) -> Option<&String> {
+        let value = self.spec.overrides.get(name)?;
+        let mut alone = self.spec.overrides.clone();
+        alone.retain(|other, _| other == name || (is_source(name) && is_source(other)));
         let exposes = |Occupant { config, .. }: &Occupant| {
             widens(self.snapshot, &own(self.snapshot, config), &effective(self.snapshot, config, &alone)).is_some()
         };
@@ -199,7 +218,28 @@ impl Resolver<'_> {
     }
 
     fn is_in_force(&self, row: &Row, value: &str) -> bool {
-        self.spec.settings.get(row.name).map_or_else(|| is_default(self.snapshot, row.name, value), |own| own == value)
+        let settings = &self.spec.settings;
+        let is_unset = || {
+            let default = Attribute::of_setting(row.name).and_then(|attribute| attribute.default(self.spec.scheme));
+            default == Some(value) || is_default(self.snapshot, settings, row.name, value)
+        };
+        settings.get(row.name).map_or_else(is_unset, |own| own == value)
+    }
+
+    /// Ranges and prefix lists add up, so one member's must not be added to those that another states.
+    fn check_sources(&self, settings: &Settings) -> Result<(), Misfit> {
+        if exposure::mixes_sources(settings) {
+            return Err(Misfit::Clash(
+                "it would have both security-groups and source ranges or prefix lists".to_owned(),
+            ));
+        }
+        let is_exposed = |own: &Settings| {
+            exposure::states_sources(own) && exposure::admits_more(&self.snapshot.network, own, settings)
+        };
+        match self.by_rank().find(|(_, occupant)| is_exposed(&occupant.config.settings)) {
+            Some((id, _)) => Err(Misfit::Clash(format!("it would admit sources that {id} does not state"))),
+            None => Ok(()),
+        }
     }
 
     /// A claim that would be internal alone becomes public only beside claims of the group that it named itself.

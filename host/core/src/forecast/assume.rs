@@ -1,13 +1,14 @@
 //! Stands in for what cannot be seen without a cluster and AWS, and says so.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::claims;
 use crate::model::{
-    AutoScalingGroup, AutoScalingGroups, Certificate, Cluster, Installation, Inventory, Known, Network, ObjectName,
-    Options, Service, ServicePort, Snapshot, TargetMode, TargetType, Time, digest,
+    Arn, Association, AutoScalingGroup, AutoScalingGroups, Certificate, Cluster, Installation, Inventory, Known,
+    Lookups, Nameable, Network, ObjectName, Options, Pairs, Service, ServicePort, Snapshot, TargetMode, TargetType,
+    Time, digest,
 };
 
 const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -51,6 +52,7 @@ pub fn offline(now: Time, installation: Installation, options: Options, cluster:
 
 /// Makes up the certificates and Services that the claims need and the snapshot lacks. Gives a sentence for each.
 pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
+    snapshot.inventory.extras.assumed = Nameable::ALL.into();
     let mut assumptions = assume_unread(snapshot);
     let mut certificates = snapshot.inventory.certificates.get().map(|known| (**known).clone()).unwrap_or_default();
     for host in claims::read(snapshot).search.missing {
@@ -78,6 +80,8 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
             }
         }
     }
+    let named = claims::read(snapshot).lookups.lists;
+    assumptions.extend(named.iter().map(|kind| format!("each {} that an annotation names exists", kind.noun())));
     if snapshot.options.target_mode != TargetMode::Nodes {
         allocate_node_ports(&mut snapshot.cluster);
     }
@@ -97,6 +101,20 @@ pub fn assume_unread(snapshot: &mut Snapshot) -> Vec<String> {
         });
     }
     assumptions
+}
+
+/// Takes what has not been read to be as on a new load balancer. False where there was nothing to add.
+pub fn assume_extras(snapshot: &mut Snapshot, lookups: &Lookups) -> bool {
+    fn fill<T: Clone>(held: &mut Arc<BTreeMap<Arn, Known<T>>>, wanted: &BTreeSet<Arn>, blank: T) -> bool {
+        let before = held.len();
+        for arn in wanted {
+            Arc::make_mut(held).entry(arn.clone()).or_insert_with(|| Known::Known(blank.clone()));
+        }
+        held.len() > before
+    }
+    let extras = &mut snapshot.inventory.extras;
+    fill(&mut extras.attributes, &lookups.attributes, Pairs::new())
+        | fill(&mut extras.associations, &lookups.associations, Association { web_acl: None, confirmed: true })
 }
 
 /// False where it has the port already.

@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use assume::{assume, assume_unread, offline};
+pub use assume::{assume, assume_extras, assume_unread, offline};
 pub use report::*;
 
 use crate::build::{self, Layout};
-use crate::model::{GroupKey, Health, Live, LoadBalancerId, Records, Snapshot};
+use crate::model::{GroupKey, Health, Live, LoadBalancerId, Nameable, Records, Snapshot, WebAclSeen};
 use crate::plan::{Plan, Planner, finalizer};
 use crate::policy::Policy;
 
@@ -35,6 +35,8 @@ pub struct Forecast {
 pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
     let mut snapshot = Snapshot { live: Live::default(), ..start.clone() };
     snapshot.options.move_dns_check = false;
+    let unread = Nameable::ALL.into_iter().filter(|kind| start.inventory.extras.is_unread(*kind));
+    snapshot.inventory.extras.assumed.extend(unread);
     let mut planner = Planner::comparing_names();
     let mut report = Report::default();
     let (mut passes, mut regroupings) = (0, 0);
@@ -79,6 +81,7 @@ pub fn carry_out(snapshot: &mut Snapshot, plan: &Plan) -> bool {
         let healthy = Health { healthy: 1, ..Health::default() };
         changed |= snapshot.live.targets.health.insert(name.clone(), healthy).is_none();
     }
+    changed |= assume_extras(snapshot, &plan.needs.lookups);
     edit_objects(snapshot, plan) || changed
 }
 
@@ -107,6 +110,8 @@ fn seats(records: &Records) -> impl Iterator<Item = (&Option<GroupKey>, &Option<
 
 fn is_waiting(snapshot: &Snapshot) -> bool {
     let records = &snapshot.records;
-    records.placements.values().any(|one| one.spec.pending.is_some() || !one.spec.leaving.is_empty())
+    let spreads = |seen: &WebAclSeen| seen.since + snapshot.options.waf_delay > snapshot.now;
+    records.load_balancers.values().any(|one| one.spec.web_acl_seen.as_ref().is_some_and(spreads))
+        || records.placements.values().any(|one| one.spec.pending.is_some() || !one.spec.leaving.is_empty())
         || records.load_balancers.values().any(|one| one.spec.empty_since.is_some())
 }

@@ -50,6 +50,15 @@ macro_rules! words {
 }
 
 words!(Scheme { Internal = "internal", InternetFacing = "internet-facing" });
+words!(AddressType {
+    Ipv4 = "ipv4",
+    DualStack = "dualstack",
+    DualStackWithoutPublicIpv4 = "dualstack-without-public-ipv4"
+});
+words!(
+    /// From the most lenient to the strictest.
+    MutualMode { Off = "off", Passthrough = "passthrough", Verify = "verify" }
+);
 words!(LoadBalancerType { Application = "application" });
 words!(Protocol { Http = "HTTP", Https = "HTTPS" });
 words!(TargetType { Ip = "ip", Instance = "instance" });
@@ -71,6 +80,9 @@ pub struct Config {
     /// The load-balancer-wide settings that the claim states.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub settings: Settings,
+    /// The tags that its Services give their target groups, by the Service's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub service_tags: BTreeMap<String, super::Pairs>,
     /// Its scheme where it states none and inherits none.
     pub default_scheme: Scheme,
     pub ports: Vec<Port>,

@@ -5,12 +5,13 @@ use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
+use super::attribute::Holder;
 use super::{
-    Action, Arn, InstanceId, IpFamily, LoadBalancerId, Matcher, Pairs, Protocol, ProtocolVersion, Quotas, Scheme,
-    SecurityGroupId, SubnetId, TargetGroupName, TargetType, Time,
+    Action, AddressType, Arn, Extras, InstanceId, IpFamily, LoadBalancerId, Matcher, MutualTls, Pairs, Protocol,
+    ProtocolVersion, Quotas, Scheme, SecurityGroupId, SubnetId, TargetGroupName, TargetType, Time,
 };
 
 /// The reason for which something is unknown before its first read has either passed or failed.
@@ -53,6 +54,7 @@ pub struct Inventory {
     /// The issued certificates that discovery may choose from.
     pub certificates: Known<Arc<Vec<Certificate>>>,
     pub auto_scaling_groups: Known<Arc<AutoScalingGroups>>,
+    pub extras: Extras,
     pub quotas: Quotas,
 }
 
@@ -100,12 +102,23 @@ pub struct LoadBalancer {
     /// In lower case.
     pub dns_name: String,
     pub scheme: Scheme,
+    pub address_type: AddressType,
     pub state: LoadBalancerState,
     pub subnets: BTreeSet<SubnetId>,
     pub security_groups: BTreeSet<SecurityGroupId>,
     pub deletion_protection: bool,
     pub tags: Pairs,
     pub listeners: BTreeMap<u16, Listener>,
+}
+
+impl LoadBalancer {
+    /// Absent for a listener that is missing or someone else's.
+    pub fn arn_of(&self, holder: Holder) -> Option<&Arn> {
+        match holder {
+            Holder::LoadBalancer => Some(&self.arn),
+            Holder::Listener(port) => self.listeners.get(&port).filter(|it| it.ours).map(|it| &it.arn),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,6 +136,9 @@ pub enum LoadBalancerState {
 pub struct Listener {
     pub arn: Arn,
     pub ours: bool,
+    /// Known only if it is ours, and without the ownership tags.
+    #[serde(default, skip_serializing_if = "Pairs::is_empty")]
+    pub tags: Pairs,
     pub spec: ListenerSpec,
     /// The certificates added beside the default. It holds the default only if that was added too.
     pub certificates: BTreeSet<Arn>,
@@ -144,6 +160,8 @@ pub struct ListenerSpec {
 pub struct Tls {
     pub policy: String,
     pub default_certificate: Arn,
+    #[serde(default)]
+    pub mutual: MutualTls,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -151,6 +169,9 @@ pub struct Tls {
 pub struct Rule {
     pub arn: Arn,
     pub ours: bool,
+    /// As a listener's.
+    #[serde(default, skip_serializing_if = "Pairs::is_empty")]
+    pub tags: Pairs,
     /// Absent when it has a condition that Berth would not write.
     pub matcher: Option<Matcher>,
     pub action: Action,
@@ -198,12 +219,20 @@ pub struct HealthCheck {
 pub struct SecurityGroup {
     pub name: String,
     pub tags: Pairs,
-    /// Its inbound TCP rules from IPv4 ranges and from groups.
+    /// Its inbound TCP rules from ranges, prefix lists and groups.
     pub rules: Vec<SecurityGroupRule>,
     /// How much of its quota its remaining inbound IPv4 rules take.
     pub other_rules: usize,
     /// The groups that its rules name, of any protocol and direction, leaving out the rules that are ours.
     pub refers_to: BTreeSet<SecurityGroupId>,
+}
+
+impl SecurityGroup {
+    /// How much of its quota it takes. AWS counts the rules of each IP family apart.
+    pub fn used(&self, ipv6: bool) -> usize {
+        let own = self.rules.iter().filter(|rule| rule.permission.source.is_ipv6() == ipv6).count();
+        if ipv6 { own } else { own + self.other_rules }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -228,8 +257,25 @@ pub struct Permission {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Source {
-    Range(Ipv4Net),
+    Range(IpNet),
     Group(SecurityGroupId),
+    PrefixList(String),
+}
+
+impl Source {
+    /// A prefix list is taken for IPv4.
+    pub fn is_ipv6(&self) -> bool {
+        matches!(self, Self::Range(IpNet::V6(_)))
+    }
+
+    /// Whether it is known to admit all that `other` does.
+    pub fn includes(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Range(outer), Self::Range(inner)) => outer.contains(inner),
+            (Self::Range(IpNet::V4(outer)), Self::PrefixList(_)) => outer.prefix_len() == 0,
+            _ => self == other,
+        }
+    }
 }
 
 impl fmt::Display for Permission {
@@ -237,6 +283,7 @@ impl fmt::Display for Permission {
         match &self.source {
             Source::Range(range) => write!(f, "{range} to port {}", self.from_port)?,
             Source::Group(group) => write!(f, "{group} to port {}", self.from_port)?,
+            Source::PrefixList(list) => write!(f, "{list} to port {}", self.from_port)?,
         }
         if self.to_port != self.from_port {
             write!(f, "-{}", self.to_port)?;

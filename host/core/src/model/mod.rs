@@ -2,12 +2,15 @@
 
 mod action;
 mod allowance;
+pub mod attribute;
 mod backend;
 mod cluster;
 mod config;
+mod extras;
 mod ids;
 mod inventory;
 mod matcher;
+mod mutual_tls;
 mod network;
 mod options;
 mod policy_object;
@@ -26,9 +29,11 @@ pub use allowance::*;
 pub use backend::*;
 pub use cluster::*;
 pub use config::*;
+pub use extras::*;
 pub use ids::*;
 pub use inventory::*;
 pub use matcher::*;
+pub use mutual_tls::*;
 pub use network::*;
 pub use options::*;
 pub use policy_object::*;

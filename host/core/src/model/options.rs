@@ -34,6 +34,8 @@ pub struct Options {
     #[serde(with = "as_text")]
     pub move_drain: Duration,
     pub move_dns_check: bool,
+    #[serde(with = "as_text")]
+    pub waf_delay: Duration,
 }
 
 impl Default for Options {
@@ -56,6 +58,7 @@ impl Default for Options {
             move_settle: Duration::from_secs(600),
             move_drain: Duration::from_secs(300),
             move_dns_check: true,
+            waf_delay: Duration::from_secs(60),
         }
     }
 }

@@ -19,7 +19,7 @@ pub enum Quota {
     Certificates,
     Listeners,
     Targets,
-    /// Inbound IPv4 rules of one security group.
+    /// Inbound rules of one security group, for each IP family.
     SecurityGroupRules,
 }
 

@@ -64,6 +64,11 @@ pub struct LoadBalancerSpec {
     /// Keys that the policy no longer gives, and that may still be on a resource.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub dropped_tags: BTreeSet<String>,
+    /// The settings that Berth may have written and must undo when they go. An attribute has the value to go back to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub resets: Settings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub web_acl_seen: Option<WebAclSeen>,
     /// Starts the names of new target groups and security groups.
     pub resource_prefix: String,
     /// The namespaces of its members. While one of them is not watched, nothing is removed from it.
@@ -76,6 +81,13 @@ pub struct LoadBalancerSpec {
     /// The policy said `delete`, and the deletion budget had room.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deleting: bool,
+}
+
+/// Since when AWS has shown the wanted web ACL on the load balancer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WebAclSeen {
+    pub arn: Arn,
+    pub since: Time,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,8 +8,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::attribute::Holder;
 use super::{
-    Action, Arn, ClaimId, HealthCheck, ListenerSpec, LoadBalancerId, Matcher, Pairs, Permission, Scheme,
+    Action, AddressType, Arn, ClaimId, HealthCheck, ListenerSpec, LoadBalancerId, Matcher, Pairs, Permission, Scheme,
     SecurityGroupId, SubnetId, TargetGroupName, TargetGroupSpec, Time,
 };
 
@@ -73,6 +74,9 @@ impl fmt::Display for SecurityGroupRef {
 #[serde(rename_all = "camelCase")]
 pub enum Tagged {
     LoadBalancer,
+    Listener(u16),
+    /// By its listener's port and its priority.
+    Rule(u16, u16),
     TargetGroup(TargetGroupName),
     SecurityGroup(SecurityGroupId),
 }
@@ -101,6 +105,7 @@ pub enum Change {
     CreateLoadBalancer {
         name: String,
         scheme: Scheme,
+        address_type: AddressType,
         subnets: Vec<SubnetId>,
         security_groups: BTreeSet<SecurityGroupRef>,
         tags: Pairs,
@@ -108,6 +113,21 @@ pub enum Change {
     SetSecurityGroups {
         security_groups: BTreeSet<SecurityGroupRef>,
     },
+    SetSubnets {
+        subnets: BTreeSet<SubnetId>,
+    },
+    SetAddressType {
+        address_type: AddressType,
+    },
+    SetAttributes {
+        holder: Holder,
+        attributes: Pairs,
+    },
+    /// Replaces any other, with no gap.
+    AssociateWebAcl {
+        web_acl: Arn,
+    },
+    DisassociateWebAcl,
     /// Holds only if a fresh read finds it ours, unprotected and without listeners.
     DeleteLoadBalancer,
     AddTags {
@@ -148,6 +168,7 @@ pub enum Change {
     CreateListener {
         port: u16,
         spec: ListenerSpec,
+        tags: Pairs,
     },
     ModifyListener {
         port: u16,
@@ -170,6 +191,7 @@ pub enum Change {
         priority: u16,
         matcher: Matcher,
         action: Action,
+        tags: Pairs,
     },
     ModifyRule {
         port: u16,
@@ -197,6 +219,13 @@ impl fmt::Display for Change {
             Self::Revoke { group, permissions } => write!(f, "in {group}, stop admitting {}", list(permissions)),
             Self::CreateLoadBalancer { name, scheme, .. } => write!(f, "create {scheme} load balancer {name}"),
             Self::SetSecurityGroups { security_groups } => write!(f, "set security groups {}", list(security_groups)),
+            Self::SetSubnets { subnets } => write!(f, "set subnets {}", list(subnets)),
+            Self::SetAddressType { address_type } => write!(f, "set the IP address type {address_type}"),
+            Self::SetAttributes { holder, attributes } => {
+                write!(f, "set {} on {holder}", list(attributes.iter().map(|(key, value)| format!("{key}={value}"))))
+            }
+            Self::AssociateWebAcl { web_acl } => write!(f, "associate web ACL {web_acl}"),
+            Self::DisassociateWebAcl => f.write_str("disassociate the web ACL"),
             Self::DeleteLoadBalancer => f.write_str("delete the load balancer"),
             Self::AddTags { resource, tags } => write!(f, "tag {resource} with {}", list(tags.keys())),
             Self::RemoveTags { resource, keys } => write!(f, "untag {} from {resource}", list(keys)),
@@ -208,12 +237,12 @@ impl fmt::Display for Change {
             Self::DeleteTargetGroup { name } => write!(f, "delete target group {name}"),
             Self::Attach { name, auto_scaling_group } => write!(f, "attach {name} to {auto_scaling_group}"),
             Self::Detach { name, auto_scaling_group } => write!(f, "detach {name} from {auto_scaling_group}"),
-            Self::CreateListener { port, spec } => write!(f, "create listener {}:{port}", spec.protocol),
+            Self::CreateListener { port, spec, .. } => write!(f, "create listener {}:{port}", spec.protocol),
             Self::ModifyListener { port, spec } => write!(f, "modify listener {}:{port}", spec.protocol),
             Self::DeleteListener { port } => write!(f, "delete listener {port}"),
             Self::AddCertificate { port, certificate } => write!(f, "add {certificate} to listener {port}"),
             Self::RemoveCertificate { port, certificate } => write!(f, "remove {certificate} from listener {port}"),
-            Self::CreateRule { port, priority, matcher, action } => {
+            Self::CreateRule { port, priority, matcher, action, .. } => {
                 write!(f, "create rule {port}/{priority}: {matcher}: {action}")
             }
             Self::ModifyRule { port, priority, matcher, action } => {
@@ -232,6 +261,8 @@ impl fmt::Display for Tagged {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::LoadBalancer => f.write_str("the load balancer"),
+            Self::Listener(port) => write!(f, "listener {port}"),
+            Self::Rule(port, priority) => write!(f, "rule {port}/{priority}"),
             Self::TargetGroup(name) => name.fmt(f),
             Self::SecurityGroup(id) => id.fmt(f),
         }

@@ -24,6 +24,14 @@ pub const CLUSTER_ID: &str = "ClusterID";
 /// The shorter of the two limits that AWS documents.
 pub const MAX_VALUE_LENGTH: usize = 255;
 
+/// AWS allows a resource 50 tags, and Berth has up to six of its own on one.
+pub const MAX_ADDED: usize = 44;
+
+/// Whether only Berth may write this key.
+pub fn is_berths(key: &str) -> bool {
+    key.to_ascii_lowercase().starts_with("berth.dev/") || [CLUSTER_ID, APPLICATION.0].contains(&key)
+}
+
 /// The tags that every resource gets in the call that creates it.
 pub fn ownership(installation: &Installation, load_balancer: Option<&LoadBalancerId>) -> Pairs {
     let mut tags = Pairs::from([(INSTALLATION.to_owned(), installation.id())]);

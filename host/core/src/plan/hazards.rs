@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Pass;
 use crate::fit::settings;
-use crate::model::{ClaimId, Config, LoadBalancerSpec, Placement};
+use crate::model::{ClaimId, Config, LoadBalancerSpec, Placement, setting};
 
 impl Pass {
     /// Marks the claims that have routes where more is admitted than they now ask for, whatever keeps them there.
@@ -42,6 +42,13 @@ impl Pass {
         }
         for (id, config, at) in placed {
             let warnings = &mut self.remarks.entry(id.clone()).or_default().warnings;
+            if let Some(asked) = config.settings.get(setting::NAME).filter(|asked| **asked != at.name) {
+                warnings.push(format!(
+                    "its load balancer is called {}, not {asked}: a name counts only when a load balancer is created, \
+                     if it is free and the policy grants it",
+                    at.name
+                ));
+            }
             for host in &config.hosts {
                 if let Some((name, other)) = by_host[&(host, at.scheme)].iter().find(|(name, _)| **name != at.name) {
                     warnings

@@ -7,9 +7,11 @@ mod budget;
 mod conditions;
 mod gate;
 mod hazards;
+mod overrides;
 mod overview;
 mod place;
 mod progress;
+mod resets;
 mod retire;
 mod status;
 
@@ -21,7 +23,8 @@ pub use status::finalizer;
 use crate::build::{self, Build};
 use crate::claims::{self, Claims, Problem};
 use crate::model::{
-    Backend, ClaimId, Event, LoadBalancerId, Records, Snapshot, TargetGroupName, TargetMode, Time, tags,
+    Backend, ClaimId, Event, Inventory, LoadBalancerId, Lookups, Records, Snapshot, TargetGroupName, TargetMode, Time,
+    tags,
 };
 use crate::policy::{self, Asker, Context, GroupRequest, Memo, Policy};
 
@@ -69,6 +72,15 @@ pub struct Needs {
     pub existing_target_groups: BTreeSet<TargetGroupName>,
     pub health: BTreeSet<TargetGroupName>,
     pub dns: BTreeSet<String>,
+    pub lookups: Lookups,
+}
+
+impl Needs {
+    /// Whether the first read of something that claims depend on is still under way.
+    pub fn are_unread(&self, inventory: &Inventory) -> bool {
+        inventory.is_unread(self.certificates, self.auto_scaling_groups)
+            || self.lookups.lists.iter().any(|kind| inventory.extras.is_unread(*kind))
+    }
 }
 
 /// What a pass has to say of one claim.
@@ -124,9 +136,11 @@ impl Planner {
             Ok(asker) => asker.group(policy::group_request(&pass.snapshot, &pass.claims, &asker.stamp().name)),
             Err(why) => Err(format!("no policy is loaded: {why}")),
         };
+        let decisions = decisions.map(|decisions| pass.resolve_overrides(decisions));
         let mut asker = asker.ok();
         let failure = decisions.as_ref().err().map(String::as_str);
         pass.place(decisions.as_deref().map_err(String::as_str), asker.as_mut().filter(|_| failure.is_none()));
+        pass.record_resets();
 
         let build = build::build(&pass.snapshot);
         pass.progress(&build);
@@ -147,6 +161,7 @@ impl Planner {
             existing_target_groups: pass.claims.target_groups.into_keys().collect(),
             health: pass.watch_health,
             dns: pass.dns_questions,
+            lookups: pass.claims.lookups,
         };
         Plan {
             records: pass.snapshot.records,

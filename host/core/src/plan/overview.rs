@@ -44,7 +44,7 @@ impl Pass {
         };
         let mut conditions = Conditions::after(&record.status.conditions, self.snapshot.now);
         conditions.set("Ready", state == "Active", state, "");
-        match &layout.blocked {
+        match layout.blocked.as_ref().or(layout.troubles.first()) {
             Some(why) => conditions.set("Blocked", true, "Blocked", why),
             None if !is_settled => drop(conditions.keep("Blocked")),
             None => {}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::gate::{Gate, Keeper};
 use super::{Pass, Remarks};
 use crate::claims::{Claim, State};
+use crate::exposure;
 use crate::fit::{self, Fit, Limits, Seat};
 use crate::model::{ClaimId, Config, Departure, Destination, LoadBalancerRecord, Note, PlacementSpec, Records, Time};
 use crate::policy::{Asker, Decisions, Verdict};
@@ -197,8 +198,9 @@ fn follow(old: &Config, new: &Config) -> Config {
     if old.proxied || new.proxied {
         return config;
     }
-    // A target group serves one load balancer.
-    let can_follow = |to: &Destination| to.existing_target_groups().next().is_none();
+    // A target group serves one load balancer, and a new backend gets no request that lacks the protection it asks for.
+    let is_protected = exposure::protects_less(&new.settings, &old.settings).is_none();
+    let can_follow = |to: &Destination| is_protected && to.existing_target_groups().next().is_none();
     config.routes.retain_mut(|route| match new.routes.iter().find(|other| other.key() == route.key()) {
         Some(same) => {
             if can_follow(&same.backend) {

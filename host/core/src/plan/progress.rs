@@ -69,7 +69,7 @@ impl<'a> Progress<'a> {
     fn arrive(&mut self, spec: &mut PlacementSpec) {
         let Some(at) = spec.load_balancer.clone() else { return };
         let Some((layout, standing)) = self.standing(&at) else { return };
-        self.remarks.warnings.extend(standing.warnings.iter().cloned());
+        self.remarks.warnings.extend(standing.warnings.iter().chain(&layout.troubles).cloned());
         let problems = standing.target_groups.iter().filter_map(|name| self.snapshot.live.targets.problems.get(name));
         self.remarks.warnings.extend(problems.cloned());
         if standing.built && spec.applying.is_some() {

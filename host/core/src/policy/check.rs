@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{GroupRequest, Grouping, RawGroup, RawPairs, RawRefusal};
 use crate::annotations;
-use crate::claims::Problem;
+use crate::claims::{self, Problem};
 use crate::model::{ClaimId, GroupKey, Overflow, Pairs, Settings, Time, tags};
 use crate::text::{line, quote, some};
 
@@ -118,6 +118,7 @@ fn group(raw: &RawGroup, members: Vec<ClaimId>) -> Result<Group, String> {
         ));
     }
     let overrides = annotations::read_overrides(&pairs(&raw.annotations)?);
+    let overrides = overrides.and_then(|settings| claims::check_alone(&settings).map(|()| settings));
     Ok(Group {
         key: raw.key.as_str().into(),
         members,
@@ -134,11 +135,7 @@ fn group_tags(raw: &RawPairs) -> Result<Pairs, String> {
         return Err(format!("gave more than {MAX_TAGS} tags"));
     }
     for (key, value) in raw {
-        let lower = key.to_ascii_lowercase();
-        if lower.starts_with("aws:")
-            || lower.starts_with("berth.dev/")
-            || [tags::CLUSTER_ID, tags::APPLICATION.0].contains(&key.as_str())
-        {
+        if key.to_ascii_lowercase().starts_with("aws:") || tags::is_berths(key) {
             return Err(format!("gave the reserved tag {}", quote(key)));
         }
         let legal = |text: &str, limit| text.len() <= limit && text.trim() == text && text.chars().all(tags::is_legal);

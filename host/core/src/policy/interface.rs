@@ -151,6 +151,8 @@ pub struct NameRequest {
     pub shard: u32,
     pub attempt: u32,
     pub max_length: u32,
+    /// The name that the members ask for. The policy finds it in `extra`, as `requested-name`.
+    pub requested_name: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

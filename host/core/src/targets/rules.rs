@@ -80,7 +80,7 @@ impl<'a> Rules<'a> {
     }
 
     fn used(&self) -> usize {
-        self.group.rules.len() + self.group.other_rules
+        self.group.used(false)
     }
 
     fn ideal(&self, ports: &BTreeSet<u16>, complete: bool, quotas: &Quotas) -> Vec<Permission> {

@@ -137,10 +137,10 @@ fn deletion_protection_is_respected() {
 #[test]
 fn someone_elses_rule_keeps_the_listener() {
     let mut world = retired();
-    world
-        .listener(80)
-        .rules
-        .insert(1, Rule { arn: "theirs".into(), ours: false, matcher: None, action: Action::Other });
+    world.listener(80).rules.insert(
+        1,
+        Rule { arn: "theirs".into(), ours: false, tags: Pairs::new(), matcher: None, action: Action::Other },
+    );
     assert_eq!(calls(&world.converge()), ["DeleteRule", "DeleteTargetGroup"]);
     assert!(world.layout().blocked.unwrap().contains("listener 80") && world.placement("a").leaving.is_empty());
 }

@@ -185,7 +185,8 @@ fn crowded_and_foreign_priorities_are_worked_around() {
     for (first, last) in [(1, 2), (49_999, 50_000)] {
         let mut world = World::serving([("a", config(&[("h.io", "/a/b/c", "web"), ("h.io", "/", "web")]))]);
         let ours: Vec<Rule> = world.listener(80).rules.values().cloned().collect();
-        let foreign = Rule { arn: "theirs".into(), ours: false, matcher: None, action: Action::Other };
+        let foreign =
+            Rule { arn: "theirs".into(), ours: false, tags: Pairs::new(), matcher: None, action: Action::Other };
         world.listener(80).rules = [first, last].into_iter().zip(ours).chain([(66, foreign.clone())]).collect();
         world.put("b", config(&[("h.io", "/a", "web")]));
         world.converge_checking(|world, _| assert_eq!(world.get(80, "h.io", "/a/b/c"), "a/web"));

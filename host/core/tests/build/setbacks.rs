@@ -52,7 +52,7 @@ fn failing_tags_stop_nothing() {
     world.record().tags.insert("team".to_owned(), "blue".to_owned());
     world.fail("AddTags");
     assert_eq!(calls(&world.converge()), ["AddTags", "AddTags"]);
-    assert!(world.standing("a").built && world.layout().blocked.unwrap().contains("Refused"));
+    assert!(world.standing("a").built && world.layout().troubles[0].contains("Refused"));
 }
 
 #[test]

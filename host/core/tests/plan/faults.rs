@@ -47,12 +47,15 @@ fn a_rejected_setting_is_taken_back_and_tried_again_later() {
     for overflow in ["split", "refuse"] {
         let mut world = World::under(together(overflow)).serving([secure("a")]);
         world.poison = Some("Policy-Next");
-        let mut world = world.serving([secure("a").with(SSL_POLICY, "ELBSecurityPolicy-Next")]);
+        let mut world = world.serving([secure("a").with(SSL_POLICY, "ELBSecurityPolicy-Next-2031-01")]);
         assert_eq!(world.verdict("a"), "RejectedByAWS");
         assert_eq!(world.snapshot.records.load_balancers[&world.home("a")].spec.settings.get("ssl-policy"), None);
         world.poison = None;
         world.wait(3600);
-        assert_eq!(world.published("a").listeners[&443].spec.tls.as_ref().unwrap().policy, "ELBSecurityPolicy-Next");
+        assert_eq!(
+            world.published("a").listeners[&443].spec.tls.as_ref().unwrap().policy,
+            "ELBSecurityPolicy-Next-2031-01"
+        );
     }
 }
 

@@ -37,10 +37,10 @@ fn a_newcomer_changes_no_guarded_setting_not_even_a_default() {
 #[test]
 fn a_newcomer_may_state_a_tls_policy_but_not_contradict_one() {
     let stating = |name, policy| member(name).with(CERTIFICATE, "arn:1").with(SSL_POLICY, policy);
-    let world = World::new().serving([member("a")]).serving([stating("b", "ELBSecurityPolicy-1")]);
-    let world = world.serving([stating("c", "ELBSecurityPolicy-2")]);
-    assert_eq!(world.published("a").listeners[&443].spec.tls.as_ref().unwrap().policy, "ELBSecurityPolicy-1");
-    world.assert_says("c", "Accepted", "but is ELBSecurityPolicy-1 for Ingress/b/b");
+    let world = World::new().serving([member("a")]).serving([stating("b", "ELBSecurityPolicy-2016-08")]);
+    let world = world.serving([stating("c", "ELBSecurityPolicy-FS-2018-06")]);
+    assert_eq!(world.published("a").listeners[&443].spec.tls.as_ref().unwrap().policy, "ELBSecurityPolicy-2016-08");
+    world.assert_says("c", "Accepted", "but is ELBSecurityPolicy-2016-08 for Ingress/b/b");
 }
 
 #[test]

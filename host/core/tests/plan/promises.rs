@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_core::model::*;
-use ipnet::Ipv4Net;
+use ipnet::{IpNet, Ipv4Net};
 
 use crate::manifests::{CERTIFICATE, CIDRS, GROUP, Manifest, PUBLIC, SCHEME, id, object_name};
 use crate::world::World;
@@ -20,7 +20,7 @@ struct Request {
 #[derive(Clone, Debug, PartialEq)]
 struct Access {
     public: bool,
-    ranges: Vec<Ipv4Net>,
+    ranges: Vec<IpNet>,
 }
 
 impl Access {
@@ -36,7 +36,7 @@ impl Access {
 
     fn allows(&self, scheme: Scheme, ranges: &[Ipv4Net]) -> bool {
         (self.public || scheme == Scheme::Internal)
-            && ranges.iter().all(|range| self.ranges.iter().any(|outer| outer.contains(range)))
+            && ranges.iter().all(|range| self.ranges.iter().any(|outer| outer.contains(&IpNet::V4(*range))))
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_core::build::apply;
-use berth_core::forecast::{edit_objects, offline};
+use berth_core::forecast::{assume_extras, edit_objects, offline};
 use berth_core::model::*;
 use berth_core::plan::{Plan, Planner};
-use ipnet::Ipv4Net;
+use ipnet::{IpNet, Ipv4Net};
 
 use crate::manifests::{Manifest, id, object_name};
 use crate::policies::{Scripted, by_certificate};
@@ -110,6 +110,7 @@ impl World {
             changed = true;
             self.take_steps(lane, steps, after_each);
         }
+        changed |= assume_extras(&mut self.snapshot, &plan.needs.lookups);
         self.report_health(plan) || changed
     }
 
@@ -237,7 +238,7 @@ impl World {
         let groups = self.snapshot.inventory.security_groups.get().unwrap();
         let rules = load_balancer.security_groups.iter().filter_map(|id| groups.get(id)).flat_map(|one| &one.rules);
         let ranges = rules.filter_map(|rule| match rule.permission.source {
-            Source::Range(range) if rule.permission.from_port == port => Some(range),
+            Source::Range(IpNet::V4(range)) if rule.permission.from_port == port => Some(range),
             _ => None,
         });
         ranges.collect()

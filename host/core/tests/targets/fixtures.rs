@@ -90,8 +90,14 @@ impl World {
     pub fn group(&mut self, group: &str, backend: &str, target_type: TargetType, port: u16) -> &mut TargetGroup {
         let default_action = Action::forward(&group.into());
         let spec = ListenerSpec { protocol: Protocol::Http, tls: None, default_action };
-        let listener =
-            Listener { arn: Arn::default(), ours: true, spec, certificates: [].into(), rules: BTreeMap::new() };
+        let listener = Listener {
+            arn: Arn::default(),
+            ours: true,
+            tags: Pairs::new(),
+            spec,
+            certificates: [].into(),
+            rules: BTreeMap::new(),
+        };
         let listeners = &mut self.load_balancer().listeners;
         listeners.insert(listeners.keys().last().map_or(1, |last| last + 1), listener);
         let health_check = BackendSettings::default().health_check();

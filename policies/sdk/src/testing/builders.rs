@@ -166,6 +166,11 @@ impl NameRequest {
         self
     }
 
+    pub fn requesting(mut self, name: &str) -> Self {
+        self.extra.push(("requested-name".into(), name.into()));
+        self
+    }
+
     pub fn with_member(mut self, claim_id: &str) -> Self {
         self.group.members.push(claim_id.into());
         self

@@ -1,7 +1,7 @@
 //! The annotations about listeners.
 
 use super::{Annotation, Merge, Scope};
-use crate::annotations::Syntax;
+use crate::annotations::{Syntax, elb_attributes, protection};
 use crate::model::setting;
 
 pub const LISTEN_PORTS: &str = "listen-ports";
@@ -37,5 +37,27 @@ pub(super) const ROWS: &[Annotation] = &[
         scope: Scope::LoadBalancer,
         merge: Merge::Agree,
         about: "The TLS policy of the HTTPS listeners.",
+    },
+    Annotation {
+        name: setting::LISTENER_ATTRIBUTES,
+        keys: &[(
+            "alb.ingress.kubernetes.io/listener-attributes.",
+            Syntax::Other(elb_attributes::of_listener, "`key=value,key=value`"),
+        )],
+        default: "left alone",
+        scope: Scope::LoadBalancer,
+        merge: Merge::Agree,
+        about: "The attributes of the listener that ends the key, such as `HTTPS-443`. Each merges on its own.",
+    },
+    Annotation {
+        name: setting::MUTUAL_TLS,
+        keys: &[(
+            "alb.ingress.kubernetes.io/mutual-authentication",
+            Syntax::Other(protection::mutual_tls, r#"JSON such as `[{"port": 443, "mode": "passthrough"}]`"#),
+        )],
+        default: "left alone",
+        scope: Scope::LoadBalancer,
+        merge: Merge::Guarded,
+        about: "What each HTTPS listener does with clients' certificates. Each port merges on its own.",
     },
 ];

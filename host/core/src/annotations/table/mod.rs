@@ -7,6 +7,7 @@ pub mod rules;
 pub mod sharing;
 
 use super::Syntax;
+use crate::model::{attribute, setting};
 
 pub struct Annotation {
     /// What the code, the records and messages call it.
@@ -38,6 +39,8 @@ pub enum Merge {
     Union,
     /// Members must not state different values.
     Agree,
+    /// As `Agree`, and it stays when the member that set it leaves.
+    Lasting,
     /// As `Agree`, and it bounds access: no newcomer changes it, and it stays when the member that set it leaves.
     Guarded,
 }
@@ -60,6 +63,15 @@ pub fn rows() -> impl Iterator<Item = &'static Annotation> {
 pub fn row(name: &str) -> Option<&'static Annotation> {
     let name = name.split_once(':').map_or(name, |(row, _)| row);
     rows().find(|row| row.name == name)
+}
+
+/// How a value merges. A few attributes are more than the rest of their map.
+pub fn merge(name: &str) -> Option<Merge> {
+    match name.split_once(':') {
+        Some((setting::ATTRIBUTES, attribute::DELETION_PROTECTION)) => Some(Merge::Lasting),
+        Some((setting::ATTRIBUTES, attribute::DENY_GATEWAY | attribute::FAIL_OPEN)) => Some(Merge::Guarded),
+        _ => row(name).map(|row| row.merge),
+    }
 }
 
 /// The annotations whose value holds for a whole load balancer.

@@ -1,0 +1,58 @@
+//! The tags that annotations give each resource. The policy's beat them, and Berth's own beat both.
+
+use super::site::Site;
+use crate::model::{Backend, ClaimId, Config, Pairs, Settings, TargetGroupName, setting, tags};
+
+/// For the load balancer, its security group and its listeners: those of all members.
+pub fn shared(site: &Site) -> Pairs {
+    finish(site, stated(&site.spec.settings))
+}
+
+pub fn of_rule(site: &Site, claim: &ClaimId) -> Pairs {
+    let config = site.members.iter().filter(|member| member.claim == claim).find_map(|member| member.config);
+    finish(site, config.map(|config| stated(&config.settings)).unwrap_or_default())
+}
+
+/// Those of the claims that use it, where the most senior wins, and over them the Service's.
+pub fn of_target_group(site: &Site, name: &TargetGroupName, backend: &Backend) -> Pairs {
+    let uses = |claim| site.wanted.members.get(claim).is_some_and(|standing| standing.target_groups.contains(name));
+    let users: Vec<&Config> =
+        site.members.iter().rev().filter(|it| uses(it.claim)).filter_map(|it| it.config).collect();
+    let mut asked: Pairs = users.iter().flat_map(|config| stated(&config.settings)).collect();
+    if let Backend::Service(service, _) = backend {
+        asked.extend(users.iter().filter_map(|config| config.service_tags.get(&service.name)).flat_map(Pairs::clone));
+    }
+    finish(site, asked)
+}
+
+/// Whether Berth may have put this key on a resource that is no longer to have it.
+pub fn is_ours(site: &Site, key: &str) -> bool {
+    site.spec.dropped_tags.contains(key) || is_recorded(site, key)
+}
+
+/// Says so where some of the shared tags find no room.
+pub fn shortfall(site: &Site) -> Option<String> {
+    let (asked, given) = (stated(&site.spec.settings), shared(site));
+    let lost: Vec<_> = asked.keys().filter(|key| is_recorded(site, key) && !given.contains_key(*key)).collect();
+    (!lost.is_empty()).then(|| format!("AWS allows 50 tags, so there is no room for {}", crate::text::some(lost)))
+}
+
+fn is_recorded(site: &Site, key: &str) -> bool {
+    site.spec.resets.contains_key(&setting::entry(setting::TAGS, key))
+}
+
+fn stated(settings: &Settings) -> Pairs {
+    setting::entries(settings, setting::TAGS).map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+fn finish(site: &Site, mut asked: Pairs) -> Pairs {
+    let (policy, imposed) = (&site.spec.tags, stated(&site.spec.overrides));
+    asked.retain(|key, _| !imposed.contains_key(key));
+    let mut room = 0..tags::MAX_ADDED.saturating_sub(policy.len());
+    let recorded = imposed.into_iter().chain(asked).filter(|(key, _)| is_recorded(site, key));
+    let given = recorded.filter_map(|(key, value)| match policy.get(&key) {
+        Some(theirs) => Some((key, theirs.clone())),
+        None => room.next().map(|_| (key, value)),
+    });
+    given.collect()
+}
