@@ -14,6 +14,7 @@ mod follow;
 mod kinds;
 pub mod manifests;
 mod names;
+mod oidc;
 mod policy_sources;
 mod records;
 mod table;

@@ -12,7 +12,7 @@ use crate::trim::MetadataObject;
 use crate::{Error, Kubernetes};
 
 const CONFIG_MAPS: Resource = resource("v1", "ConfigMap", "configmaps");
-const SECRETS: Resource = resource("v1", "Secret", "secrets");
+pub(crate) const SECRETS: Resource = resource("v1", "Secret", "secrets");
 const DOCKER_CONFIG: &str = ".dockerconfigjson";
 
 impl Kubernetes {
@@ -54,7 +54,7 @@ impl Kubernetes {
     }
 }
 
-fn address(resource: Resource, namespace: &str, name: &str) -> Result<Address, Error> {
+pub(crate) fn address(resource: Resource, namespace: &str, name: &str) -> Result<Address, Error> {
     require_label("namespace", namespace)?;
     let address = resource.object(ObjectName::new(namespace, name));
     if is_subdomain(name) { Ok(address) } else { Err(Error::NotFound { object: address.to_string() }) }

@@ -17,6 +17,8 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
     exit::status(cli::parse(arguments).and_then(|command| {
@@ -35,7 +37,9 @@ fn start_logging(level: &str) {
     let filter =
         EnvFilter::try_from_env("BERTH_LOG").unwrap_or_else(|_| format!("error,berth={level},policy=info").into());
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    // At its finest level the AWS SDK prints whole requests, and those can hold an OIDC client's secret.
+    let is_safe = filter_fn(|event| *event.level() != tracing::Level::TRACE || !event.target().starts_with("aws_"));
+    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).finish().with(is_safe).init();
 }
 
 fn now() -> berth_core::model::Time {

@@ -1,5 +1,6 @@
 //! Each annotation is set, changed and removed, through the `berth` binary and against the simulator's read-back shapes.
 
+mod authentication;
 mod edits;
 mod load_balancer;
 mod network;

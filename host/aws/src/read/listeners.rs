@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_elasticloadbalancingv2::types as sdk;
-use berth_core::model::{Arn, Listener, ListenerSpec, LoadBalancer, Pairs, Protocol, Rule, Tls, tags};
+use berth_core::model::{
+    Action, Arn, Gate, Listener, ListenerSpec, LoadBalancer, OidcClient, Pairs, Protocol, Rule, Tls, tags,
+};
 use tokio::time::Instant;
 
 use super::sweep::PAGE_SIZE;
@@ -41,12 +43,13 @@ impl Account {
         }
 
         // What was ours stays ours, which spares a call for every twenty rules in every sweep. Only what has tags of
-        // an annotation's is read again, to see that they are still there.
+        // an annotation's, or an OIDC client, is read again, to see that they are still there.
         let mut before = held.map(|held| held.listeners.clone()).unwrap_or_default();
         let known = marks(&mut before).filter(|(_, ours, _)| **ours);
         let known: BTreeMap<_, _> = known.map(|(arn, _, tags)| (arn.clone(), tags.clone())).collect();
         let mut unsure: Vec<_> = marks(&mut listeners).map(|(arn, ..)| arn.clone()).collect();
-        unsure.retain(|arn| known.get(arn).is_none_or(|tags| !tags.is_empty()));
+        let with_clients: BTreeSet<_> = oidc_clients(&mut listeners).map(|(arn, _)| arn.clone()).collect();
+        unsure.retain(|arn| with_clients.contains(arn) || known.get(arn).is_none_or(|tags| !tags.is_empty()));
         let shown = self.aws.tags(&unsure).await?;
         // Without its tags it would pass for someone else's.
         let is_accounted_for = |arn: &Arn| shown.contains_key(arn) || known.contains_key(arn);
@@ -58,8 +61,13 @@ impl Account {
             let is_ours = |it: &&Pairs| known.contains_key(arn) || tags::is_ours(&self.shared.installation, it);
             if let Some(found) = shown.get(arn).or(known.get(arn)).filter(is_ours) {
                 (*ours, *own) = (true, found.clone());
-                own.retain(|key, _| key != tags::INSTALLATION && key != tags::LOAD_BALANCER);
+                own.retain(|key, _| {
+                    ![tags::INSTALLATION, tags::LOAD_BALANCER, tags::OIDC_CLIENT].contains(&key.as_str())
+                });
             }
+        }
+        for (arn, client) in oidc_clients(&mut listeners) {
+            client.fingerprint = shown.get(arn).and_then(|it| it.get(tags::OIDC_CLIENT)).cloned().unwrap_or_default();
         }
         Ok(listeners)
     }
@@ -122,5 +130,16 @@ impl Account {
 fn marks(listeners: &mut BTreeMap<u16, Listener>) -> impl Iterator<Item = (&Arn, &mut bool, &mut Pairs)> {
     listeners.values_mut().flat_map(|Listener { arn, ours, tags, rules, .. }| {
         rules.values_mut().map(|rule| (&rule.arn, &mut rule.ours, &mut rule.tags)).chain([(&*arn, ours, tags)])
+    })
+}
+
+/// The client of each OIDC action, with the ARN of its listener or rule.
+fn oidc_clients(listeners: &mut BTreeMap<u16, Listener>) -> impl Iterator<Item = (&Arn, &mut OidcClient)> {
+    let all = listeners.values_mut().flat_map(|Listener { arn, spec, rules, .. }| {
+        rules.values_mut().map(|rule| (&rule.arn, &mut rule.action)).chain([(&*arn, &mut spec.default_action)])
+    });
+    all.filter_map(|(arn, action)| {
+        let Action::Gated(gate, _) = action else { return None };
+        if let Gate::Oidc(_, client) = &mut **gate { Some((arn, client)) } else { None }
     })
 }

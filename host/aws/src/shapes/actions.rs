@@ -12,6 +12,7 @@ use berth_core::model::{
 };
 
 use super::elb::number;
+use super::gates;
 
 type Groups = BTreeMap<TargetGroupName, TargetGroup>;
 
@@ -31,6 +32,13 @@ pub(crate) fn write(action: &Action, groups: &Groups) -> Result<Vec<sdk::Action>
             let config = RedirectActionConfig::builder().status_code(format!("HTTP_{status}").as_str().into());
             let config = config.protocol(protocol).host(host).port(port).path(path).query(query);
             of(ActionTypeEnum::Redirect).redirect_config(config.build())
+        }
+        Action::Gated(gate, last) => {
+            let last = write(last, groups)?.into_iter().map(|mut last| {
+                last.order = Some(2);
+                last
+            });
+            return Ok([gates::write(gate).order(1).build()].into_iter().chain(last).collect());
         }
         Action::Other => return Err(format!("{action} cannot be written")),
     };
@@ -75,8 +83,15 @@ pub(crate) fn transforms(action: &Action) -> Option<Vec<RuleTransform>> {
 }
 
 pub(crate) fn read(actions: &[sdk::Action], transforms: &[RuleTransform], installation: &Installation) -> Action {
-    let [only] = actions else { return Action::Other };
-    last(only, transforms, installation).unwrap_or(Action::Other)
+    let mut in_order: Vec<_> = actions.iter().collect();
+    in_order.sort_by_key(|action| action.order);
+    let last = |action| last(action, transforms, installation);
+    let known = match in_order[..] {
+        [only] => last(only),
+        [first, second] => gates::read(first).zip(last(second)).map(|(gate, last)| last.behind(gate)),
+        _ => None,
+    };
+    known.unwrap_or(Action::Other)
 }
 
 fn last(action: &sdk::Action, transforms: &[RuleTransform], installation: &Installation) -> Option<Action> {

@@ -4,3 +4,4 @@ pub(crate) mod actions;
 pub(crate) mod conditions;
 pub(crate) mod ec2;
 pub(crate) mod elb;
+mod gates;

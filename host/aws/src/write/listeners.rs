@@ -92,7 +92,8 @@ impl Writer<'_> {
         if old.default_action != spec.default_action {
             request = request.set_default_actions(self.actions(CALL, &spec.default_action)?);
         }
-        self.account.send(request).await?;
+        let write = async { self.account.send(request).await.map(drop) };
+        self.with_fingerprint(&arn, &old.default_action, &spec.default_action, write).await?;
         self.edit_listener(port, |listener| listener.spec = spec.clone());
 
         let remaining = match (tls, default) {

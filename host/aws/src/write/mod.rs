@@ -4,6 +4,7 @@ mod auto_scaling;
 mod listeners;
 mod load_balancers;
 mod rules;
+mod secrets;
 mod security_groups;
 mod settings;
 mod tags;

@@ -6,6 +6,7 @@ use aws_sdk_elasticloadbalancingv2::types::RulePriorityPair;
 use berth_core::model::{Action, Arn, Listener, Matcher, Pairs, Rule};
 
 use super::Writer;
+use super::secrets::{fingerprint_tag, without_secret};
 use crate::failure::{Failure, Result};
 use crate::shapes::{actions, conditions};
 
@@ -38,8 +39,8 @@ impl Writer<'_> {
             .set_conditions(conditions::write(matcher))
             .set_transforms(actions::transforms(action))
             .set_actions(self.actions(CALL, action)?)
-            .set_tags(self.owned(tags));
-        let reply = self.account.send(request).await?;
+            .set_tags(self.owned(&tags.clone().into_iter().chain(fingerprint_tag(action)).collect()));
+        let reply = self.account.send(request).await.map_err(|failure| without_secret(failure, action))?;
         let arn = reply.rules().first().and_then(|rule| rule.rule_arn());
         let arn = arn.ok_or_else(|| Failure::incomplete(CALL, "the rule"))?;
         self.account.state().recent.created(arn);
@@ -61,7 +62,8 @@ impl Writer<'_> {
             .set_transforms(transforms)
             .set_reset_transforms(reset.then_some(true))
             .set_actions(self.actions(CALL, action)?);
-        self.account.send(request).await?;
+        let old = listener.rules.get(&priority).map_or(&Action::Other, |old| &old.action);
+        self.with_fingerprint(&arn, old, action, async { self.account.send(request).await.map(drop) }).await?;
         let tags = listener.rules.get(&priority).map(|rule| rule.tags.clone()).unwrap_or_default();
         self.store_rule(port, priority, arn, matcher, action, tags);
         Ok(())

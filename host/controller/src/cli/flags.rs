@@ -138,6 +138,9 @@ pub struct Flags {
     /// A YAML file of these flags, by name without the dashes. The command line and BERTH_* variables beat it
     #[arg(long, value_name = "FILE", help_heading = PROCESS)]
     pub config: Option<PathBuf>,
+    /// How often to read the OIDC Secrets that Ingresses name, to notice a rotation
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = interval, help_heading = PROCESS)]
+    pub secret_poll_interval: Duration,
     /// Serve /healthz and /readyz here
     #[arg(long, value_name = "ADDRESS", value_parser = listen_address, help_heading = PROCESS)]
     pub http_addr: Option<SocketAddr>,

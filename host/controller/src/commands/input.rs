@@ -51,7 +51,7 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
         ));
     }
     let mut forecast = tokio::task::spawn_blocking(move || forecast::forecast(&snapshot, &*policy)).await?;
-    forecast.report.assumptions = assumptions;
+    forecast.report.assumptions.splice(..0, assumptions);
     Ok(forecast)
 }
 

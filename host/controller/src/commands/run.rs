@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::cli::Flags;
-use crate::control::{self, Links, dns, probes};
+use crate::control::{self, Links, dns, probes, secrets};
 use crate::policies::{self, Loader, Wish};
 use crate::site::Site;
 use crate::target_sync::{self, Wishes};
@@ -64,7 +64,11 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
     let (answered, answers) = watch::channel(Default::default());
     loops.spawn(dns::run(flags.move_dns_resolver, flags.aws_poll_interval * 10, asked, answered));
 
-    let links = Links { seen, policy, wishes, targets, questions, answers, ready };
+    let (secrets, named) = watch::channel(Default::default());
+    let (read, oidc_clients) = watch::channel(Default::default());
+    loops.spawn(secrets::run(site.kubernetes.clone(), flags.secret_poll_interval, named, read));
+
+    let links = Links { seen, policy, wishes, targets, questions, answers, secrets, oidc_clients, ready };
     loops.spawn(control::Controller::new(site, cluster, links, &flags).run());
 
     // A loop ends only by a panic. Going on without it would leave things half served.

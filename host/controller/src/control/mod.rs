@@ -3,6 +3,7 @@
 pub mod dns;
 mod lanes;
 pub mod probes;
+pub mod secrets;
 mod setbacks;
 mod store;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_cluster::{View, Watched};
-use berth_core::model::{Live, Snapshot, TargetReport, Time};
+use berth_core::model::{Live, ObjectName, OidcClients, Snapshot, TargetReport, Time};
 use berth_core::plan::{Needs, Plan, Planner};
 use berth_core::policy::Policy;
 use berth_core::{build, forecast};
@@ -41,6 +42,8 @@ pub struct Links {
     pub targets: watch::Receiver<TargetReport>,
     pub questions: watch::Sender<BTreeSet<String>>,
     pub answers: watch::Receiver<BTreeMap<String, BTreeSet<String>>>,
+    pub secrets: watch::Sender<BTreeSet<ObjectName>>,
+    pub oidc_clients: watch::Receiver<OidcClients>,
     pub ready: watch::Sender<bool>,
 }
 
@@ -88,6 +91,7 @@ impl Controller {
                 Ok(()) = self.links.policy.changed() => {}
                 Ok(()) = self.links.targets.changed() => {}
                 Ok(()) = self.links.answers.changed() => {}
+                Ok(()) = self.links.oidc_clients.changed() => {}
                 () = self.lanes.one_finished() => {}
                 () = sleep(wake_at.map_or(LONGEST_REST, |time| time.since(crate::now()).min(LONGEST_REST))) => {}
             }
@@ -127,6 +131,11 @@ impl Controller {
         if self.needs.are_unread(&snapshot.inventory) {
             return soon;
         }
+        // Waiting for a first read spares new rules a turn as 403s.
+        update(&self.links.secrets, self.needs.secrets.clone());
+        if !self.needs.secrets.iter().all(|name| snapshot.live.oidc_clients.contains_key(name)) {
+            return None;
+        }
         self.tell_the_other_loops(snapshot);
         if self.dry_run.is_some() {
             self.rehearse(snapshot, policy, plan);
@@ -140,8 +149,9 @@ impl Controller {
         let (busy, setbacks) = self.lanes.collect();
         let targets = self.links.targets.borrow_and_update().clone();
         let dns = self.links.answers.borrow_and_update().clone();
+        let oidc_clients = self.links.oidc_clients.borrow_and_update().clone();
         self.site.want(&view.records, &self.needs);
-        self.site.snapshot(view, Live { busy, setbacks, targets, dns })
+        self.site.snapshot(view, Live { busy, setbacks, targets, dns, oidc_clients, assumes_secrets: false })
     }
 
     fn tell_the_other_loops(&self, snapshot: &Snapshot) {

@@ -1,6 +1,7 @@
 //! Reads annotations by the table in [`table`].
 
 mod actions;
+mod authentication;
 mod backends;
 mod conditions;
 mod elb_attributes;
@@ -35,6 +36,13 @@ pub(crate) fn read_backend(annotations: &Pairs) -> Result<Values, String> {
     read_rows(annotations, |row| row.scope == Scope::Backend)
 }
 
+/// Reads those about authentication alone, which works whatever is wrong with the others.
+pub(crate) fn read_authentication(annotations: &Pairs) -> Values {
+    let mut values = Values::default();
+    table::authentication::ROWS.iter().for_each(|row| values.take_or_note_fault(row, annotations));
+    values
+}
+
 /// Reads what a policy imposes on a group.
 pub(crate) fn read_overrides(annotations: &Pairs) -> Result<Settings, String> {
     let allowed = || table::settings().flat_map(|row| row.keys).map(|(key, _)| *key);
@@ -47,8 +55,10 @@ pub(crate) fn read_overrides(annotations: &Pairs) -> Result<Settings, String> {
 
 fn read_rows(annotations: &Pairs, wanted: impl Fn(&Annotation) -> bool) -> Result<Values, String> {
     let mut values = Values::default();
-    let rows = table::rows().filter(|row| wanted(row));
-    let mut faults: Vec<String> = rows.filter_map(|row| values.take(row, annotations).err()).collect();
+    let (closing, rows): (Vec<_>, Vec<_>) =
+        table::rows().filter(|row| wanted(row)).partition(|row| row.closes_routes());
+    closing.into_iter().for_each(|row| values.take_or_note_fault(row, annotations));
+    let mut faults: Vec<String> = rows.into_iter().filter_map(|row| values.take(row, annotations).err()).collect();
     let mut ignored = Vec::new();
     let ours = |key: &str| unsupported::PREFIXES.iter().any(|prefix| key.starts_with(prefix));
     for (key, value) in annotations.iter().filter(|(key, _)| ours(key) && !table_keys().any(|known| covers(known, key)))

@@ -7,8 +7,6 @@ pub(super) const PREFIXES: [&str; 3] = ["alb.ingress.kubernetes.io/", "zalando.o
 /// Serving without one of these would drop a protection or send requests the wrong way. Each has the values that
 /// ask for nothing. A name that ends in a dot starts a family.
 const NEEDED: &[(&str, &[&str])] = &[
-    ("alb.ingress.kubernetes.io/auth-type", &["none"]),
-    ("alb.ingress.kubernetes.io/jwt-validation", &[]),
     ("alb.ingress.kubernetes.io/waf-acl-id", &["none"]),
     ("alb.ingress.kubernetes.io/web-acl-id", &["none"]),
     ("zalando.org/aws-load-balancer-type", &["alb"]),
@@ -17,12 +15,6 @@ const NEEDED: &[(&str, &[&str])] = &[
 /// Routes work without these.
 const IGNORED: &[&str] = &[
     "alb.ingress.kubernetes.io/acm-pca-arn",
-    "alb.ingress.kubernetes.io/auth-idp-cognito",
-    "alb.ingress.kubernetes.io/auth-idp-oidc",
-    "alb.ingress.kubernetes.io/auth-on-unauthenticated-request",
-    "alb.ingress.kubernetes.io/auth-scope",
-    "alb.ingress.kubernetes.io/auth-session-cookie",
-    "alb.ingress.kubernetes.io/auth-session-timeout",
     "alb.ingress.kubernetes.io/create-acm-cert",
     "alb.ingress.kubernetes.io/customer-owned-ipv4-pool",
     "alb.ingress.kubernetes.io/dry-run-plan",

@@ -53,6 +53,22 @@ impl Values {
         Self { values: self.of_scope(Scope::Backend), ..Self::default() }
     }
 
+    pub fn of_authentication(&self) -> Self {
+        let within = self.values.iter().filter(|(name, _)| table::row(name).is_some_and(Annotation::closes_routes));
+        Self { values: within.map(|(name, value)| (name.clone(), value.clone())).collect(), ..Self::default() }
+    }
+
+    /// What is wrong with a row that [`Annotation::closes_routes`]. It stands in the value's place.
+    pub fn fault(&self, name: &str) -> Option<&str> {
+        self.values.get(&format!("{name}:fault")).map(String::as_str)
+    }
+
+    pub(super) fn take_or_note_fault(&mut self, row: &Annotation, annotations: &Pairs) {
+        if let Err(fault) = self.take(row, annotations) {
+            self.values.insert(format!("{}:fault", row.name), fault);
+        }
+    }
+
     fn of_scope(&self, scope: Scope) -> BTreeMap<String, String> {
         let within = self.values.iter().filter(|(name, _)| table::row(name).is_some_and(|row| row.scope == scope));
         within.map(|(name, value)| (name.clone(), value.clone())).collect()

@@ -49,6 +49,11 @@ fn cold<'a>(live: &'a Action, wanted: &'a Action) -> impl Iterator<Item = &'a Ta
 /// Where only the weights differ, that is `live` itself.
 pub fn staged(live: &Action, wanted: &Action) -> Option<Action> {
     let (old, new) = live.forwarding().zip(wanted.forwarding())?;
+    // Neither backend may be reached with less than it asks for, and an action has one gate.
+    let gate = match (live.gate(), wanted.gate()) {
+        (Some(old), Some(new)) if !old.admits_as(new) => return None,
+        (old, new) => new.or(old),
+    };
     let mut staged = old.clone();
     staged.own.retain(|_, weight| *weight > 0);
     staged.existing.retain(|_, weight| *weight > 0);
@@ -63,7 +68,7 @@ pub fn staged(live: &Action, wanted: &Action) -> Option<Action> {
             staged.existing.entry(arn.clone()).or_insert(0);
         }
     }
-    Some(staged.into())
+    Some(gate.cloned().into_iter().fold(staged.into(), Action::behind))
 }
 
 /// Tells a claim that it waits for the targets of `wanted`, if AWS is checking them.

@@ -6,7 +6,7 @@ use super::access::{self, Access};
 use super::draft::Draft;
 use super::site::Site;
 use super::table::Table;
-use super::{addressing, attributes, listeners, mutual_tls, rules, tagging, target_groups, waf};
+use super::{addressing, attributes, closing, listeners, mutual_tls, rules, tagging, target_groups, waf};
 use crate::model::{Change, LoadBalancerState, Pairs, Quota, Tagged, setting, tags};
 
 pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
@@ -16,6 +16,7 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     if draft.load_balancer().is_some_and(|found| found.state == LoadBalancerState::Failed) {
         draft.block("AWS reports that the load balancer has failed; delete it there and Berth creates it again");
     }
+    tables.values_mut().for_each(|table| closing::close(draft, site, table));
     let access = Access::new(site);
     for table in tables.values_mut().filter(|table| table.listener.is_some()) {
         rules::delete_abandoned(draft, site, table);

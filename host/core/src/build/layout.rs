@@ -42,8 +42,16 @@ pub struct WantedListener {
     pub certificates: BTreeSet<Arn>,
     /// The claim that gives the default action, if one does.
     pub default_from: Option<ClaimId>,
+    /// Its default backend asks for authentication.
+    pub default_is_protected: bool,
     /// In the order in which they are matched.
     pub rules: Vec<WantedRule>,
+}
+
+impl WantedListener {
+    pub fn actions(&self) -> impl Iterator<Item = &Action> + Clone {
+        self.rules.iter().map(|rule| &rule.action).chain([&self.spec.default_action])
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +61,8 @@ pub struct WantedRule {
     pub claim: ClaimId,
     /// Absent on the guard that keeps a wildcard host to one label.
     pub route: Option<Route>,
+    /// It asks for authentication, so its action has a gate, refuses, or redirects to HTTPS.
+    pub protected: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -36,7 +36,11 @@ fn create(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
     let mut spec = wanted.spec.clone();
     // AWS may refuse someone else's target group, and that is no fault of the listener's.
     let is_doubtful = spec.default_action.existing_target_groups().next().is_some();
-    if is_doubtful || spec.default_action.target_groups().any(|name| !draft.is_usable(name)) {
+    let comes_later = wanted.default_is_protected || wanted.rules.iter().any(|rule| rule.protected);
+    if is_doubtful
+        || (comes_later && spec.default_action.upgrades_to().is_none())
+        || spec.default_action.target_groups().any(|name| !draft.is_usable(name))
+    {
         spec.default_action = not_found();
     }
     let (blame, tags) = (blame(site, port, &spec), tagging::shared(site));
@@ -76,6 +80,10 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     if live == *action || site.leads_nowhere_yet(action) || (wanted.default_from.is_none() && !draft.may_remove()) {
         return;
     }
+    // Its requests would fall through.
+    if action.is_open() && !live.is_open() && table.lacks_a_protected_rule() {
+        return;
+    }
     let accepted = site.accepted().listeners.get(&port);
     let owner = site.accepted_default_owner(port);
     let healthy = health::may_switch(draft, &live, action, Proof::of(site.keeps_default(port)));
@@ -87,7 +95,8 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     let next = if healthy && !relied_on { Some(action.clone()) } else { health::staged(&live, action) };
 
     if let Some(next) = next.filter(|next| *next != live) {
-        let is_new = accepted.is_none_or(|listener| listener.spec.default_action != *action);
+        let closes = next.gate().is_some() && live.gate().is_none();
+        let is_new = !closes && accepted.is_none_or(|listener| listener.spec.default_action != *action);
         let blame = wanted.default_from.iter().filter(|_| is_new).flat_map(|claim| site.blame_claim(claim)).collect();
         let reason = format!("requests that match no rule: {next}");
         change_default_action(draft, table, blame, next, &reason);

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::draft::Draft;
+use super::gates::{forbidden, gate_in};
 use super::health::{self, Proof};
 use super::priorities::{self, END, NoRoom};
 use super::site::{Blame, Site};
@@ -143,7 +144,7 @@ impl Settling<'_, '_, '_> {
             return self.stage_on_stale();
         }
         let last = table.live.iter().rfind(|(_, live)| live.matcher.overlaps(&rule.matcher));
-        let action = table.default_action.as_ref().and_then(|default| health::staged(default, &rule.action));
+        let action = table.open_default().and_then(|default| health::staged(default, &rule.action));
         match self.pick(last.map_or(0, |(priority, _)| *priority), END) {
             Some(priority) => self.create(priority, action.unwrap_or_else(|| rule.action.clone())),
             None => self.spread(),
@@ -174,7 +175,10 @@ impl Settling<'_, '_, '_> {
 
     fn add(&mut self) {
         let rule = &self.table.wanted[self.index];
-        if self.site.leads_nowhere_yet(&rule.action) && self.table.stale_overlapping(&rule.matcher).next().is_some() {
+        if !rule.protected
+            && self.site.leads_nowhere_yet(&rule.action)
+            && self.table.stale_overlapping(&rule.matcher).next().is_some()
+        {
             return;
         }
         let full = !self.draft.has_room_for_a_rule();
@@ -283,7 +287,12 @@ impl Settling<'_, '_, '_> {
         let matcher = self.table.wanted[self.index].matcher.clone();
         let purpose = if self.table.warming[self.index] { "gets its targets checked first" } else { "is new" };
         let tags = tagging::of_rule(self.site, &self.table.wanted[self.index].claim);
-        self.push(Change::CreateRule { port: self.table.port, priority, matcher, action, tags }, purpose);
+        let (port, is_gated) = (self.table.port, action.gate().is_some());
+        let create =
+            |action| Change::CreateRule { port, priority, matcher: matcher.clone(), action, tags: tags.clone() };
+        if !self.push(create(action), purpose) && is_gated {
+            self.push(create(forbidden()), "is closed until it can be built");
+        }
     }
 
     fn modify(&mut self, priority: u16, action: Action) {
@@ -304,7 +313,10 @@ impl Settling<'_, '_, '_> {
         let accepted = self.site.accepted().rule(self.table.port, &rule.matcher);
         let known =
             accepted.is_some_and(|old| old.claim == rule.claim && (old.action == rule.action || old.route.is_none()));
-        let blame = if known { Blame::new() } else { self.site.blame_claim(&rule.claim) };
+        // Going back to the accepted configuration would leave it open. If AWS refuses, it answers 403 instead.
+        let is_gated = |priority: u16| self.table.live[&priority].action.gate().is_some();
+        let closes = gate_in(&change).is_some() && !self.table.slots[self.index].is_some_and(is_gated);
+        let blame = if known || closes { Blame::new() } else { self.site.blame_claim(&rule.claim) };
         let reason = match &rule.route {
             Some(route) => format!("{}: {route} {purpose}", rule.claim),
             None => format!("{}: the guard that keeps its wildcard to one label {purpose}", rule.claim),

@@ -76,6 +76,10 @@ impl<'a> Table<'a> {
         };
         table.refresh(draft);
         let is_warming = |index: usize| {
+            // While it waited, its requests would go to a rule that is open.
+            if wanted[index].protected {
+                return false;
+            }
             let cold = wanted[index].action.receiving().filter(|name| !warm.contains(*name));
             cold.filter(|new| !health::is_ready(draft, new, &table.takes_from(index), Proof::Settled)).count() > 0
         };
@@ -105,7 +109,7 @@ impl<'a> Table<'a> {
         let rivals =
             self.stale_overlapping(&rule.matcher).chain(self.later[index].iter().filter_map(|&it| self.slots[it]));
         let ahead = rivals.filter(|&priority| priority < self.slots[index].unwrap_or(END));
-        let default = self.default_action.as_ref().filter(|_| self.slots[index].is_none());
+        let default = self.open_default().filter(|_| self.slots[index].is_none());
         ahead.map(|priority| &self.live[&priority].action).chain(default).collect()
     }
 
@@ -145,6 +149,16 @@ impl<'a> Table<'a> {
     pub fn upgrades(&self) -> bool {
         let default = self.listener.map(|listener| &listener.spec.default_action);
         self.wanted.iter().map(|rule| &rule.action).chain(default).any(|action| action.upgrades_to().is_some())
+    }
+
+    /// The live default action, unless it has a gate: a new rule could not copy that, for want of its secret.
+    pub fn open_default(&self) -> Option<&Action> {
+        self.default_action.as_ref().filter(|action| action.gate().is_none())
+    }
+
+    /// Whether a route that asks for authentication has no rule yet.
+    pub fn lacks_a_protected_rule(&self) -> bool {
+        self.wanted.iter().zip(&self.slots).any(|(rule, slot)| rule.protected && slot.is_none())
     }
 
     pub fn has_default_action(&self) -> bool {

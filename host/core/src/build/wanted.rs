@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::backends::Identity;
+use super::gates::{self, Spot};
 use super::names::Names;
 use super::{Layout, Standing, WantedListener, WantedRule, mutual_tls};
 use crate::model::{
-    Action, Arn, ClaimId, Config, Destination, Forward, ListenerSpec, LoadBalancerId, LoadBalancerSpec, Port, Protocol,
-    Redirect, ServiceRef, Snapshot, Split, TargetGroupName, Tls, Transforms, setting,
+    Action, Arn, ClaimId, Config, Destination, Forward, ListenerSpec, LoadBalancerId, LoadBalancerSpec, Matcher, Port,
+    Protection, Protocol, Redirect, ServiceRef, Snapshot, Split, TargetGroupName, Tls, Transforms, setting,
 };
 use crate::routing::{Redirects, arrange};
 
@@ -55,6 +56,13 @@ struct Drawing<'a> {
     layout: Layout,
 }
 
+/// What a claim answers with, before its authentication is put in front.
+struct Answer<'a> {
+    claim: &'a ClaimId,
+    action: Action,
+    protection: Option<Protection>,
+}
+
 impl<'a> Drawing<'a> {
     fn listener(&mut self, port: u16, protocol: Protocol) -> Option<WantedListener> {
         let (tls, certificates) = match protocol {
@@ -62,10 +70,17 @@ impl<'a> Drawing<'a> {
             Protocol::Https => self.tls(port).map(|(tls, others)| (Some(tls), others))?,
         };
         let redirects = Redirects::on(port, self.members);
-        let (default_from, default_action) = self.default_action(Port { port, protocol }, &redirects).unzip();
+        let listener = Port { port, protocol };
+        let default = self.default_action(listener, &redirects);
+        let default_action = default.as_ref().map(|default| self.finish(default, listener, None));
         let default_action = redirects.of_all().map(to_https).or(default_action).unwrap_or_else(not_found);
-        let rules = self.rules(port, &default_action, &redirects);
-        Some(WantedListener { spec: ListenerSpec { protocol, tls, default_action }, certificates, default_from, rules })
+        Some(WantedListener {
+            rules: self.rules(listener, default.as_ref(), &redirects),
+            spec: ListenerSpec { protocol, tls, default_action },
+            certificates,
+            default_from: default.as_ref().map(|default| default.claim.clone()),
+            default_is_protected: default.is_some_and(|default| default.protection.is_some()),
+        })
     }
 
     fn listening(&self, port: u16) -> impl Iterator<Item = (&'a ClaimId, &'a Config)> + use<'a> {
@@ -89,41 +104,58 @@ impl<'a> Drawing<'a> {
         Some((Tls { policy, default_certificate: default.clone(), mutual }, all))
     }
 
-    fn default_action(&mut self, listener: Port, redirects: &Redirects) -> Option<(ClaimId, Action)> {
-        let (port, mut first) = (listener.port, None::<(ClaimId, Action)>);
+    fn default_action(&mut self, listener: Port, redirects: &Redirects) -> Option<Answer<'a>> {
+        let (port, mut first) = (listener.port, None::<Answer>);
         for (claim, config) in self.listening(port) {
             let loops = |to: &&Destination| to.redirect().is_some_and(|redirect| redirect.loops(listener, None));
             let redirect = redirects.of(config).map(to_https);
-            let action = match (config.default_backend.as_ref().filter(|to| !loops(to)), &first) {
+            let (action, protection) = match (config.default_backend.as_ref().filter(|to| !loops(to)), &first) {
                 _ if config.proxied => {
                     let name = self.target_group(claim, Identity::of_nodes(self.snapshot));
-                    redirect.unwrap_or_else(|| Action::forward(&name))
+                    (redirect.unwrap_or_else(|| Action::forward(&name)), None)
                 }
-                (Some(to), None) => {
-                    redirect.unwrap_or_else(|| self.action(port, claim, config, to, &Transforms::default()))
-                }
-                (Some(_), Some((winner, _))) => {
+                (Some(to), None) => (
+                    redirect.unwrap_or_else(|| self.action(port, claim, config, to, &Transforms::default())),
+                    gates::asked(self.snapshot, claim.namespace(), to, config.default_protection.as_ref()),
+                ),
+                (Some(_), Some(Answer { claim: winner, .. })) => {
                     self.warn(claim, format!("defaultBackend is never used on port {port}: {winner} has one there"));
                     continue;
                 }
                 (None, _) => continue,
             };
-            first.get_or_insert((claim.clone(), action));
+            first.get_or_insert(Answer { claim, action, protection });
         }
         first
     }
 
-    fn rules(&mut self, port: u16, default_action: &Action, redirects: &Redirects) -> Vec<WantedRule> {
-        let arrangement = arrange(self.members, port);
+    /// The action with its authentication, for the rule with these conditions or else as the default.
+    fn finish(&mut self, answer: &Answer, listener: Port, matcher: Option<&Matcher>) -> Action {
+        let Answer { claim, action, protection } = answer;
+        let Some(protection) = protection.as_ref().filter(|_| action.upgrades_to().is_none()) else {
+            return action.clone();
+        };
+        let spot = Spot { snapshot: self.snapshot, id: self.id, listener, matcher };
+        let (action, warning) = spot.protect(claim.namespace(), protection, action.clone());
+        warning.into_iter().for_each(|warning| self.warn(claim, warning));
+        action
+    }
+
+    fn rules(&mut self, listener: Port, default: Option<&Answer>, redirects: &Redirects) -> Vec<WantedRule> {
+        let arrangement = arrange(self.members, listener.port);
         let mut rules: Vec<WantedRule> = Vec::new();
         for entry in &arrangement.entries {
-            let action = match (entry.route, redirects.of(entry.config)) {
-                (Some(_), Some(port)) => to_https(port),
-                (Some(route), None) => self.action(port, entry.claim, entry.config, &route.backend, &route.transforms),
-                (None, _) => default_action.clone(),
-            };
-            let (claim, route) = (entry.claim.clone(), entry.route.cloned());
-            rules.push(WantedRule { matcher: entry.matcher(), action, claim, route });
+            let (claim, config, matcher) = (entry.claim, entry.config, entry.matcher());
+            let own = entry.route.map(|route| Answer {
+                claim,
+                action: (redirects.of(config).map(to_https))
+                    .unwrap_or_else(|| self.action(listener.port, claim, config, &route.backend, &route.transforms)),
+                protection: gates::asked(self.snapshot, claim.namespace(), &route.backend, route.protection.as_ref()),
+            });
+            let answer = own.as_ref().or(default);
+            let action = answer.map_or_else(not_found, |answer| self.finish(answer, listener, Some(&matcher)));
+            let protected = answer.is_some_and(|answer| answer.protection.is_some());
+            rules.push(WantedRule { matcher, action, claim: claim.clone(), route: entry.route.cloned(), protected });
         }
         let kept = arrangement.entries.iter().enumerate().filter(|(_, entry)| entry.is_original());
         for (at, entry) in kept.chain(arrangement.duplicates.iter().map(|entry| (rules.len(), entry))) {

@@ -33,8 +33,9 @@ impl Reader<'_> {
         search: &mut Search,
         lookups: &mut Lookups,
         warnings: &mut Vec<String>,
+        fault: &mut Option<Problem>,
     ) -> Result<Config, Problem> {
-        let mut config = self.stated(warnings).map_err(|message| Problem::new("Invalid", message))?;
+        let mut config = self.stated(warnings, fault).map_err(|message| Problem::new("Invalid", message))?;
         let earlier = self.record.and_then(PlacementSpec::latest).map(|config| &**config);
         Resolver { snapshot: self.snapshot, namespace: &self.name.namespace, earlier }.resolve(&mut config, lookups)?;
         if !config.ports.iter().any(|port| port.protocol == Protocol::Https) {
@@ -45,7 +46,7 @@ impl Reader<'_> {
         Ok(config)
     }
 
-    fn stated(&self, warnings: &mut Vec<String>) -> Result<Config, String> {
+    fn stated(&self, warnings: &mut Vec<String>, fault: &mut Option<Problem>) -> Result<Config, String> {
         self.check_size()?;
         if let Some(parameters) = class::object(self.snapshot, self.object).and_then(|class| class.parameters.as_ref())
         {
@@ -76,6 +77,9 @@ impl Reader<'_> {
         config.ports = self.ports(&values, &config);
         Routes { object: self.object, values: &values, warnings }.read(&mut config)?;
         settings::check(&self.snapshot.network, &mut config, warnings)?;
+        *fault = self.protect(&values, &mut config)?;
+        let idle = values.idle_provider().filter(|_| config.protections().all(|(_, it)| it.is_none()));
+        warnings.extend(idle.map(|name| format!("{name} has no effect without auth-type, so its routes are open")));
         if config.proxied {
             self.check_proxied(&values, warnings)?;
         } else {

@@ -1,5 +1,6 @@
 //! Turns Kubernetes objects into claims: which are ours, and what each asks for.
 
+mod authentication;
 mod backends;
 mod certificates;
 mod class;
@@ -12,6 +13,7 @@ mod settings;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use authentication::Seals;
 pub(crate) use named::resolve;
 pub(crate) use settings::check_alone;
 
@@ -52,6 +54,9 @@ pub(crate) struct Claim {
     pub class: Option<String>,
     pub state: State,
     pub warnings: Vec<String>,
+    /// What is wrong with its authentication, though it is wanted.
+    pub fault: Option<Problem>,
+    pub seals: Seals,
 }
 
 impl Claim {
@@ -98,16 +103,16 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
         let id = ClaimId::ingress(name);
         let record = snapshot.records.placements.get(&id).map(|placement| &placement.spec);
         let class = class::of(object);
-        let mut warnings = Vec::new();
+        let (mut warnings, mut fault) = (Vec::new(), None);
+        let reader = ingress::Reader { snapshot, name, object, record, catalogue: &catalogue };
         let state = match (class::claims(snapshot, name, class), record) {
             (_, Some(_)) if object.deleting => State::Removed,
             (Ok(()), None) if object.deleting => continue,
             (Ok(()), _) => {
-                let reader = ingress::Reader { snapshot, name, object, record, catalogue: &catalogue };
-                let read =
-                    reader.read(&mut claims.search, &mut claims.target_groups, &mut warnings).and_then(|mut config| {
-                        resolve(snapshot, &mut config.settings, &mut claims.lookups).map(|()| config)
-                    });
+                let read = reader.read(&mut claims.search, &mut claims.target_groups, &mut warnings, &mut fault);
+                let read = read.and_then(|mut config| {
+                    resolve(snapshot, &mut config.settings, &mut claims.lookups).map(|()| config)
+                });
                 match read {
                     Ok(config) => State::Wanted(Arc::new(config)),
                     Err(problem) => State::Unreadable(problem),
@@ -120,7 +125,13 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
                 continue;
             }
         };
-        claims.all.insert(id, Claim { object: Some(object.clone()), class: class.map(str::to_owned), state, warnings });
+        let seals = match &state {
+            State::Wanted(config) if config.protections().all(|(_, protection)| protection.is_none()) => Seals::new(),
+            State::Wanted(_) | State::Unreadable(_) => reader.seals(),
+            State::Removed => Seals::new(),
+        };
+        let (object, class) = (Some(object.clone()), class.map(str::to_owned));
+        claims.all.insert(id, Claim { object, class, state, warnings, fault, seals });
     }
     for (id, placement) in &snapshot.records.placements {
         claims.all.entry(id.clone()).or_insert_with(|| {
@@ -128,7 +139,14 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
                 true => State::Removed,
                 false => State::Unreadable(Problem::new(OUT_OF_VIEW, class::unwatched(id.namespace()))),
             };
-            Claim { object: None, class: placement.spec.class.clone(), state, warnings: Vec::new() }
+            Claim {
+                object: None,
+                class: placement.spec.class.clone(),
+                state,
+                warnings: Vec::new(),
+                fault: None,
+                seals: Seals::new(),
+            }
         });
     }
     claims

@@ -45,7 +45,8 @@ fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Confi
         if a.proxied && port.protocol == Protocol::Http && a.ssl_redirect != b.ssl_redirect && !is_one_group {
             return Err(format!("{other} has another ssl-redirect, and port {} serves both alike", port.port));
         }
-        let equal = a.default_backend == b.default_backend && ours.0.namespace() == other.namespace();
+        let equal = (&a.default_backend, &a.default_protection) == (&b.default_backend, &b.default_protection)
+            && ours.0.namespace() == other.namespace();
         if a.default_backend.is_some() && b.default_backend.is_some() && !equal {
             return Err(format!("{other} already has the defaultBackend of port {}", port.port));
         }

@@ -88,6 +88,11 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     assumptions
 }
 
+/// A sentence for each Secret that a forecast takes on trust.
+pub(super) fn assumed_secrets(secrets: &BTreeSet<ObjectName>) -> Vec<String> {
+    secrets.iter().map(|name| format!("the Secret {name} holds an OIDC client, and AWS has its latest")).collect()
+}
+
 /// Makes up what claims name and nobody has looked up. Gives a sentence for each.
 pub fn assume_unread(snapshot: &mut Snapshot) -> Vec<String> {
     let mut assumptions = Vec::new();

@@ -33,7 +33,7 @@ pub struct Forecast {
 
 /// Takes it that AWS accepts every step, that targets turn healthy, that DNS follows and that plans are approved.
 pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
-    let mut snapshot = Snapshot { live: Live::default(), ..start.clone() };
+    let mut snapshot = Snapshot { live: Live { assumes_secrets: true, ..Live::default() }, ..start.clone() };
     snapshot.options.move_dns_check = false;
     let unread = Nameable::ALL.into_iter().filter(|kind| start.inventory.extras.is_unread(*kind));
     snapshot.inventory.extras.assumed.extend(unread);
@@ -61,6 +61,7 @@ pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
             None => break plan,
         }
     };
+    report.assumptions = assume::assumed_secrets(&plan.needs.secrets);
     report.conclude(start, &snapshot, &plan);
     Forecast { report, snapshot, layouts: plan.build.layouts }
 }

@@ -265,6 +265,7 @@ pub fn destination(layout: &Layout, action: &Action) -> String {
         Action::Forward(forward) => forward,
         Action::Respond(response) => return response.status.to_string(),
         Action::Redirect(redirect) => return redirect.to_string(),
+        Action::Gated(gate, last) => return format!("{}, after {gate}", destination(layout, last)),
         Action::Other => return action.to_string(),
     };
     let shares = forward.shares().map(|(name, weight)| {

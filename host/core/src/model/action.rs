@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, Port, TargetGroupName};
+use super::{Arn, Gate, OidcClient, Port, TargetGroupName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -14,6 +14,8 @@ pub enum Action {
     Forward(Forward),
     Respond(Response),
     Redirect(Redirect),
+    /// One of the above, for the requests that pass a gate.
+    Gated(Box<Gate>, Box<Action>),
     /// Read from AWS, and nothing that Berth would write.
     Other,
 }
@@ -80,8 +82,30 @@ impl Action {
         Self::Respond(Response::text(status, body))
     }
 
+    pub fn behind(self, gate: Gate) -> Self {
+        Self::Gated(Box::new(gate), Box::new(self))
+    }
+
+    pub fn gate(&self) -> Option<&Gate> {
+        if let Self::Gated(gate, _) = self { Some(gate) } else { None }
+    }
+
+    pub fn oidc_client(&self) -> Option<&OidcClient> {
+        self.gate()?.client()
+    }
+
+    /// What comes after its gate, if it has one.
+    pub fn last(&self) -> &Self {
+        if let Self::Gated(_, last) = self { last } else { self }
+    }
+
+    /// Whether anyone gets from it something of use, other than being sent to HTTPS.
+    pub fn is_open(&self) -> bool {
+        self.gate().is_none() && self.is_of_use() && !matches!(self, Self::Redirect(redirect) if redirect.upgrades())
+    }
+
     pub fn forwarding(&self) -> Option<&Forward> {
-        if let Self::Forward(forward) = self { Some(forward) } else { None }
+        if let Self::Forward(forward) = self.last() { Some(forward) } else { None }
     }
 
     /// Every target group of Berth's that it names, with traffic or without.
@@ -114,6 +138,7 @@ impl Action {
         match self {
             Self::Forward(_) | Self::Redirect(_) => true,
             Self::Respond(response) => response.status < 400,
+            Self::Gated(_, last) => last.is_of_use(),
             Self::Other => false,
         }
     }
@@ -229,6 +254,7 @@ impl fmt::Display for Action {
             }
             Self::Respond(response) => write!(f, "answer {}", response.status),
             Self::Redirect(redirect) => write!(f, "answer {redirect}"),
+            Self::Gated(gate, last) => write!(f, "{last}, after {gate}"),
             Self::Other => f.write_str("an action that Berth did not write"),
         }
     }

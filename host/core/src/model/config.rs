@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, BackendSettings, Destination, Route, ServiceRef, digest};
+use super::{Arn, BackendSettings, Destination, Protection, Route, ServiceRef, digest};
 
 /// Defines an enum of plain words that are spelt the same in records, annotations and AWS. The first is the default.
 macro_rules! words {
@@ -97,6 +97,9 @@ pub struct Config {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Destination")]
     pub default_backend: Option<Destination>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Protection")]
+    pub default_protection: Option<Protection>,
     /// The HTTPS port that its plain HTTP requests are redirected to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ssl_redirect: Option<u16>,
@@ -141,6 +144,12 @@ impl Config {
 
     pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
         self.routes.iter().map(|route| &route.backend).chain(&self.default_backend)
+    }
+
+    /// Each destination, with the authentication in front of it.
+    pub fn protections(&self) -> impl Iterator<Item = (&Destination, Option<&Protection>)> {
+        let default = self.default_backend.as_ref().map(|to| (to, self.default_protection.as_ref()));
+        self.routes.iter().map(|route| (&route.backend, route.protection.as_ref())).chain(default)
     }
 
     /// Every Service that it can forward to. One may stand several times.

@@ -165,6 +165,12 @@ impl PlacementSpec {
         self.current().or_else(|| self.leaving.iter().rev().find_map(|old| old.serving.as_ref()))
     }
 
+    /// Every configuration that it holds.
+    pub fn configs(&self) -> impl Iterator<Item = &Config> {
+        let old_sides = self.leaving.iter().filter_map(|old| old.serving.as_ref());
+        self.applying.iter().chain(&self.accepted).chain(old_sides).map(|config| &**config)
+    }
+
     /// Whether AWS may hold routes of this claim.
     pub fn holds_routes(&self) -> bool {
         self.load_balancer.is_some() || !self.leaving.is_empty()

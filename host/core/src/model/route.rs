@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, Criterion, PathType, Redirect, Response, ServiceRef, Transforms, is_default, list};
+use super::{Arn, Criterion, PathType, Protection, Redirect, Response, ServiceRef, Transforms, is_default, list};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +23,9 @@ pub struct Route {
     pub backend: Destination,
     #[serde(default, skip_serializing_if = "is_default")]
     pub transforms: Transforms,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Protection")]
+    pub protection: Option<Protection>,
     /// An earlier route of its claim redirects all its requests to HTTPS, so it has no rule on plain HTTP.
     #[serde(default, skip_serializing_if = "is_default")]
     pub https_only: bool,
@@ -41,8 +44,17 @@ pub struct RouteKey<'a> {
 
 impl Route {
     pub fn new(host: Option<String>, path_type: PathType, path: &str, backend: impl Into<Destination>) -> Self {
-        let (conditions, transforms, https_only) = Default::default();
-        Self { host, path: path.to_owned(), path_type, conditions, backend: backend.into(), transforms, https_only }
+        let (conditions, transforms, protection, https_only) = Default::default();
+        Self {
+            host,
+            path: path.to_owned(),
+            path_type,
+            conditions,
+            backend: backend.into(),
+            transforms,
+            protection,
+            https_only,
+        }
     }
 
     pub fn key(&self) -> RouteKey<'_> {

@@ -6,8 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cluster, Installation, Inventory, Lane, Network, ObjectName, Options, Quotas, Records, Setback, TargetGroupName,
-    Time,
+    Cluster, Installation, Inventory, Lane, Network, ObjectName, OidcClient, Options, Quotas, Records, Setback,
+    TargetGroupName, Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,7 +37,13 @@ pub struct Live {
     /// Where each name that the last plan asked about leads: itself, the names that it is an alias of, and its
     /// addresses. Absent while there is no fresh answer.
     pub dns: BTreeMap<String, BTreeSet<String>>,
+    pub oidc_clients: OidcClients,
+    /// No Secret is read, and each is taken to be as it should.
+    pub assumes_secrets: bool,
 }
+
+/// What each Secret that has been read holds, or what is wrong with it.
+pub type OidcClients = BTreeMap<ObjectName, Result<OidcClient, String>>;
 
 /// What target sync tells the planner.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -16,6 +16,8 @@ pub const NODE_LABELS: &str = "berth.dev/node-labels";
 pub const SETTINGS: &str = "berth.dev/settings";
 /// On a target group: the short names of the attributes that Berth may have set, and so has to reset.
 pub const ATTRIBUTES: &str = "berth.dev/attributes";
+/// On a rule or listener with an OIDC action: [`super::OidcClient::fingerprint`].
+pub const OIDC_CLIENT: &str = "berth.dev/oidc-client";
 
 /// Existing tooling looks for this pair and for [`CLUSTER_ID`]. Another controller writes them too.
 pub const APPLICATION: (&str, &str) = ("kubernetes:application", "kube-ingress-aws-controller");

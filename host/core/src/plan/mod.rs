@@ -13,6 +13,7 @@ mod place;
 mod progress;
 mod resets;
 mod retire;
+mod seal;
 mod status;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,8 +24,8 @@ pub use status::finalizer;
 use crate::build::{self, Build};
 use crate::claims::{self, Claims, Problem};
 use crate::model::{
-    Backend, ClaimId, Event, Inventory, LoadBalancerId, Lookups, Records, Snapshot, TargetGroupName, TargetMode, Time,
-    tags,
+    Backend, ClaimId, Event, Inventory, LoadBalancerId, Lookups, ObjectName, Records, Snapshot, TargetGroupName,
+    TargetMode, Time, tags,
 };
 use crate::policy::{self, Asker, Context, GroupRequest, Memo, Policy};
 
@@ -73,6 +74,8 @@ pub struct Needs {
     pub health: BTreeSet<TargetGroupName>,
     pub dns: BTreeSet<String>,
     pub lookups: Lookups,
+    /// Those that hold OIDC clients.
+    pub secrets: BTreeSet<ObjectName>,
 }
 
 impl Needs {
@@ -140,6 +143,7 @@ impl Planner {
         let mut asker = asker.ok();
         let failure = decisions.as_ref().err().map(String::as_str);
         pass.place(decisions.as_deref().map_err(String::as_str), asker.as_mut().filter(|_| failure.is_none()));
+        pass.seal();
         pass.record_resets();
 
         let build = build::build(&pass.snapshot);
@@ -155,6 +159,7 @@ impl Planner {
         pass.wake_at.extend(snapshot.live.setbacks.iter().map(|setback| setback.retry_at));
         pass.watch_health.extend(build.watch_health.iter().cloned());
         let needs = Needs {
+            secrets: pass.secrets(),
             auto_scaling_groups: uses_nodes(&pass.snapshot),
             certificates: pass.claims.search.used,
             certificates_for: pass.claims.search.missing,

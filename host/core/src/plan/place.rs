@@ -154,7 +154,7 @@ fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit
     let problem = match (&claim.state, verdict) {
         (_, Some(Verdict::Evict(problem))) if !claim.is_out_of_view() => Some(problem.clone()),
         (State::Unreadable(problem), _) => Some(problem.clone()),
-        _ => fit.problems.remove(id),
+        _ => fit.problems.remove(id).or_else(|| claim.fault.clone()),
     };
     if let (Some(Verdict::Void(void)), None) = (verdict, &problem) {
         warnings.push(format!("{}, so it stays where it is", void.message));
@@ -212,6 +212,7 @@ fn follow(old: &Config, new: &Config) -> Config {
     });
     if old.default_backend.is_some() && new.default_backend.as_ref().is_some_and(can_follow) {
         config.default_backend = new.default_backend.clone();
+        config.default_protection = new.default_protection.clone();
     }
     config.follow_backend_settings(new);
     config

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use berth_core::build::usage;
-use berth_core::model::{Action, Backend, Config, Quota, Settings, list};
+use berth_core::model::{Action, Backend, Config, Destination, Jwt, Protection, Protocol, Quota, Settings, list};
 use berth_core::routing::Request;
 use fastrand::Rng;
 
 use crate::random::{self, Claims, NAMES};
-use crate::world::{HTTP, LB, World, claim};
+use crate::world::{HTTP, LB, World, backend, claim};
 
 fn seeds(default: u64) -> std::ops::Range<u64> {
     0..std::env::var("BERTH_SEEDS").map_or(default, |count| count.parse().unwrap())
@@ -142,6 +142,52 @@ fn at_full_quotas_edits_stay_safe_and_seldom_wait() {
     let stuck: usize = seeds(12).map(|seed| run_edits(seed, rounds, true)).sum();
     println!("{stuck} rounds waited for a quota");
     assert!(stuck * 10 <= seeds(12).count() * rounds, "{stuck} rounds waited for a quota");
+}
+
+/// On HTTPS, with a token asked for wherever the Service is `u`.
+fn protecting(claims: &Claims) -> Claims {
+    let jwt = Jwt { jwks_endpoint: "https://id.io".into(), issuer: "id".into(), additional_claims: [].into() };
+    let asked = |to: &Destination| (*to == backend("u")).then(|| Protection::Jwt(jwt.clone()));
+    let mut claims = claims.clone();
+    for config in claims.values_mut() {
+        config.ports.iter_mut().for_each(|port| port.protocol = Protocol::Https);
+        config.named_certificates = vec!["certificate".into()];
+        config.routes.iter_mut().for_each(|route| route.protection = asked(&route.backend));
+        config.default_protection = config.default_backend.as_ref().and_then(asked);
+    }
+    claims
+}
+
+#[test]
+fn no_step_opens_what_is_protected_or_lets_it_fall_through() {
+    for seed in seeds(12) {
+        let (mut rng, mut claims, mut world) = (Rng::with_seed(seed), Claims::new(), World::new());
+        let requests = random::requests();
+        for round in 0..8 {
+            let old = protecting(&claims);
+            (0..if round == 0 { 15 } else { rng.usize(1..5) }).for_each(|_| random::edit(&mut rng, &mut claims));
+            update(&mut world, &old, &protecting(&claims));
+            let wanted: Vec<_> =
+                requests.iter().map(|&(p, host, path)| random::specified(&claims, p, host, path)).collect();
+            let is_open =
+                |world: &World, &(p, host, path): &_| world.action(p, host, path).is_some_and(Action::is_open);
+            let mut were_open: Vec<bool> = requests.iter().map(|request| is_open(&world, request)).collect();
+            let mut check = |world: &World, change: &_| {
+                for ((request, wanted), was_open) in requests.iter().zip(&wanted).zip(&mut were_open) {
+                    let (now, open) = (world.get(request.0, request.1, request.2), is_open(world, request));
+                    let exposed = open && (now.ends_with("/u") || (wanted.ends_with("/u") && !*was_open));
+                    assert!(!exposed, "seed {seed}, round {round}: {request:?} is open to {now} after: {change}");
+                    *was_open = open;
+                }
+            };
+            for _ in 0..rng.usize(..4) {
+                world.pass(rng.usize(1..4), &mut check);
+            }
+            world.converge_checking(&mut check);
+            let answers: Vec<_> = requests.iter().map(|&(port, host, path)| world.get(port, host, path)).collect();
+            assert!(answers == wanted, "seed {seed}, round {round}: not as specified");
+        }
+    }
 }
 
 #[test]

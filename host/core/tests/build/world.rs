@@ -167,14 +167,17 @@ impl World {
 
     /// The Service that this request reaches in the inventory, as `namespace/name`, or the status that it gets.
     pub fn get(&self, port: u16, host: &str, path: &str) -> String {
-        let Some(listener) = self.listeners().find(|(own, _)| **own == port).map(|(_, listener)| listener) else {
-            return "refused".to_owned();
-        };
-        let rule = listener.rules.values().find(|rule| rule.matcher.as_ref().is_some_and(|it| it.matches(host, path)));
-        match rule.map_or(&listener.spec.default_action, |rule| &rule.action) {
+        let Some(action) = self.action(port, host, path) else { return "refused".to_owned() };
+        match action {
             Action::Respond(response) => response.status.to_string(),
             action => self.service_of(action.serving().unwrap()),
         }
+    }
+
+    pub fn action(&self, port: u16, host: &str, path: &str) -> Option<&Action> {
+        let (_, listener) = self.listeners().find(|(own, _)| **own == port)?;
+        let rule = listener.rules.values().find(|rule| rule.matcher.as_ref().is_some_and(|it| it.matches(host, path)));
+        Some(rule.map_or(&listener.spec.default_action, |rule| &rule.action))
     }
 
     fn service_of(&self, name: &TargetGroupName) -> String {

@@ -90,7 +90,6 @@ fn a_bad_value_is_refused_with_its_key_and_its_fault() {
         (PIN, "yes", "`true` or `false`"),
         (DRAIN, "-5s", "a duration"),
         (DRAIN, "31d", "up to 30 days"),
-        ("auth-type", "oidc", "not safe to serve without it"),
         ("zalando.org/aws-waf-web-acl-id", "acl", "not safe to serve without it"),
     ] {
         let message = read(annotated(&[(key, value)])).unwrap_err();

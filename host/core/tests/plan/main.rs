@@ -9,6 +9,7 @@ mod actions;
 mod annotations;
 mod answers;
 mod asking;
+mod authentication;
 mod backends;
 mod budgets;
 mod certificates;

@@ -1,5 +1,6 @@
 //! Every annotation that Berth acts on, described once. Parsing, fit and the reference page follow from here.
 
+pub mod authentication;
 pub mod backends;
 pub mod listeners;
 pub mod load_balancer;
@@ -19,6 +20,13 @@ pub struct Annotation {
     pub scope: Scope,
     pub merge: Merge,
     pub about: &'static str,
+}
+
+impl Annotation {
+    /// A bad value of it closes the routes concerned, and leaves the claim readable.
+    pub(crate) fn closes_routes(&self) -> bool {
+        authentication::ROWS.iter().any(|row| row.name == self.name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +59,7 @@ pub const SECTIONS: &[(&str, &[Annotation])] = &[
     ("Listeners", listeners::ROWS),
     ("Backends", backends::ROWS),
     ("Rules", rules::ROWS),
+    ("Authentication", authentication::ROWS),
     ("Sharing and moves", sharing::ROWS),
 ];
 
