@@ -300,3 +300,33 @@ async fn routes_to_pods_and_node_ports_are_made_edited_and_removed() {
     delete(&bed.api, "shop/a").await;
     bed.until_restored().await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn settings_of_the_load_balancer_are_set_and_undone() {
+    let bed = MotoBed::new().await;
+    bed.service("web", "NodePort", &[]).await;
+    let subnets = bed.cluster.private_subnets[..2].join(",");
+    let stated = [
+        ("load-balancer-attributes", "idle_timeout.timeout_seconds=5"),
+        ("listener-attributes.HTTP-80", "routing.http.response.server.enabled=false"),
+        ("tags", "team=red"),
+        ("subnets", &subnets),
+    ];
+    let shown = |picture: &Picture| {
+        let one = picture.load_balancers.first()?;
+        let idle = one.attributes.get("idle_timeout.timeout_seconds")?.clone();
+        Some((idle, one.tags.contains_key("team"), one.description.availability_zones().len()))
+    };
+    bed.berth.start(&["--policy-settings", DELETE_AT_ONCE]);
+    let annotate =
+        |all: Ingress, (key, value): (&str, &str)| all.annotation(&format!("alb.ingress.kubernetes.io/{key}"), value);
+    stated.into_iter().fold(ingress("shop/a"), annotate).apply(&bed.api).await;
+    bed.until_served("shop/a").await;
+    bed.until(Some(("5".to_owned(), true, 2)), shown).await;
+    bed.assert_restart_writes_nothing().await;
+
+    ingress("shop/a").apply(&bed.api).await;
+    bed.until(Some(("60".to_owned(), false, 3)), shown).await;
+    bed.assert_restart_writes_nothing().await;
+    assert_eq!(bed.moto.writes().iter().filter(|call| call.action == "ModifyListenerAttributes").count(), 2);
+}

@@ -25,10 +25,10 @@ fn due_type(site: &Site, live: &LoadBalancer) -> Option<AddressType> {
 /// Whether the load balancer has what this member states, as far as that does not wait for the member itself.
 pub fn is_built(site: &Site, draft: &Draft, config: &Config) -> bool {
     let Some(live) = draft.load_balancer() else { return false };
-    let type_is_due = due_type(site, live).is_some_and(|wanted| comes_first(live, wanted));
-    let subnets_are_due = due_subnets(site, live).is_some();
-    !(type_is_due && config.settings.contains_key(setting::IP_ADDRESS_TYPE)
-        || subnets_are_due && config.settings.contains_key(setting::SUBNETS))
+    let has_type = due_type(site, live).is_none_or(|wanted| !comes_first(live, wanted));
+    let is_silent = |name| !config.settings.contains_key(name);
+    (has_type || is_silent(setting::IP_ADDRESS_TYPE))
+        && (due_subnets(site, live).is_none() || is_silent(setting::SUBNETS))
 }
 
 /// IPv6 comes before the routes to IPv6 targets and goes after them. A public IPv4 address goes before new routes.

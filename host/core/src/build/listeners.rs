@@ -36,8 +36,10 @@ fn create(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
     let mut spec = wanted.spec.clone();
     // AWS may refuse someone else's target group, and that is no fault of the listener's.
     let is_doubtful = spec.default_action.existing_target_groups().next().is_some();
+    let is_withheld = wanted.default_from.as_ref().is_some_and(|claim| site.has_left_behind(claim));
     let comes_later = wanted.default_is_protected || wanted.rules.iter().any(|rule| rule.protected);
     if is_doubtful
+        || is_withheld
         || (comes_later && spec.default_action.upgrades_to().is_none())
         || spec.default_action.target_groups().any(|name| !draft.is_usable(name))
     {
@@ -82,6 +84,9 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     }
     // Its requests would fall through.
     if action.is_open() && !live.is_open() && table.lacks_a_protected_rule() {
+        return;
+    }
+    if wanted.default_from.as_ref().is_some_and(|claim| site.has_left_behind(claim)) {
         return;
     }
     let accepted = site.accepted().listeners.get(&port);

@@ -310,6 +310,9 @@ impl Settling<'_, '_, '_> {
 
     fn push(&mut self, change: Change, purpose: &str) -> bool {
         let rule = &self.table.wanted[self.index];
+        if self.site.has_left_behind(&rule.claim) {
+            return false;
+        }
         let accepted = self.site.accepted().rule(self.table.port, &rule.matcher);
         let known =
             accepted.is_some_and(|old| old.claim == rule.claim && (old.action == rule.action || old.route.is_none()));

@@ -151,6 +151,20 @@ impl<'a> Site<'a> {
         })
     }
 
+    /// Whether the load balancer has other security groups, another web ACL or another trust store than this member
+    /// states. That happens when neighbours change one together, and AWS rejects the edit of one of them.
+    pub fn has_left_behind(&self, claim: &ClaimId) -> bool {
+        let settings = &self.spec.settings;
+        let mut own = self.members.iter().filter(|it| it.claim == claim).filter_map(|it| Some(&it.config?.settings));
+        own.any(|own| {
+            let wanted = |port| self.wanted.listeners.get(&port)?.spec.tls.as_ref();
+            let mut ports = setting::mutual_tls_ports(own);
+            (own.contains_key(setting::SECURITY_GROUPS) && exposure::admits_more(&self.snapshot.network, own, settings))
+                || setting::web_acl(own).is_some_and(|own| Some(own) != exposure::web_acl(settings, self.configs()))
+                || ports.any(|(port, own)| wanted(port).is_some_and(|tls| tls.mutual.admits_more_than(&own)))
+        })
+    }
+
     /// The claims whose new configuration asks for something that their accepted one does not.
     pub fn blame(&self, asks: impl Fn(&ClaimId, &Config) -> bool) -> Blame {
         let newly = |member: &Member| {

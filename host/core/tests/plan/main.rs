@@ -23,6 +23,7 @@ mod network;
 mod protection;
 mod quotas;
 mod random;
+mod random_protection;
 mod retiring;
 mod sharing;
 mod takeover;

@@ -236,7 +236,7 @@ impl Run {
 }
 
 /// Makes the first `writes` in the controller's order. Placements are written side by side, so any of them may fail.
-fn store(snapshot: &mut Snapshot, plan: &mut Plan, mut writes: usize, rng: &mut Rng) {
+pub fn store(snapshot: &mut Snapshot, plan: &mut Plan, mut writes: usize, rng: &mut Rng) {
     let mut may_write = || writes.checked_sub(1).map(|left| writes = left).is_some();
     let ObjectChanges { hold, addresses, release } = std::mem::take(&mut plan.objects);
     if snapshot.records.ledger != plan.records.ledger && may_write() {
