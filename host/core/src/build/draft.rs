@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::site::Blame;
 use super::{Build, apply};
 use crate::model::{
-    Action, Change, ClaimId, Forward, Holdings, Inventory, Lane, Listener, LoadBalancer, Quota, Quotas, SecurityGroup,
-    SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
+    Action, Change, ClaimId, Forward, Holdings, Inventory, Lane, Listener, ListenerSpec, LoadBalancer, Quota, Quotas,
+    SecurityGroup, SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
 };
 
 /// What this pass's lanes take of the limits that they share. They run side by side, so none may count on room that
@@ -105,10 +105,18 @@ impl<'a> Draft<'a> {
     fn permits(&mut self, change: &Change) -> bool {
         let exist = |action: &Action| action.target_groups().all(|name| self.is_usable(name));
         match change {
+            Change::ModifyRule { port, priority, matcher, action } if self.closed => {
+                let live = self.listener(*port).and_then(|listener| listener.rules.get(priority));
+                live.is_some_and(|live| live.matcher.as_ref() == Some(matcher) && only_shuts(&live.action, action))
+            }
             Change::CreateRule { action, .. } | Change::ModifyRule { action, .. } => !self.closed && exist(action),
-            Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => {
+            Change::CreateListener { port, spec, .. } | Change::ModifyListener { port, spec } => {
                 let forwards = spec.default_action.is_of_use();
-                !(self.closed && forwards) && exist(&spec.default_action)
+                let live = self.listener(*port).map(|listener| &listener.spec);
+                let shuts = |live: &ListenerSpec| {
+                    live.tls == spec.tls && only_shuts(&live.default_action, &spec.default_action)
+                };
+                (!(self.closed && forwards) || live.is_some_and(shuts)) && exist(&spec.default_action)
             }
             Change::DeleteSecurityGroup { .. }
             | Change::Revoke { .. }
@@ -272,6 +280,11 @@ impl<'a> Draft<'a> {
     pub fn holds_nothing(&self) -> bool {
         self.load_balancer().is_none() && self.target_groups().count() + self.own_security_groups().count() == 0
     }
+}
+
+/// Whether an open action merely gets authentication, or gives way to an error. That waits for no other protection.
+fn only_shuts(live: &Action, next: &Action) -> bool {
+    live.is_open() && (!next.is_of_use() || (next.gate().is_some() && next.last() == live))
 }
 
 fn holdings<'a>(inventory: &'a Inventory, lane: &Lane) -> Option<&'a Holdings> {

@@ -205,6 +205,8 @@ fn follow(old: &Config, new: &Config) -> Config {
         Some(same) => {
             if can_follow(&same.backend) {
                 *route = same.clone();
+            } else if same.protection.is_some() {
+                route.protection.clone_from(&same.protection);
             }
             true
         }
@@ -212,6 +214,8 @@ fn follow(old: &Config, new: &Config) -> Config {
     });
     if old.default_backend.is_some() && new.default_backend.as_ref().is_some_and(can_follow) {
         config.default_backend = new.default_backend.clone();
+        config.default_protection = new.default_protection.clone();
+    } else if old.default_backend.is_some() && new.default_protection.is_some() {
         config.default_protection = new.default_protection.clone();
     }
     config.follow_backend_settings(new);

@@ -241,3 +241,18 @@ fn a_provider_without_a_type_gets_a_warning() {
     let world = World::new().serving([secure("a").alb("auth-idp-cognito", pool("login"))]);
     world.assert_says("a", "Warned", "no effect without auth-type");
 }
+
+#[test]
+fn a_login_does_not_wait_for_a_web_acl_that_comes_with_it() {
+    let web_acl = "arn:aws:wafv2:eu-central-1:123456789012:regional/webacl/one/1";
+    // Alone it is edited in place. Beside a neighbour it moves, and its old side is what serves.
+    for neighbours in [vec![], vec![secure("b")]] {
+        let mut world = World::new().serving([secure("a")]).serving(neighbours);
+        let address = world.address("a");
+        world.apply(secure("a").cognito().alb("wafv2-acl-arn", web_acl));
+        world.wait(30);
+        let mut rules = world.at(&address).unwrap().listeners[&443].rules.values();
+        let own = rules.find(|rule| rule.matcher.as_ref().is_some_and(|it| it.matches("a.test", "/"))).unwrap();
+        assert!(own.action.gate().is_some() && world.address("a") == address, "{own:?}");
+    }
+}
