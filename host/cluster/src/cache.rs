@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use berth_core::model::{
-    Cluster, EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node, ObjectName,
-    Placement, PolicyObject, Records, Service, Workloads,
+    ClassParameters, Cluster, EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node,
+    ObjectName, Placement, PolicyObject, Records, Service, Workloads,
 };
 use tokio::sync::watch;
 
@@ -32,6 +32,7 @@ pub struct View {
 pub(crate) struct Cache {
     pub ingresses: Table<Arc<Ingress>>,
     pub classes: Table<IngressClass>,
+    pub class_parameters: Table<ClassParameters>,
     pub services: Table<Arc<Service>>,
     pub namespaces: Table<Arc<Namespace>>,
     pub load_balancers: Table<Parsed<LoadBalancerRecord>>,
@@ -48,7 +49,16 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn view(&self) -> Result<View, NotSynced> {
+        let (class_parameters, class_parameters_unknown) = match self.class_parameters.by_name() {
+            Ok(all) => (all, None),
+            Err(_) if !self.needs_class_parameters() => (BTreeMap::new(), None),
+            // Only the classes that name some have to wait for them.
+            Err(NotSynced(why)) if self.class_parameters.has_failed() => (BTreeMap::new(), Some(why)),
+            Err(why) => return Err(why),
+        };
         let cluster = Cluster {
+            class_parameters,
+            class_parameters_unknown,
             ingresses: self.ingresses.by_object()?,
             classes: self.classes.by_name()?,
             services: self.services.by_object()?,
@@ -72,6 +82,10 @@ impl Cache {
         }
         unreadable.sort();
         Ok(view)
+    }
+
+    pub fn needs_class_parameters(&self) -> bool {
+        self.classes.values().is_ok_and(|mut all| all.any(|(_, class)| class.class_parameters().is_some()))
     }
 
     pub fn workloads(&mut self) -> Result<Arc<Workloads>, NotSynced> {

@@ -34,6 +34,7 @@ pub(crate) fn feeds(kubernetes: &Kubernetes, scope: Scope, store: &Arc<Store>) -
     feeds.cluster_wide(&kinds::INSTALLATIONS, |all| all.named(id));
     feeds.cluster_wide(&kinds::POLICIES, |all| all);
     feeds.namespaces();
+    feeds.add(&kinds::CLASS_PARAMETERS, "", Selection::all(kinds::CLASS_PARAMETERS.resource), IfForbidden::Report);
     if scope.services {
         feeds.namespaced(&kinds::SERVICES, |all| all);
     }
@@ -59,6 +60,8 @@ struct Feeds<'a> {
 enum IfForbidden {
     Wait,
     CarryOn,
+    /// For IngressClassParams, whose CRD is another project's. Any failure becomes part of the view.
+    Report,
 }
 
 impl Feeds<'_> {
@@ -136,6 +139,16 @@ impl<O: Wire, T: Trimmed> Filler<O, T> {
         self.if_forbidden == IfForbidden::CarryOn && error.code() == Some(403)
     }
 
+    fn report(&self, error: &Error) {
+        let why = if error.code() == Some(404) { "the cluster lacks its CRD".to_owned() } else { error.to_string() };
+        self.edit(|shard| {
+            if shard.synced().is_ok() {
+                tracing::warn!("{error}; what was known stays");
+            }
+            shard.fail(why)
+        });
+    }
+
     /// What was read before the right was lost stays.
     fn carry_on(&self, error: &Error) {
         self.edit(|shard| {
@@ -180,6 +193,9 @@ impl<O: Wire, T: Trimmed> Follower<O> for Filler<O, T> {
         if self.tolerates(error) {
             return self.carry_on(error);
         }
+        if self.if_forbidden == IfForbidden::Report {
+            return self.report(error);
+        }
         tracing::warn!("{error}; trying again");
         self.edit(|shard| {
             shard.fail(error.to_string());
@@ -193,6 +209,7 @@ impl<O: Wire, T: Trimmed> Feed for Filler<O, T> {
         async move {
             match self.selection.clone().list(&client, &mut *self).await {
                 Err(error) if self.tolerates(&error) => self.carry_on(&error),
+                Err(error) if self.if_forbidden == IfForbidden::Report => self.report(&error),
                 outcome => drop(outcome?),
             }
             Ok(())
@@ -201,6 +218,13 @@ impl<O: Wire, T: Trimmed> Feed for Filler<O, T> {
     }
 
     fn follow(self: Box<Self>, client: Client) -> BoxFuture<'static, ()> {
-        self.selection.clone().follow(client, *self).boxed()
+        async move {
+            // A cluster that has no use for them is never asked.
+            let mut changes = self.store.view_changes.subscribe();
+            let is_idle = |store: &Store| !store.lock().needs_class_parameters();
+            while self.if_forbidden == IfForbidden::Report && is_idle(&self.store) && changes.changed().await.is_ok() {}
+            self.selection.clone().follow(client, *self).await;
+        }
+        .boxed()
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_core::model::{
-    EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node, Placement, PolicyObject,
-    Service,
+    ClassParameters, EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node, Placement,
+    PolicyObject, Service,
 };
 use k8s_openapi::api::discovery::v1 as discovery;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -15,7 +15,9 @@ use crate::cache::Cache;
 use crate::names::API_VERSION;
 use crate::records::{self, InstallationRecord, Parsed, RecordObject};
 use crate::table::{Entry, Table, ordinal};
-use crate::trim::{self, ClassObject, IngressObject, MetadataObject, NodeObject, PodObject, ServiceObject};
+use crate::trim::{
+    self, ClassObject, IngressObject, MetadataObject, NodeObject, ParametersObject, PodObject, ServiceObject,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Wakes {
@@ -66,6 +68,13 @@ pub(crate) static CLASSES: Kind<ClassObject, IngressClass> = Kind {
     resource: resource("networking.k8s.io/v1", "IngressClass", "ingressclasses"),
     trim: |object, _| Some(trim::class(object)),
     table: |cache| &mut cache.classes,
+    wakes: Wakes::Planner,
+};
+
+pub(crate) static CLASS_PARAMETERS: Kind<ParametersObject, ClassParameters> = Kind {
+    resource: resource("elbv2.k8s.aws/v1beta1", ClassParameters::KIND, "ingressclassparams"),
+    trim: |object, _| Some(trim::class_parameters(object)),
+    table: |cache| &mut cache.class_parameters,
     wakes: Wakes::Planner,
 };
 

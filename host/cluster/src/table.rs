@@ -60,6 +60,8 @@ struct Overlay<T> {
 pub(crate) struct Shard<T> {
     /// Why there has been no complete list yet.
     unsynced: Option<String>,
+    /// A list has failed.
+    failed: bool,
     /// The version up to which `watched` is complete.
     seen: u64,
     watched: BTreeMap<ObjectName, Entry<T>>,
@@ -68,7 +70,7 @@ pub(crate) struct Shard<T> {
 
 impl<T: Clone + PartialEq> Shard<T> {
     pub fn new(unsynced: String) -> Self {
-        Self { unsynced: Some(unsynced), seen: 0, watched: BTreeMap::new(), written: BTreeMap::new() }
+        Self { unsynced: Some(unsynced), failed: false, seen: 0, watched: BTreeMap::new(), written: BTreeMap::new() }
     }
 
     pub fn synced(&self) -> Result<(), NotSynced> {
@@ -93,10 +95,10 @@ impl<T: Clone + PartialEq> Shard<T> {
         watched.map(|(name, entry)| (name, &entry.value)).chain(written)
     }
 
-    pub fn fail(&mut self, reason: String) {
-        if let Some(unsynced) = &mut self.unsynced {
-            *unsynced = reason;
-        }
+    /// Tells whether the reason for being unsynced is a new one.
+    pub fn fail(&mut self, reason: String) -> bool {
+        self.failed = true;
+        self.unsynced.as_mut().is_some_and(|unsynced| std::mem::replace(unsynced, reason) != *unsynced)
     }
 
     pub fn begin_list(&mut self) {
@@ -178,6 +180,10 @@ impl<T: Clone + PartialEq> Table<T> {
     pub fn values(&self) -> Result<impl Iterator<Item = (&ObjectName, &T)>, NotSynced> {
         self.shards.values().try_for_each(Shard::synced)?;
         Ok(self.shards.values().flat_map(Shard::values))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.shards.values().any(|shard| shard.failed)
     }
 
     pub fn by_object(&self) -> Result<BTreeMap<ObjectName, T>, NotSynced> {

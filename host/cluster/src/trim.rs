@@ -1,8 +1,8 @@
 //! Turns Kubernetes' own kinds into the trimmed structs of the model, for watches and manifests alike.
 
 use berth_core::model::{
-    Endpoint, EndpointSlice, GatedPod, Ingress, IngressBackend, IngressClass, IngressPath, IngressRule, InstanceId,
-    IpFamily, Namespace, Node, Pairs, READINESS_GATE, Service, ServicePort, ServiceRef, Time,
+    ClassParameters, Endpoint, EndpointSlice, GatedPod, Ingress, IngressBackend, IngressClass, IngressPath,
+    IngressRule, InstanceId, IpFamily, Namespace, Node, Pairs, READINESS_GATE, Service, ServicePort, ServiceRef, Time,
 };
 use k8s_openapi::api::{core::v1 as core, discovery::v1 as discovery, networking::v1 as networking};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -19,6 +19,7 @@ pub(crate) const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
 
 pub(crate) type IngressObject = Object<networking::IngressSpec, networking::IngressStatus>;
 pub(crate) type ClassObject = Object<networking::IngressClassSpec, IgnoredAny>;
+pub(crate) type ParametersObject = Object<serde_json::Value, IgnoredAny>;
 pub(crate) type ServiceObject = Object<core::ServiceSpec, IgnoredAny>;
 pub(crate) type MetadataObject = Object<IgnoredAny, IgnoredAny>;
 pub(crate) type NodeObject = Object<NodeSpec, Conditions>;
@@ -137,8 +138,21 @@ pub(crate) fn class(Object { metadata, spec, .. }: ClassObject) -> IngressClass 
     IngressClass {
         controller: spec.controller.unwrap_or_default(),
         is_default: metadata.annotations.is_some_and(|all| all.get(DEFAULT_CLASS).is_some_and(|value| value == "true")),
-        parameters: spec.parameters.map(|parameters| format!("{}/{}", parameters.kind, parameters.name)),
+        parameters: spec.parameters.map(parameters),
     }
+}
+
+fn parameters(reference: networking::IngressClassParametersReference) -> String {
+    let (group, kind, name) = (reference.api_group.unwrap_or_default(), reference.kind, reference.name);
+    let is_cluster_wide = reference.scope.is_none_or(|scope| scope == "Cluster");
+    match is_cluster_wide && group == ClassParameters::GROUP && kind == ClassParameters::KIND {
+        true => format!("{kind}/{name}"),
+        false => format!("{kind}.{group}/{name}"),
+    }
+}
+
+pub(crate) fn class_parameters(Object { spec, .. }: ParametersObject) -> ClassParameters {
+    ClassParameters { spec: spec.unwrap_or_default() }
 }
 
 pub(crate) fn service(Object { metadata, spec, .. }: ServiceObject) -> Service {

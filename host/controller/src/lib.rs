@@ -7,6 +7,7 @@ pub mod cli;
 mod commands;
 mod control;
 mod exit;
+mod files;
 mod policies;
 mod render;
 mod site;

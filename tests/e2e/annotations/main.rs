@@ -1,6 +1,8 @@
 //! Each annotation is set, changed and removed, through the `berth` binary and against the simulator's read-back shapes.
 
 mod authentication;
+mod backends;
+mod defaults;
 mod edits;
 mod load_balancer;
 mod network;

@@ -1,4 +1,4 @@
-//! Reads Ingresses, IngressClasses, Services and Namespaces from files, as people keep them.
+//! Reads Ingresses, IngressClasses with their parameters, Services and Namespaces from files, as people keep them.
 
 mod checks;
 mod documents;

@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_core::model::ObjectName;
+use berth_core::model::{ClassParameters, ObjectName};
 use serde_json::{Value, json};
 
 use super::checks::Faults;
 use super::documents::{self, Fault, Parser};
 use super::{MAX_PROBLEMS, Manifests, Problem, Problems};
 use crate::api::Resource;
-use crate::kinds::{CLASSES, INGRESSES, NAMESPACES, SERVICES};
+use crate::kinds::{CLASS_PARAMETERS, CLASSES, INGRESSES, NAMESPACES, SERVICES};
 use crate::trim::{self, IngressObject};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Known {
     Ingress,
     Class,
+    Parameters,
     Service,
     Namespace,
 }
@@ -26,6 +27,7 @@ impl Known {
         match self {
             Self::Ingress => INGRESSES.resource,
             Self::Class => CLASSES.resource,
+            Self::Parameters => CLASS_PARAMETERS.resource,
             Self::Service => SERVICES.resource,
             Self::Namespace => NAMESPACES.resource,
         }
@@ -38,10 +40,13 @@ impl Known {
         };
         // Knative and OpenShift have a Service or an Ingress of their own. A custom group always has a dot.
         let group = object["apiVersion"].as_str().and_then(|version| version.split_once('/')).map(|(group, _)| group);
+        let kind = object["kind"].as_str().unwrap_or_default();
+        if group.is_none_or(|group| near(group, ClassParameters::GROUP)) && near(kind, "ingressclassparams") {
+            return Some(Self::Parameters);
+        }
         if group.is_some_and(|group| group.contains('.') && !near(group, "networking.k8s.io")) {
             return None;
         }
-        let kind = object["kind"].as_str().unwrap_or_default();
         let all = [Self::Ingress, Self::Class, Self::Service, Self::Namespace];
         all.into_iter().find(|known| near(kind, &known.resource().kind.to_lowercase())).or_else(|| {
             // No other kind of Kubernetes' own networking group has these fields.
@@ -177,6 +182,9 @@ impl Reader {
                 keep(&mut cluster.ingresses, name, ingress(object, faults).map(trim::ingress).map(Arc::new))
             }
             Known::Class => keep(&mut cluster.classes, &name.name, faults.typed(object).map(trim::class)),
+            Known::Parameters => {
+                keep(&mut cluster.class_parameters, &name.name, faults.typed(object).map(trim::class_parameters))
+            }
             Known::Service => {
                 faults.service_ports(object);
                 keep(&mut cluster.services, name, faults.typed(object).map(trim::service).map(Arc::new))
@@ -236,10 +244,10 @@ fn check(known: Known, object: &mut Value, faults: &mut Faults) -> bool {
     for (parent, field) in [("metadata", "annotations"), ("metadata", "labels"), ("spec", "selector")] {
         faults.text_values(object, parent, field);
     }
-    if known != Known::Namespace && object["spec"].is_null() {
+    if !matches!(known, Known::Namespace | Known::Parameters) && object["spec"].is_null() {
         faults.add("spec", "is missing");
     }
-    !object["apiVersion"].as_str().is_some_and(|version| version.ends_with("/v1beta1"))
+    !object["apiVersion"].as_str().is_some_and(|version| version.ends_with("/v1beta1") && version != api_version)
 }
 
 fn ingress(object: &Value, faults: &mut Faults) -> Option<IngressObject> {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_aws::{AccountSettings, AwsSettings, Hints};
-use berth_core::model::{Allowance, ObjectName, Options, Quota, Scheme, TargetMode};
+use berth_core::model::{Allowance, AnnotationRules, ObjectName, Options, Quota, Scheme, TargetMode};
 use berth_sandbox::source::Source;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
@@ -38,6 +38,9 @@ pub struct Flags {
     /// Whether a host belongs to the namespace that served it first: on or off [default: on]
     #[arg(long, value_name = "SWITCH", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = CLAIMS)]
     pub host_ownership: Option<bool>,
+    /// Annotations to default or impose, for all Ingresses or by class. Read again when --config changes
+    #[arg(long, value_name = "JSON", value_parser = annotation_rules, help_heading = CLAIMS)]
+    pub annotations: Option<AnnotationRules>,
     /// Another controller's defaults. zalando: nodes mode, Ingresses without a class, internet-facing
     #[arg(long, value_name = "NAME", help_heading = CLAIMS)]
     pub preset: Option<Preset>,
@@ -173,6 +176,7 @@ impl Flags {
             namespaces: set(&self.namespace, base.namespaces),
             target_mode: self.target_mode.unwrap_or(base.target_mode),
             default_scheme: self.default_scheme.or(base.default_scheme),
+            annotations: self.annotations.clone().unwrap_or(base.annotations),
             node_port: self.node_port.unwrap_or(base.node_port),
             node_health_check_path: self.node_health_check_path.clone().unwrap_or(base.node_health_check_path),
             node_health_check_port: self.node_health_check_port.or(base.node_health_check_port),
@@ -257,6 +261,12 @@ fn object_name(text: &str) -> Result<ObjectName, String> {
 fn json_object(text: &str) -> Result<String, String> {
     let object = serde_json::from_str::<serde_json::Map<String, serde_json::Value>>(text);
     object.map(|_| text.to_owned()).map_err(|error| format!("it must be a JSON object: {error}"))
+}
+
+pub(super) fn annotation_rules(text: &str) -> Result<AnnotationRules, String> {
+    let written: serde_json::Value = serde_json::from_str(text).map_err(|error| format!("it must be JSON: {error}"))?;
+    let rules = serde_path_to_error::deserialize(written).map_err(|error| error.to_string())?;
+    berth_core::claims::check_rules(&rules).map(|()| rules)
 }
 
 fn interval(text: &str) -> Result<Duration, String> {

@@ -85,6 +85,10 @@ fn values(flags: &Command, name: &str, value: Value) -> Result<Vec<String>, Stri
     let text_of = |value: Value| match value {
         Value::String(text) => Ok(text),
         Value::Object(_) if name == "policy-settings" => Ok(value.to_string()),
+        // Checked here, since clap's message would repeat the whole map.
+        Value::Object(_) if name == "annotations" => {
+            super::flags::annotation_rules(&value.to_string()).map(|_| value.to_string())
+        }
         // YAML reads `1.10` as 1.1 and `no` as false, and what was written is lost by now.
         _ if takes_text => Err(format!("it is read as {value}, and must be text; put it in quotes")),
         _ => Ok(value.to_string()),

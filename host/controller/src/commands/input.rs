@@ -112,5 +112,6 @@ pub fn apply(snapshot: &mut Snapshot, manifests: Cluster) {
         cluster.services.insert(name, service);
     }
     cluster.classes.extend(manifests.classes);
+    cluster.class_parameters.extend(manifests.class_parameters);
     cluster.namespaces.extend(manifests.namespaces);
 }

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::cli::Flags;
-use crate::control::{self, Links, dns, probes, secrets};
+use crate::control::{self, Links, dns, probes, reload, secrets};
 use crate::policies::{self, Loader, Wish};
 use crate::site::Site;
 use crate::target_sync::{self, Wishes};
@@ -68,7 +68,13 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
     let (read, oidc_clients) = watch::channel(Default::default());
     loops.spawn(secrets::run(site.kubernetes.clone(), flags.secret_poll_interval, named, read));
 
-    let links = Links { seen, policy, wishes, targets, questions, answers, secrets, oidc_clients, ready };
+    let annotations = site.options.annotations.clone();
+    let (configured, config) = watch::channel(reload::Configured { annotations, trouble: None });
+    if let Some(path) = &flags.config {
+        loops.spawn(reload::run(path.clone(), flags.clone(), configured));
+    }
+
+    let links = Links { seen, policy, wishes, targets, questions, answers, secrets, oidc_clients, config, ready };
     loops.spawn(control::Controller::new(site, cluster, links, &flags).run());
 
     // A loop ends only by a panic. Going on without it would leave things half served.

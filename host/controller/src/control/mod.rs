@@ -3,6 +3,7 @@
 pub mod dns;
 mod lanes;
 pub mod probes;
+pub mod reload;
 pub mod secrets;
 mod setbacks;
 mod store;
@@ -44,6 +45,7 @@ pub struct Links {
     pub answers: watch::Receiver<BTreeMap<String, BTreeSet<String>>>,
     pub secrets: watch::Sender<BTreeSet<ObjectName>>,
     pub oidc_clients: watch::Receiver<OidcClients>,
+    pub config: watch::Receiver<reload::Configured>,
     pub ready: watch::Sender<bool>,
 }
 
@@ -92,6 +94,7 @@ impl Controller {
                 Ok(()) = self.links.targets.changed() => {}
                 Ok(()) = self.links.answers.changed() => {}
                 Ok(()) = self.links.oidc_clients.changed() => {}
+                Ok(()) = self.links.config.changed() => {}
                 () = self.lanes.one_finished() => {}
                 () = sleep(wake_at.map_or(LONGEST_REST, |time| time.since(crate::now()).min(LONGEST_REST))) => {}
             }
@@ -150,8 +153,11 @@ impl Controller {
         let targets = self.links.targets.borrow_and_update().clone();
         let dns = self.links.answers.borrow_and_update().clone();
         let oidc_clients = self.links.oidc_clients.borrow_and_update().clone();
+        let reload::Configured { annotations, trouble: config_trouble } = self.links.config.borrow_and_update().clone();
+        self.site.options.annotations = annotations;
         self.site.want(&view.records, &self.needs);
-        self.site.snapshot(view, Live { busy, setbacks, targets, dns, oidc_clients, assumes_secrets: false })
+        self.site
+            .snapshot(view, Live { busy, setbacks, targets, dns, oidc_clients, assumes_secrets: false, config_trouble })
     }
 
     fn tell_the_other_loops(&self, snapshot: &Snapshot) {
@@ -192,7 +198,7 @@ impl Controller {
     }
 
     fn rehearse(&mut self, snapshot: &Snapshot, policy: Result<&dyn Policy, &str>, plan: Plan) {
-        self.complain(plan.policy_failure);
+        self.complain(plan.policy_failure.into_iter().chain(snapshot.live.config_trouble.clone()));
         let Ok(policy) = policy else { return };
         let text = crate::render::text(&block_in_place(|| forecast::forecast(snapshot, policy)).report);
         if self.dry_run.as_ref() != Some(&text) {

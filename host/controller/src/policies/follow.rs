@@ -1,8 +1,6 @@
 //! Loads a policy, and loads it again whenever its source changes.
 
 use std::future::pending;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -12,9 +10,8 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use super::{InForce, Loader, Wish};
+use crate::files;
 
-/// Looking is one `stat`, and unlike a file watch it sees the link that the kubelet swaps in a mounted ConfigMap.
-const FILE_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY: ExponentialBuilder = ExponentialBuilder::new().with_jitter().without_max_times();
 
 /// Stops following when it is dropped.
@@ -54,7 +51,7 @@ async fn follow(loader: Loader, wish: Wish, publish: impl Fn(InForce)) {
     let mut delays = RETRY.build();
     loop {
         // Taken before the read, so that a change during the read is seen.
-        let before = if let Source::File(path) = &wish.source { stamp(path).await } else { None };
+        let before = if let Source::File(path) = &wish.source { files::stamp(path).await } else { None };
         let (manifest, retry) = match loader.fetch(&wish).await {
             Ok(fetched) => {
                 delays = RETRY.build();
@@ -68,32 +65,13 @@ async fn follow(loader: Loader, wish: Wish, publish: impl Fn(InForce)) {
         };
         let changed = async {
             match (&wish.source, &mut config_map, &manifest) {
-                (Source::File(path), ..) => file_changed(path, before).await,
+                (Source::File(path), ..) => files::changed(path, before).await,
                 (_, Some(changes), _) if changes.has_changed().is_ok() => drop(changes.changed().await),
                 (_, _, Some(manifest)) => tag_moved(&loader, &wish, manifest).await,
                 _ => pending().await,
             }
         };
         drop(tokio::time::timeout(retry.unwrap_or(Duration::MAX), changed).await);
-    }
-}
-
-type Stamp = Option<(u64, u64, i64, i64)>;
-
-async fn stamp(path: &Path) -> Stamp {
-    tokio::fs::metadata(path).await.ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-}
-
-/// Waits until the file has changed and then stayed the same, so that half a copy is not read.
-async fn file_changed(path: &Path, before: Stamp) {
-    let mut last = before;
-    loop {
-        sleep(FILE_INTERVAL).await;
-        let now = stamp(path).await;
-        if now != before && now == last {
-            return;
-        }
-        last = now;
     }
 }
 

@@ -1,9 +1,9 @@
 //! The generated part of `docs/annotations.md`.
 
 use super::table::{Annotation, Merge, SECTIONS, Scope};
-use super::unsupported;
+use super::unsupported::{IGNORED, NEEDED};
 
-/// Markdown: the table, and the keys that get a claim refused.
+/// Markdown: the table, and the keys that Berth does not act on.
 pub fn reference() -> String {
     let mut page = String::new();
     for (heading, rows) in SECTIONS {
@@ -12,11 +12,16 @@ pub fn reference() -> String {
         page.extend(rows.iter().map(line));
         page.push('\n');
     }
-    page += "An Ingress that asks for one of these is refused, because it is not safe to serve without it:\n\n";
-    for key in unsupported::needed_keys() {
-        page += &format!("- `{key}{}`\n", if key.ends_with('.') { "*" } else { "" });
-    }
-    page
+    let lists = [
+        ("An Ingress that asks for one of these is refused, because it is not safe to serve without it", NEEDED),
+        ("These are ignored, with a warning", IGNORED),
+    ];
+    let lists = lists.map(|(heading, rows)| {
+        let star = |key: &str| if key.ends_with(['.', '-']) { "*" } else { "" };
+        let items = rows.iter().map(|(key, _, why)| format!("- `{key}{}`: {why}.\n", star(key)));
+        format!("{heading}:\n\n{}", items.collect::<String>())
+    });
+    page + &lists.join("\n")
 }
 
 fn line(row: &Annotation) -> String {

@@ -4,52 +4,66 @@ use super::syntax::boolean;
 
 pub(super) const PREFIXES: [&str; 3] = ["alb.ingress.kubernetes.io/", "zalando.org/aws-", "berth.dev/"];
 
-/// Serving without one of these would drop a protection or send requests the wrong way. Each has the values that
-/// ask for nothing. A name that ends in a dot starts a family.
-const NEEDED: &[(&str, &[&str])] = &[
-    ("alb.ingress.kubernetes.io/waf-acl-id", &["none"]),
-    ("alb.ingress.kubernetes.io/web-acl-id", &["none"]),
-    ("zalando.org/aws-load-balancer-type", &["alb"]),
+/// A key, the value that asks for nothing, and the reason. A key that ends in a dot or a dash starts a family.
+type Row = (&'static str, &'static str, &'static str);
+
+const CLASSIC: &str = "Berth attaches no WAF Classic web ACL; use wafv2-acl-arn";
+const NO_FRONT_END: &str = "Berth puts no Network Load Balancer in front";
+const NO_ISSUING: &str = "Berth creates no certificate, and uses those that ACM has";
+
+/// Serving without one of these would drop a protection or send requests the wrong way.
+pub(super) const NEEDED: &[Row] = &[
+    ("alb.ingress.kubernetes.io/customer-owned-ipv4-pool", "", "Berth builds nothing on Outposts"),
+    (
+        "alb.ingress.kubernetes.io/shield-advanced-protection",
+        "false",
+        "Berth does not manage Shield; protect the load balancer by other means, and remove the annotation",
+    ),
+    ("alb.ingress.kubernetes.io/waf-acl-id", "none", CLASSIC),
+    ("alb.ingress.kubernetes.io/web-acl-id", "none", CLASSIC),
+    ("zalando.org/aws-load-balancer-type", "alb", "Berth builds only Application Load Balancers"),
 ];
 
 /// Routes work without these.
-const IGNORED: &[&str] = &[
-    "alb.ingress.kubernetes.io/acm-pca-arn",
-    "alb.ingress.kubernetes.io/create-acm-cert",
-    "alb.ingress.kubernetes.io/customer-owned-ipv4-pool",
-    "alb.ingress.kubernetes.io/dry-run-plan",
-    "alb.ingress.kubernetes.io/enable-frontend-nlb",
-    "alb.ingress.kubernetes.io/frontend-nlb-",
-    "alb.ingress.kubernetes.io/ipam-ipv4-pool-id",
-    "alb.ingress.kubernetes.io/minimum-load-balancer-capacity",
-    "alb.ingress.kubernetes.io/multi-cluster-target-group",
-    "alb.ingress.kubernetes.io/shield-advanced-protection",
-    "alb.ingress.kubernetes.io/target-control-port.",
+pub(super) const IGNORED: &[Row] = &[
+    ("alb.ingress.kubernetes.io/acm-pca-arn", "", NO_ISSUING),
+    ("alb.ingress.kubernetes.io/create-acm-cert", "false", NO_ISSUING),
+    ("alb.ingress.kubernetes.io/dry-run-plan", "", "Berth builds what it claims; `berth plan` looks ahead"),
+    ("alb.ingress.kubernetes.io/enable-frontend-nlb", "false", NO_FRONT_END),
+    ("alb.ingress.kubernetes.io/frontend-nlb-", "", NO_FRONT_END),
+    ("alb.ingress.kubernetes.io/ipam-ipv4-pool-id", "", "the addresses come from AWS's own pool"),
+    ("alb.ingress.kubernetes.io/minimum-load-balancer-capacity", "CapacityUnits=0", "Berth reserves no capacity"),
+    (
+        "alb.ingress.kubernetes.io/multi-cluster-target-group",
+        "false",
+        "Berth deregisters the targets of others from its groups; forward to a group of your own instead",
+    ),
+    ("alb.ingress.kubernetes.io/target-control-port.", "", "Berth does not set up target optimizer"),
 ];
 
 pub(super) enum Support {
-    Needed,
-    Ignored,
+    Needed(&'static str),
+    Ignored(&'static str),
     /// Its value asks for what Berth does anyway.
     Moot,
     Unknown,
 }
 
+pub(super) fn is_ours(key: &str) -> bool {
+    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+}
+
 pub(super) fn support(key: &str, value: &str) -> Support {
-    let is = |name: &str| key == name || (name.ends_with(['.', '-']) && key.starts_with(name));
+    let is_it = |(name, ..): &&Row| key == *name || (name.ends_with(['.', '-']) && key.starts_with(name));
     let value = if boolean(value) == Some(false) { "false" } else { value };
-    match NEEDED.iter().find(|(name, _)| is(name)) {
-        Some((_, moot)) if value.is_empty() || moot.contains(&value) => Support::Moot,
-        Some(_) => Support::Needed,
-        None if IGNORED.iter().any(|name| is(name)) => Support::Ignored,
-        None => Support::Unknown,
+    match (NEEDED.iter().find(is_it), IGNORED.iter().find(is_it)) {
+        (Some((_, moot, _)), _) | (_, Some((_, moot, _))) if value.is_empty() || value == *moot => Support::Moot,
+        (Some((.., why)), _) => Support::Needed(why),
+        (_, Some((.., why))) => Support::Ignored(why),
+        (None, None) => Support::Unknown,
     }
 }
 
-pub(super) fn needed_keys() -> impl Iterator<Item = &'static str> {
-    NEEDED.iter().map(|(key, _)| *key)
-}
-
 pub(super) fn keys() -> impl Iterator<Item = &'static str> {
-    needed_keys().chain(IGNORED.iter().copied())
+    NEEDED.iter().chain(IGNORED).map(|(key, ..)| *key)
 }

@@ -1,6 +1,6 @@
 //! The canonical values that annotations give, by their name in the table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use serde::de::DeserializeOwned;
@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::protection;
 use super::syntax::{self, Syntax};
 use super::table::{self, Annotation, Merge, Scope};
-use crate::model::{Pairs, Settings, setting};
+use crate::model::{Pairs, Settings, digest, setting};
 use crate::text::quote;
 
 #[derive(Clone, Debug, Default)]
@@ -28,6 +28,10 @@ impl Values {
 
     pub fn is(&self, name: &str, value: &str) -> bool {
         self.values.get(name).is_some_and(|own| own == value)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.values.contains_key(name)
     }
 
     /// Whether this row has a value, or any entry.
@@ -83,6 +87,30 @@ impl Values {
         self
     }
 
+    /// These values, and those of `lower` where these say nothing.
+    pub fn over(mut self, lower: &Self) -> Self {
+        let stated: BTreeSet<String> = self.values.keys().map(|name| unit(name).to_owned()).collect();
+        let shown = lower.values.iter().filter(|(name, _)| !stated.contains(unit(name)));
+        self.values.extend(shown.map(|(name, value)| (name.clone(), value.clone())));
+        self
+    }
+
+    /// Takes this one value from `other`, unless it has one.
+    pub fn keep(&mut self, other: &Self, name: &str) {
+        if let Some(value) = other.values.get(name) {
+            self.values.entry(name.to_owned()).or_insert_with(|| value.clone());
+        }
+    }
+
+    /// The names of its values that `other` lacks or has otherwise.
+    pub fn unlike<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
+        self.values.iter().filter(|(name, value)| other.values.get(*name) != Some(value)).map(|(name, _)| name.as_str())
+    }
+
+    pub fn digest(&self) -> String {
+        digest(&[&serde_json::to_string(&self.values).unwrap_or_default()], 16)
+    }
+
     pub(super) fn take(&mut self, row: &Annotation, annotations: &Pairs) -> Result<(), String> {
         for (key, syntax) in row.keys {
             if !key.ends_with('.') {
@@ -115,5 +143,14 @@ impl Values {
             }
         }
         Ok(())
+    }
+}
+
+/// Values of one unit come from one level. A mixture of two levels' could admit more than either.
+fn unit(name: &str) -> &str {
+    match table::row(name) {
+        Some(row) if setting::SOURCES.contains(&row.name) => setting::INBOUND_CIDRS,
+        Some(row) if row.name == setting::MUTUAL_TLS || row.closes_routes() => row.name,
+        _ => name,
     }
 }

@@ -97,8 +97,7 @@ impl Identity {
         if *protocol_version != ProtocolVersion::Http1 && listener == Protocol::Http {
             return Err(format!("Service {backend} speaks {protocol_version}, which an HTTP listener cannot carry"));
         }
-        let is_dual_stack = settings.get(setting::IP_ADDRESS_TYPE).is_some_and(|kind| kind.starts_with("dualstack"));
-        if *ip_family == IpFamily::V6 && !is_dual_stack {
+        if *ip_family == IpFamily::V6 && !setting::is_dual_stack(settings) {
             return Err(format!("Service {backend} is IPv6 only, which needs {} dualstack", setting::IP_ADDRESS_TYPE));
         }
         Ok(self)

@@ -28,6 +28,8 @@ pub struct Draft<'a> {
     pub closed: bool,
     /// The target groups that no action may begin to name yet.
     pub unready: BTreeSet<TargetGroupName>,
+    /// The target groups that are to become sticky, once the actions that name them are.
+    pub sticky: BTreeSet<TargetGroupName>,
     pub blocked: Option<String>,
     pub troubles: Vec<String>,
     pub watch_health: BTreeSet<TargetGroupName>,
@@ -52,6 +54,7 @@ impl<'a> Draft<'a> {
             unwatched: None,
             closed: false,
             unready: BTreeSet::new(),
+            sticky: BTreeSet::new(),
             blocked: None,
             troubles: Vec::new(),
             watch_health: BTreeSet::new(),

@@ -1,7 +1,8 @@
 //! When requests may be handed from one target group to another.
 
 use super::draft::Draft;
-use crate::model::{Action, ClaimId, Forward, Health, TargetGroupName};
+use super::probes;
+use crate::model::{Action, ClaimId, Forward, Gate, Health, TargetGroupName};
 
 /// What a target group must show before it takes requests from one that has healthy targets.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,8 +37,8 @@ pub fn is_ready(draft: &mut Draft, new: &TargetGroupName, from: &[&Action], proo
 
 /// Each target group that is to get its first requests must be ready, unless the action has no room to stage it.
 pub fn may_switch(draft: &mut Draft, live: &Action, wanted: &Action, proof: Proof) -> bool {
-    let Some(staged) = staged(live, wanted) else { return true };
-    let checked = cold(live, wanted).filter(|new| staged.target_groups().any(|name| name == *new));
+    let Some((staged, _)) = widened(live, wanted) else { return true };
+    let checked = cold(live, wanted).filter(|new| staged.own.contains_key(*new));
     checked.filter(|new| !is_ready(draft, new, &[live], proof)).count() == 0
 }
 
@@ -47,7 +48,13 @@ fn cold<'a>(live: &'a Action, wanted: &'a Action) -> impl Iterator<Item = &'a Ta
 
 /// Serves as `live` does and names the wanted target groups too, since AWS checks only those that an action names.
 /// Where only the weights differ, that is `live` itself.
-pub fn staged(live: &Action, wanted: &Action) -> Option<Action> {
+pub fn staged(draft: &Draft, live: &Action, wanted: &Action) -> Option<Action> {
+    let (mut staged, gate) = widened(live, wanted)?;
+    probes::adapt(draft, live.forwarding()?, &mut staged);
+    Some(gate.cloned().into_iter().fold(staged.into(), Action::behind))
+}
+
+fn widened<'a>(live: &'a Action, wanted: &'a Action) -> Option<(Forward, Option<&'a Gate>)> {
     let (old, new) = live.forwarding().zip(wanted.forwarding())?;
     // Neither backend may be reached with less than it asks for, and an action has one gate.
     let gate = match (live.gate(), wanted.gate()) {
@@ -68,7 +75,7 @@ pub fn staged(live: &Action, wanted: &Action) -> Option<Action> {
             staged.existing.entry(arn.clone()).or_insert(0);
         }
     }
-    Some(gate.cloned().into_iter().fold(staged.into(), Action::behind))
+    Some((staged, gate))
 }
 
 /// Tells a claim that it waits for the targets of `wanted`, if AWS is checking them.

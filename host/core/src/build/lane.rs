@@ -6,10 +6,11 @@ use super::access::{self, Access};
 use super::draft::Draft;
 use super::site::Site;
 use super::table::Table;
-use super::{addressing, attributes, closing, listeners, mutual_tls, rules, tagging, target_groups, waf};
+use super::{addressing, attributes, closing, listeners, mutual_tls, probes, rules, tagging, target_groups, waf};
 use crate::model::{Change, LoadBalancerState, Pairs, Quota, Tagged, setting, tags};
 
 pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
+    probes::tidy(draft, site);
     if site.is_deleting() {
         return delete(draft, site, tables);
     }
@@ -44,6 +45,8 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
         rules::settle(draft, site, table);
         listeners::set_default_action(draft, site, table);
     }
+    probes::add(draft, site);
+    probes::tidy(draft, site);
     for table in tables.values_mut().filter(|table| table.listener.is_some()) {
         rules::delete_stale(draft, site, table);
         listeners::remove_certificates(draft, site, table.port);

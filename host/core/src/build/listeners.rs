@@ -97,7 +97,7 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     let rule_to_come = table.slots.contains(&None) && (owner.is_some() || draft.is_under_way());
     let may_return = owner.is_some_and(|claim| draft.failing.contains(claim));
     let relied_on = live.is_of_use() && (rule_to_come || may_return);
-    let next = if healthy && !relied_on { Some(action.clone()) } else { health::staged(&live, action) };
+    let next = if healthy && !relied_on { Some(action.clone()) } else { health::staged(draft, &live, action) };
 
     if let Some(next) = next.filter(|next| *next != live) {
         let closes = next.gate().is_some() && live.gate().is_none();

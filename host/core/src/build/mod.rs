@@ -18,6 +18,7 @@ mod listeners;
 mod mutual_tls;
 mod names;
 mod priorities;
+mod probes;
 mod rules;
 mod shared;
 mod site;

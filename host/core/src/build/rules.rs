@@ -120,7 +120,7 @@ impl Settling<'_, '_, '_> {
         let follows_default = rule.route.is_none() && self.table.has_default_action();
         let proof = Proof::of(self.site.keeps_rule(self.table.port, rule));
         let healthy = follows_default || health::may_switch(self.draft, &live, &rule.action, proof);
-        let action = match health::staged(&live, &rule.action) {
+        let action = match health::staged(self.draft, &live, &rule.action) {
             Some(staged) if !(healthy && unhindered) => staged,
             _ if self.table.is_shielded(self.index) => rule.action.clone(),
             _ => return,
@@ -144,7 +144,7 @@ impl Settling<'_, '_, '_> {
             return self.stage_on_stale();
         }
         let last = table.live.iter().rfind(|(_, live)| live.matcher.overlaps(&rule.matcher));
-        let action = table.open_default().and_then(|default| health::staged(default, &rule.action));
+        let action = table.open_default().and_then(|default| health::staged(self.draft, default, &rule.action));
         match self.pick(last.map_or(0, |(priority, _)| *priority), END) {
             Some(priority) => self.create(priority, action.unwrap_or_else(|| rule.action.clone())),
             None => self.spread(),
@@ -164,8 +164,8 @@ impl Settling<'_, '_, '_> {
             let mut idle = live.action.target_groups().filter(|name| live.action.receiving().all(|it| it != *name));
             let free = !idle.any(|name| self.site.wanted.target_groups.contains_key(name));
             let is_route = !live.matcher.paths.is_empty() || !live.matcher.conditions.is_empty();
-            let action =
-                health::staged(&live.action, &rule.action).filter(|it| free && is_route && *it != live.action)?;
+            let action = health::staged(self.draft, &live.action, &rule.action)
+                .filter(|it| free && is_route && *it != live.action)?;
             Some(Change::ModifyRule { port: table.port, priority, matcher: live.matcher.clone(), action })
         });
         if let Some(change) = change {

@@ -6,7 +6,7 @@ use super::draft::Draft;
 use super::health::{self, Proof};
 use super::priorities::END;
 use super::site::Site;
-use super::{WantedListener, WantedRule};
+use super::{WantedListener, WantedRule, probes};
 use crate::model::{Action, Matcher, TargetGroupName};
 
 /// One of our rules in AWS.
@@ -93,7 +93,7 @@ impl<'a> Table<'a> {
         self.default_action = listener.map(|listener| listener.spec.default_action.clone());
         self.taken = rules().map(|(priority, _)| *priority).collect();
         (self.live, self.stale, self.slots) = (BTreeMap::new(), Vec::new(), vec![None; self.wanted.len()]);
-        for (&priority, rule) in rules().filter(|(_, rule)| rule.ours) {
+        for (&priority, rule) in rules().filter(|(_, rule)| rule.ours && !probes::is_probe(rule)) {
             let matcher = rule.matcher.clone().unwrap_or_default();
             match self.indexes.get(&matcher) {
                 Some(&index) if self.slots[index].is_none() => self.slots[index] = Some(priority),

@@ -3,7 +3,9 @@
 use super::draft::Draft;
 use super::site::{Blame, Site};
 use super::{Layout, WantedTargetGroup, tagging, tuning};
-use crate::model::{Arn, AutoScalingGroup, Backend, Change, ClaimId, Pairs, TargetGroupName, tags};
+use crate::model::{
+    AddressType, Arn, AutoScalingGroup, Backend, Change, ClaimId, IpFamily, Pairs, TargetGroupName, tags,
+};
 
 /// AWS's limit for one Auto Scaling group.
 const MAX_ATTACHMENTS: usize = 50;
@@ -25,7 +27,9 @@ pub fn prepare(draft: &mut Draft, site: &Site) {
             draft.push_for(blame.clone(), create, format!("requests go to {backend}"));
         }
         tuning::apply(draft, &blame, name, wanted);
-        if !tuning::is_done(draft, name, wanted) && !draft.is_in_use(name) {
+        let lacks_ipv6 = draft.load_balancer().is_some_and(|live| live.address_type == AddressType::Ipv4);
+        let is_fit = tuning::is_done(draft, name, wanted) && !(lacks_ipv6 && spec.ip_family == IpFamily::V6);
+        if !is_fit && !draft.is_in_use(name) {
             draft.unready.insert(name.clone());
         }
         if *backend == Backend::Nodes {

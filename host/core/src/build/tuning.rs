@@ -6,7 +6,7 @@ use super::WantedTargetGroup;
 use super::draft::Draft;
 use super::site::Blame;
 use crate::model::target_attribute::{self, TargetAttribute};
-use crate::model::{Change, HealthCheck, Pairs, Tagged, TargetGroup, TargetGroupName, tags};
+use crate::model::{Action, Change, Forward, HealthCheck, Pairs, Tagged, TargetGroup, TargetGroupName, tags};
 
 /// The tags that say which settings a group has. One that does not apply is empty here, and absent in AWS.
 fn marks(wanted: &WantedTargetGroup, live: Option<&TargetGroup>) -> [(&'static str, String); 2] {
@@ -41,6 +41,11 @@ pub fn apply(draft: &mut Draft, blame: &Blame, name: &TargetGroupName, wanted: &
         draft.push_for(blame.clone(), set, "its health check differs");
     }
     if let Some(attributes) = attributes {
+        let is_loose = |it: &Forward| it.own.contains_key(name) && it.count() > 1 && it.stickiness_seconds.is_none();
+        if draft.actions().filter_map(Action::forwarding).any(is_loose) && target_attribute::is_sticky(&attributes) {
+            draft.sticky.insert(name.clone());
+            return;
+        }
         let set = Change::SetTargetGroupAttributes { name: name.clone(), attributes };
         if !draft.push_for(blame.clone(), set, "its attributes differ") {
             return;

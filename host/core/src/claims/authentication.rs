@@ -45,7 +45,8 @@ impl Reader<'_> {
             return Seals::new();
         }
         let annotations = &self.object.annotations;
-        let values = annotations::read(annotations).unwrap_or_else(|_| annotations::read_authentication(annotations));
+        let own = annotations::read(annotations).unwrap_or_else(|_| annotations::read_authentication(annotations));
+        let values = self.layers.around(&own);
         let seal = |to: &Destination| {
             let asked = self.protection(&values, to).unwrap_or_else(|reason| Some(Protection::Closed { reason }));
             Some((to.clone(), asked?))
@@ -87,9 +88,9 @@ impl Reader<'_> {
     /// Absent where there is no such Service.
     fn of_service(&self, values: &Values, name: &str) -> Option<Result<Option<Protection>, String>> {
         let service = self.snapshot.cluster.services.get(&ObjectName::new(&self.name.namespace, name))?;
-        let own = self
-            .backend_values(values, name)
-            .unwrap_or_else(|_| annotations::read_authentication(&service.annotations));
+        let own = self.backend_values(values, name).unwrap_or_else(|_| {
+            self.layers.around_service(values, annotations::read_authentication(&service.annotations).of_backends())
+        });
         let asked = values.of_authentication().replaced_by(own.of_authentication()).protection();
         let is_its_fault = |cause: &String| values.protection().as_ref().err() != Some(cause);
         Some(asked.map_err(|cause| if is_its_fault(&cause) { format!("for Service {name}: {cause}") } else { cause }))

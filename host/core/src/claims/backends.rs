@@ -7,8 +7,8 @@ use crate::annotations::table::backends::*;
 use crate::annotations::{self, Values, table};
 use crate::model::target_attribute::{self as attribute, is_sticky, value};
 use crate::model::{
-    BackendSettings, Config, HealthCheckSettings, IngressBackend, ObjectName, Pairs, Protocol, ProtocolVersion,
-    TargetMode, TargetType, list,
+    BackendSettings, Config, Destination, HealthCheckSettings, IngressBackend, ObjectName, Pairs, Protocol,
+    ProtocolVersion, TargetMode, TargetType, list,
 };
 
 impl Reader<'_> {
@@ -18,9 +18,10 @@ impl Reader<'_> {
         let name = ObjectName::new(&self.name.namespace, service);
         let Some(service) = self.snapshot.cluster.services.get(&name) else { return Ok(values.of_backends()) };
         let about = |message: String| format!("Service {name}: {message}");
-        let mut own = annotations::read_backend(&service.annotations).map_err(about)?;
-        own.warnings = std::mem::take(&mut own.warnings).into_iter().map(about).collect();
-        Ok(values.of_backends().replaced_by(own))
+        let own = annotations::read_backend(&service.annotations).map_err(about)?;
+        let mut values = self.layers.around_service(values, own);
+        values.warnings = std::mem::take(&mut values.warnings).into_iter().map(about).collect();
+        Ok(values)
     }
 
     /// For a configuration that has its ports and routes.
@@ -45,7 +46,7 @@ impl Reader<'_> {
                 config.service_settings.insert(service, settings);
             }
         }
-        Ok(())
+        check_splits(config)
     }
 
     /// In `nodes` mode the one backend is the proxy, which all claims share and the flags describe.
@@ -135,6 +136,24 @@ impl Reader<'_> {
             warnings.push(format!("{NODE_LABELS} has no effect on Service {name}, whose targets are pods"));
         }
         Ok(())
+    }
+}
+
+/// AWS keeps a client on one target only if it also keeps it on one target group.
+fn check_splits(config: &Config) -> Result<(), String> {
+    let splits = config.destinations().filter_map(|to| match to {
+        Destination::Split { split } if split.stickiness_seconds.is_none() => Some(split),
+        _ => None,
+    });
+    let weighted = splits.filter(|split| split.services.len() + split.target_groups.len() > 1);
+    let mut services = weighted.flat_map(|split| &split.services).map(|share| &share.to.service);
+    match services.find(|service| is_sticky(&config.settings_of(service).attributes)) {
+        Some(service) => Err(format!(
+            "Service {service} has {}=true, so an action that weighs it against others needs \
+             targetGroupStickinessConfig",
+            attribute::STICKY
+        )),
+        None => Ok(()),
     }
 }
 

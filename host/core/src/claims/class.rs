@@ -34,14 +34,25 @@ pub(super) fn unwatched(namespace: &str) -> String {
     format!("its namespace is not watched; --namespace {namespace} would claim it")
 }
 
-/// The IngressClass that applies to a claimed Ingress, where there is one.
-pub(super) fn object<'a>(snapshot: &'a Snapshot, ingress: &Ingress) -> Option<&'a IngressClass> {
-    of(ingress).map_or_else(|| default_class(snapshot), |class| snapshot.cluster.classes.get(class))
+/// The class that it names, in either way, or else the default one.
+pub(super) fn in_force<'a>(snapshot: &'a Snapshot, ingress: &'a Ingress) -> Option<&'a str> {
+    of(ingress).or_else(|| default_class(snapshot))
 }
 
-fn default_class(snapshot: &Snapshot) -> Option<&IngressClass> {
+/// The IngressClass that applies to a claimed Ingress, where there is one.
+pub(super) fn object<'a>(snapshot: &'a Snapshot, ingress: &Ingress) -> Option<&'a IngressClass> {
+    snapshot.cluster.classes.get(in_force(snapshot, ingress)?)
+}
+
+/// A sentence for each class in `--annotations` that is not ours, since a misspelt one imposes nothing.
+pub(crate) fn strays(snapshot: &Snapshot) -> impl Iterator<Item = String> {
+    let named = snapshot.options.annotations.classes.keys().filter(|class| !is_ours(snapshot, class));
+    named.map(|class| format!("--annotations names the class {}, which is not Berth's", quote(class)))
+}
+
+fn default_class(snapshot: &Snapshot) -> Option<&str> {
     let mut classes = snapshot.cluster.classes.iter();
-    classes.find(|(name, class)| class.is_default && is_ours(snapshot, name)).map(|(_, class)| class)
+    classes.find(|(name, class)| class.is_default && is_ours(snapshot, name)).map(|(name, _)| name.as_str())
 }
 
 fn is_ours(snapshot: &Snapshot, class: &str) -> bool {

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::certificates::{Catalogue, Search};
 use super::existing::{Lookups, Resolver};
+use super::layers::Layers;
 use super::routes::Routes;
-use super::{Problem, class, settings};
+use super::{Problem, settings};
 use crate::annotations::{self, Values, table};
 use crate::model::{
     Arn, Config, DiscoveredCertificate, Ingress, ObjectName, Pairs, PlacementSpec, Port, Protocol, Scheme, Snapshot,
-    TargetMode,
+    TargetMode, setting,
 };
 use crate::text::{quote, some};
 
@@ -24,6 +25,7 @@ pub(super) struct Reader<'a> {
     pub name: &'a ObjectName,
     pub object: &'a Ingress,
     pub record: Option<&'a PlacementSpec>,
+    pub layers: &'a Layers,
     pub catalogue: &'a Catalogue<'a>,
 }
 
@@ -35,6 +37,7 @@ impl Reader<'_> {
         warnings: &mut Vec<String>,
         fault: &mut Option<Problem>,
     ) -> Result<Config, Problem> {
+        self.layers.admit(self.snapshot, &self.name.namespace, self.object, self.record)?;
         let mut config = self.stated(warnings, fault).map_err(|message| Problem::new("Invalid", message))?;
         let earlier = self.record.and_then(PlacementSpec::latest).map(|config| &**config);
         Resolver { snapshot: self.snapshot, namespace: &self.name.namespace, earlier }.resolve(&mut config, lookups)?;
@@ -48,15 +51,8 @@ impl Reader<'_> {
 
     fn stated(&self, warnings: &mut Vec<String>, fault: &mut Option<Problem>) -> Result<Config, String> {
         self.check_size()?;
-        if let Some(parameters) = class::object(self.snapshot, self.object).and_then(|class| class.parameters.as_ref())
-        {
-            return Err(format!(
-                "its IngressClass has the parameters {}, which Berth does not read and which may restrict access; \
-                 use a class without parameters",
-                quote(parameters)
-            ));
-        }
-        let mut values = annotations::read(&self.object.annotations)?;
+        let own = annotations::read(&self.object.annotations)?;
+        let mut values = self.layers.around(&own);
         warnings.append(&mut values.warnings);
         let mode = self.snapshot.options.target_mode;
         let mut config = Config {
@@ -75,10 +71,12 @@ impl Reader<'_> {
             ..Config::default()
         };
         config.ports = self.ports(&values, &config);
-        Routes { object: self.object, values: &values, warnings }.read(&mut config)?;
+        Routes { object: self.object, values: &values, own: &own, warnings }.read(&mut config)?;
+        self.layers.mark(self.object, &own, &mut config);
         settings::check(&self.snapshot.network, &mut config, warnings)?;
         *fault = self.protect(&values, &mut config)?;
-        let idle = values.idle_provider().filter(|_| config.protections().all(|(_, it)| it.is_none()));
+        let idle = values.idle_provider().filter(|name| own.has_row(name));
+        let idle = idle.filter(|_| config.protections().all(|(_, it)| it.is_none()));
         warnings.extend(idle.map(|name| format!("{name} has no effect without auth-type, so its routes are open")));
         if config.proxied {
             self.check_proxied(&values, warnings)?;
@@ -132,7 +130,8 @@ impl Reader<'_> {
             let name = ObjectName::new(&self.name.namespace, name);
             let Some(service) = self.snapshot.cluster.services.get(&name) else { continue };
             let tags = annotations::tags::of_service(&service.annotations);
-            let tags = tags.map_err(|cause| format!("Service {name}: {cause}"))?;
+            let mut tags = tags.map_err(|cause| format!("Service {name}: {cause}"))?;
+            tags.retain(|key, _| !self.layers.imposes(&setting::entry(setting::TAGS, key)));
             all.extend((!tags.is_empty()).then_some((name.name, tags)));
         }
         Ok(all)

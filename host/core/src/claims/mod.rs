@@ -6,6 +6,7 @@ mod certificates;
 mod class;
 mod existing;
 mod ingress;
+mod layers;
 mod named;
 mod routes;
 mod settings;
@@ -14,12 +15,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use authentication::Seals;
+pub(crate) use class::strays;
+pub use layers::check as check_rules;
 pub(crate) use named::resolve;
 pub(crate) use settings::check_alone;
 
 use crate::model::{ClaimId, Config, Ingress, Lookups, Snapshot, Time, digest};
 
 const OUT_OF_VIEW: &str = "OutOfView";
+pub(crate) const NO_NAMESPACE: &str = "WaitingForNamespace";
 
 /// Why a claim does not get what it asks for.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +61,8 @@ pub(crate) struct Claim {
     /// What is wrong with its authentication, though it is wanted.
     pub fault: Option<Problem>,
     pub seals: Seals,
+    /// A digest of what the operator says of its class.
+    layers: String,
 }
 
 impl Claim {
@@ -77,12 +83,20 @@ impl Claim {
         self.object.as_ref().map(|object| object.created).unwrap_or_default()
     }
 
-    /// Changes with every edit by the object's author, and with nothing else.
+    /// Digests of the object as its author wrote it, of its class's name, and of what the operator says of that class.
     pub fn revision(&self) -> String {
         let Some(object) = &self.object else { return String::new() };
         let written = (&object.labels, &object.annotations, &object.class_name);
         let spec = (&object.default_backend, &object.rules, &object.tls);
-        digest(&[&serde_json::to_string(&(written, spec)).unwrap_or_default()], 16)
+        let own = digest(&[&serde_json::to_string(&(written, spec)).unwrap_or_default()], 16);
+        format!("{own}.{}.{}", digest(&[self.class.as_deref().unwrap_or_default()], 4), self.layers)
+    }
+
+    /// Whether its author's edit accounts for all that has changed since this revision.
+    pub fn is_edited_since(&self, revision: &str) -> bool {
+        let now = self.revision();
+        let differs = |part: usize| now.split('.').nth(part) != revision.split('.').nth(part);
+        differs(0) && (differs(1) || !differs(2))
     }
 }
 
@@ -99,12 +113,14 @@ pub(crate) struct Claims {
 pub(crate) fn read(snapshot: &Snapshot) -> Claims {
     let mut claims = Claims::default();
     let catalogue = certificates::Catalogue::new(snapshot);
+    let mut by_class = layers::ByClass::default();
     for (name, object) in &snapshot.cluster.ingresses {
         let id = ClaimId::ingress(name);
         let record = snapshot.records.placements.get(&id).map(|placement| &placement.spec);
         let class = class::of(object);
         let (mut warnings, mut fault) = (Vec::new(), None);
-        let reader = ingress::Reader { snapshot, name, object, record, catalogue: &catalogue };
+        let layers = by_class.of(snapshot, object);
+        let reader = ingress::Reader { snapshot, name, object, record, layers, catalogue: &catalogue };
         let state = match (class::claims(snapshot, name, class), record) {
             (_, Some(_)) if object.deleting => State::Removed,
             (Ok(()), None) if object.deleting => continue,
@@ -131,7 +147,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
             State::Removed => Seals::new(),
         };
         let (object, class) = (Some(object.clone()), class.map(str::to_owned));
-        claims.all.insert(id, Claim { object, class, state, warnings, fault, seals });
+        claims.all.insert(id, Claim { object, class, state, warnings, fault, seals, layers: layers.digest() });
     }
     for (id, placement) in &snapshot.records.placements {
         claims.all.entry(id.clone()).or_insert_with(|| {
@@ -146,6 +162,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
                 warnings: Vec::new(),
                 fault: None,
                 seals: Seals::new(),
+                layers: String::new(),
             }
         });
     }

@@ -83,7 +83,17 @@ impl<'a> Finder<'a> {
     fn subnets(&mut self, settings: &Settings) -> Result<Option<String>, Problem> {
         let Some(all) = self.list(Nameable::Subnet, &self.snapshot.inventory.extras.subnets)? else { return Ok(None) };
         let mut chosen: BTreeMap<&str, &VpcSubnet> = BTreeMap::new();
-        for named in setting::items(settings, setting::SUBNETS) {
+        let items = || setting::items(settings, setting::SUBNETS);
+        let filters: Vec<_> = items().filter_map(tag_filter).collect();
+        if !filters.is_empty() {
+            let all = all.iter().map(|(id, subnet)| (id.as_str(), subnet));
+            chosen = by_tags(all, &filters, &self.snapshot.installation.cluster_id);
+            if chosen.len() < 2 {
+                self.lookups.awaited.insert(Nameable::Subnet);
+                return Err(Problem::new("NotFound", "the VPC has no subnets with those tags in 2 or more zones"));
+            }
+        }
+        for named in items().filter(|item| tag_filter(item).is_none()) {
             let fitting = all.iter().filter(|(id, subnet)| is_called(id.as_str(), &subnet.tags, named));
             let fitting: Vec<_> = fitting.map(|(id, subnet)| (id.as_str(), subnet)).collect();
             if fitting.is_empty() {
@@ -138,6 +148,29 @@ impl<'a> Finder<'a> {
             false => Ok(Some(chosen.into_iter().collect::<Vec<_>>().join(","))),
         }
     }
+}
+
+fn tag_filter(item: &str) -> Option<(&str, &str)> {
+    item.strip_prefix(setting::BY_TAG)?.split_once('=')
+}
+
+/// One for each zone, of those that have each key with one of its values.
+fn by_tags<'a>(
+    all: impl Iterator<Item = (&'a str, &'a VpcSubnet)>,
+    filters: &[(&str, &str)],
+    cluster_id: &str,
+) -> BTreeMap<&'a str, &'a VpcSubnet> {
+    const CLUSTER: &str = "kubernetes.io/cluster/";
+    let has = |tags: &Pairs, key: &str| {
+        tags.get(key).is_some_and(|own| filters.contains(&(key, own.as_str())) || filters.contains(&(key, "*")))
+    };
+    let is_own = |tags: &Pairs| tags.contains_key(&format!("{CLUSTER}{cluster_id}"));
+    let is_free = |tags: &Pairs| is_own(tags) || !tags.keys().any(|key| key.starts_with(CLUSTER));
+    let mut fitting: Vec<_> =
+        all.filter(|(_, it)| is_free(&it.tags) && filters.iter().all(|(key, _)| has(&it.tags, key))).collect();
+    fitting.sort_by_key(|&(id, subnet)| (&subnet.zone, !is_own(&subnet.tags), id));
+    fitting.dedup_by(|(_, one), (_, other)| one.zone == other.zone);
+    fitting.into_iter().collect()
 }
 
 /// What looks like an id is never taken for a name.

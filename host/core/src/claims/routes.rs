@@ -21,6 +21,8 @@ const MAX_ROUTES: usize = 1000;
 pub(super) struct Routes<'a> {
     pub object: &'a Ingress,
     pub values: &'a Values,
+    /// Those that the object states itself. The operator's need not be of use to it.
+    pub own: &'a Values,
     pub warnings: &'a mut Vec<String>,
 }
 
@@ -174,7 +176,7 @@ impl Routes<'_> {
 
     /// A misspelt name would otherwise leave a route without its conditions, in silence.
     fn warn_of_unused(&mut self) {
-        let (object, values) = (self.object, self.values);
+        let (object, own) = (self.object, self.own);
         let of_paths = || object.rules.iter().flat_map(|rule| &rule.paths).map(|path| &path.backend);
         let names: BTreeSet<&str> = of_paths().filter_map(name).collect();
         let is_action = |it: &&IngressBackend| matches!(it, IngressBackend::Service(to) if to.port == USE_ANNOTATION);
@@ -184,7 +186,7 @@ impl Routes<'_> {
             (CONDITIONS, &names, "no path's backend has that name"),
             (TRANSFORMS, &names, "no path's backend has that name"),
         ] {
-            for (name, _) in values.entries(family).filter(|(name, _)| !used.contains(name)).take(10) {
+            for (name, _) in own.entries(family).filter(|(name, _)| !used.contains(name)).take(10) {
                 self.warn(format!("{} has no effect: {why}", key(family, name)));
             }
         }

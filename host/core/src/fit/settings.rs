@@ -165,8 +165,13 @@ impl Resolver<'_> {
 
     fn merge(&self, row: &Row) -> Result<Option<String>, Misfit> {
         let in_force = self.spec.settings.get(row.name);
-        let stating: Vec<_> =
+        let mut stating: Vec<_> =
             self.by_rank().filter_map(|(id, one)| Some((id, one.config.settings.get(row.name)?))).collect();
+        let by_default = |id: &ClaimId| self.occupants[id].config.defaulted.contains(row.name);
+        match stating.iter().all(|(id, _)| by_default(id)) {
+            true => stating.truncate(1),
+            false => stating.retain(|(id, _)| !by_default(id)),
+        }
         if let Some(imposed) = self.imposed(row.name) {
             let changes_access = row.merge == Merge::Guarded && !self.is_in_force(row, imposed);
             return match self.occupants.iter().find(|(_, occupant)| changes_access && !occupant.member) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::claims;
+use crate::claims::{self, State};
 use crate::model::{
     Arn, Association, AutoScalingGroup, AutoScalingGroups, Certificate, Cluster, Installation, Inventory, Known,
     Lookups, Nameable, Network, ObjectName, Options, Pairs, Service, ServicePort, Snapshot, TargetMode, TargetType,
@@ -53,7 +53,8 @@ pub fn offline(now: Time, installation: Installation, options: Options, cluster:
 /// Makes up the certificates and Services that the claims need and the snapshot lacks. Gives a sentence for each.
 pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     snapshot.inventory.extras.assumed = Nameable::ALL.into();
-    let mut assumptions = assume_unread(snapshot);
+    let mut assumptions = assume_classes(snapshot);
+    assumptions.extend(assume_unread(snapshot));
     let mut certificates = snapshot.inventory.certificates.get().map(|known| (**known).clone()).unwrap_or_default();
     for host in claims::read(snapshot).search.missing {
         assumptions.push(format!("ACM has a certificate for {host} alone"));
@@ -84,6 +85,26 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     assumptions.extend(named.iter().map(|kind| format!("each {} that an annotation names exists", kind.noun())));
     if snapshot.options.target_mode != TargetMode::Nodes {
         allocate_node_ports(&mut snapshot.cluster);
+    }
+    assumptions
+}
+
+/// Makes up the IngressClassParams that classes name, and the namespaces that their selectors ask about.
+fn assume_classes(snapshot: &mut Snapshot) -> Vec<String> {
+    let (mut assumptions, cluster) = (Vec::new(), &mut snapshot.cluster);
+    for name in cluster.classes.values().filter_map(|class| class.class_parameters()) {
+        cluster.class_parameters.entry(name.to_owned()).or_insert_with(|| {
+            assumptions.push(format!("the IngressClassParams {name} exists and says nothing"));
+            Default::default()
+        });
+    }
+    for (id, claim) in claims::read(snapshot).all {
+        if matches!(claim.state, State::Unreadable(problem) if problem.reason == claims::NO_NAMESPACE) {
+            snapshot.cluster.namespaces.entry(id.namespace().to_owned()).or_insert_with(|| {
+                assumptions.push(format!("the namespace {} has no labels", id.namespace()));
+                Default::default()
+            });
+        }
     }
     assumptions
 }

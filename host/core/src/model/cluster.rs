@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{InstanceId, IpFamily, ObjectName, Pairs, Time};
+use super::{ClassParameters, InstanceId, IpFamily, ObjectName, Pairs, Time};
 use crate::text::quote;
 
 /// The readiness gate that Berth opens when AWS finds a pod healthy.
@@ -19,6 +19,10 @@ pub const READINESS_GATE: &str = "berth.dev/target-health";
 pub struct Cluster {
     pub ingresses: BTreeMap<ObjectName, Arc<Ingress>>,
     pub classes: BTreeMap<String, IngressClass>,
+    pub class_parameters: BTreeMap<String, ClassParameters>,
+    /// Why those cannot be listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class_parameters_unknown: Option<String>,
     pub services: BTreeMap<ObjectName, Arc<Service>>,
     pub namespaces: BTreeMap<String, Arc<Namespace>>,
 }
@@ -94,8 +98,15 @@ impl ServiceRef {
 pub struct IngressClass {
     pub controller: String,
     pub is_default: bool,
-    /// `spec.parameters`, as `Kind/name`.
+    /// `spec.parameters`, as `IngressClassParams/name`, or for any other kind `Kind.group/name`.
     pub parameters: Option<String>,
+}
+
+impl IngressClass {
+    /// The name of its IngressClassParams.
+    pub fn class_parameters(&self) -> Option<&str> {
+        self.parameters.as_ref()?.strip_prefix(ClassParameters::KIND)?.strip_prefix('/')
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

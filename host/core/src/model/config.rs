@@ -80,6 +80,12 @@ pub struct Config {
     /// The load-balancer-wide settings that the claim states.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub settings: Settings,
+    /// In a named group, the settings that are the operator's defaults, and give way to what a neighbour states.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub defaulted: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "super::ParametersRef")]
+    pub class_parameters: Option<super::ParametersRef>,
     /// The tags that its Services give their target groups, by the Service's name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub service_tags: BTreeMap<String, super::Pairs>,

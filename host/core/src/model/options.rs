@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allowance, Quotas, Scheme, TargetMode};
+use super::{Allowance, AnnotationRules, Quotas, Scheme, TargetMode};
 
 /// Each field is a flag of `berth run`, and [`Default`] gives the flags' defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,7 @@ pub struct Options {
     pub namespaces: BTreeSet<String>,
     pub target_mode: TargetMode,
     pub default_scheme: Option<Scheme>,
+    pub annotations: AnnotationRules,
     pub node_port: u16,
     pub node_health_check_path: String,
     /// Absent for `node_port`.
@@ -46,6 +47,7 @@ impl Default for Options {
             namespaces: BTreeSet::new(),
             target_mode: TargetMode::Auto,
             default_scheme: None,
+            annotations: AnnotationRules::default(),
             node_port: 9999,
             node_health_check_path: "/kube-system/healthz".to_owned(),
             node_health_check_port: None,

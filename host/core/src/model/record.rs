@@ -121,7 +121,7 @@ pub struct PlacementSpec {
     /// The class that the object named when it was last claimed. Only a change of that releases it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub class: Option<String>,
-    /// A digest of the object as last seen, which tells its own edits from other causes of a move.
+    /// Digests of the object and its defaults as last seen, which tell its own edits from other causes of a move.
     #[serde(default)]
     pub revision: String,
     /// The group that it was last placed in.

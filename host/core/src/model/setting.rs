@@ -29,6 +29,9 @@ pub const TAGS: &str = "tags";
 /// These say between them who may connect, so whoever imposes one imposes the absence of the others.
 pub const SOURCES: [&str; 3] = [INBOUND_CIDRS, PREFIX_LISTS, SECURITY_GROUPS];
 
+/// Starts an item of [`SUBNETS`] that is a tag, as `KEY=VALUE`, and no name.
+pub const BY_TAG: &str = "tag:";
+
 pub const ANYWHERE: &str = "0.0.0.0/0";
 pub const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-Res-2021-06";
 /// Takes away even a web ACL that someone else associated.

@@ -40,6 +40,8 @@ pub struct Live {
     pub oidc_clients: OidcClients,
     /// No Secret is read, and each is taken to be as it should.
     pub assumes_secrets: bool,
+    /// Why `--config`, as it now stands, is not wholly in force.
+    pub config_trouble: Option<String>,
 }
 
 /// What each Secret that has been read holds, or what is wrong with it.

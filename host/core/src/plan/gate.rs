@@ -111,7 +111,7 @@ impl<'a> Keeper<'a> {
     }
 
     fn pending(&self, id: &ClaimId, record: &PlacementSpec, key: Option<GroupKey>) -> PendingMove {
-        let edited = record.revision != self.claims.all[id].revision();
+        let edited = self.claims.all[id].is_edited_since(&record.revision);
         let fresh = PendingMove { key, since: self.snapshot.now, by_edit: edited && !self.policy_changed, plan: None };
         record.pending.clone().filter(|pending| pending.key == fresh.key).unwrap_or(fresh)
     }

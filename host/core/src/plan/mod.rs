@@ -192,7 +192,7 @@ impl Pass {
             compare_names,
             remarks: BTreeMap::new(),
             kept: BTreeMap::new(),
-            troubles: Vec::new(),
+            troubles: snapshot.live.config_trouble.iter().cloned().chain(claims::strays(snapshot)).collect(),
             other_names: BTreeMap::new(),
             watch_health: BTreeSet::new(),
             dns_questions: BTreeSet::new(),

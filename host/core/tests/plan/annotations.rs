@@ -90,6 +90,8 @@ fn a_bad_value_is_refused_with_its_key_and_its_fault() {
         (PIN, "yes", "`true` or `false`"),
         (DRAIN, "-5s", "a duration"),
         (DRAIN, "31d", "up to 30 days"),
+        ("shield-advanced-protection", "true", "not safe to serve without it"),
+        ("customer-owned-ipv4-pool", "ipv4pool-coip-1", "nothing on Outposts"),
         ("zalando.org/aws-waf-web-acl-id", "acl", "not safe to serve without it"),
     ] {
         let message = read(annotated(&[(key, value)])).unwrap_err();
@@ -112,6 +114,9 @@ fn what_is_doubtful_misspelt_or_ignored_gets_a_warning() {
         ("healthcheck-pth", "/", "did you mean alb.ingress.kubernetes.io/healthcheck-path?"),
         ("berth.dev/move-drian", "1s", "did you mean berth.dev/move-drain?"),
         ("zalando.org/aws-load-balancer-sslcert", "a", "did you mean zalando.org/aws-load-balancer-ssl-cert?"),
+        ("action.closed", "{}", "did you mean alb.ingress.kubernetes.io/actions.closed?"),
+        ("alb.ingres.kubernetes.io/scheme", PUBLIC, "did you mean alb.ingress.kubernetes.io/scheme?"),
+        ("frontend-nlb-scheme", PUBLIC, "no Network Load Balancer"),
         ("berth.dev/nothing-like-it", "", "unknown annotation"),
         ("ipam-ipv4-pool-id", "ipam-pool-1", "not supported, and ignored"),
         ("inbound-cidrs", "10.0.0.0/8,::/0", "::/0 has no effect"),

@@ -257,3 +257,59 @@ fn nodes_mode_says_what_has_no_effect_and_refuses_another_protocol() {
     world.assert_says("shop/b", "Accepted", "in plain HTTP/1.1");
     assert_eq!(groups(&world)[0].spec.health_check.path, "/kube-system/healthz");
 }
+
+/// Each rule's action, as AWS holds it.
+fn forwards(world: &World) -> Vec<&Forward> {
+    let rules = world.load_balancers().flat_map(|it| it.listeners.values()).flat_map(|it| it.rules.values());
+    rules.filter_map(|rule| rule.action.forwarding()).collect()
+}
+
+#[test]
+fn a_group_of_another_kind_is_checked_by_a_rule_of_its_own_if_there_is_room() {
+    let by_probe = ["CreateTargetGroup", "CreateRule", "ModifyRule", "DeleteRule", "DeleteTargetGroup"];
+    let by_weight = ["CreateTargetGroup", "ModifyRule", "ModifyRule", "DeleteTargetGroup"];
+    for (rules, wanted) in [(2, &by_probe[..]), (1, &by_weight[..])] {
+        let mut world = World::new();
+        world.limit(Quota::Rules, rules);
+        let mut world = world.serving([user("a", &[])]);
+        world.apply(user("a", &[("backend-protocol", "HTTPS")]));
+        world.run_checking(&mut |world| assert!(serving(world, "a").is_some()));
+        assert_eq!(calls(&mut world), wanted);
+        assert_eq!(serving(&world, "a").unwrap().spec.protocol, Protocol::Https);
+    }
+}
+
+#[test]
+fn a_probe_goes_with_the_edit_that_caused_it() {
+    let mut world = World::new().serving([user("a", &[])]);
+    world.apply(user("a", &[("backend-protocol", "HTTPS")]));
+    let plan = world.plan();
+    world.carry_out(&plan, &mut |_| {});
+    assert_eq!(forwards(&world).len(), 2);
+    let world = world.serving([user("a", &[])]);
+    assert_eq!((forwards(&world).len(), groups(&world).len()), (1, 1));
+}
+
+#[test]
+fn a_sticky_group_is_staged_in_a_sticky_action() {
+    let mut world = World::new().serving([user("a", &[]), user("b", &[])]);
+    world.apply(user("a", &[(ATTRIBUTES, "stickiness.enabled=true")]));
+    let mut seen = Vec::new();
+    world.run_checking(&mut |world| {
+        seen.extend(forwards(world).iter().filter(|it| it.count() > 1).map(|it| it.stickiness_seconds));
+    });
+    seen.dedup();
+    assert_eq!(seen, [Some(1)]);
+    assert!(forwards(&world).iter().all(|it| it.stickiness_seconds.is_none()));
+}
+
+#[test]
+fn an_ipv6_service_needs_a_dual_stack_load_balancer() {
+    let mut world = World::new();
+    world.apply(user("a", &[]));
+    service(&mut world).ip_family = IpFamily::V6;
+    world.rest();
+    world.assert_says("shop/a", "Warned", "is IPv6 only");
+    let world = world.serving([user("a", &[("ip-address-type", "dualstack")])]);
+    assert_eq!(serving(&world, "a").unwrap().spec.ip_family, IpFamily::V6);
+}

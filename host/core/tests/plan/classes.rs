@@ -39,11 +39,13 @@ fn one_without_a_class_needs_our_default_class_or_the_flag() {
 }
 
 #[test]
-fn a_class_with_parameters_is_refused() {
-    let mut world = with_class("berth", "berth.dev/berth", false);
-    world.snapshot.cluster.classes.get_mut("berth").unwrap().parameters = Some("IngressClassParams/x".to_owned());
-    let world = world.serving([ingress("a")]);
-    assert_eq!((world.verdict("a"), world.count()), ("Invalid", 0));
+fn a_class_with_parameters_that_cannot_be_read_is_not_served() {
+    for (parameters, verdict) in [("IngressClassParams/x", "WaitingForParameters"), ("Other/x", "InvalidClass")] {
+        let mut world = with_class("berth", "berth.dev/berth", false);
+        world.snapshot.cluster.classes.get_mut("berth").unwrap().parameters = Some(parameters.to_owned());
+        let world = world.serving([ingress("a")]);
+        assert_eq!((world.verdict("a"), world.count()), (verdict, 0));
+    }
 }
 
 #[test]

@@ -129,6 +129,22 @@ impl ApiServer {
         Ok(())
     }
 
+    /// Installs a CRD for the AWS Load Balancer Controller's IngressClassParams, which takes any spec.
+    pub async fn install_class_parameters(&self) {
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let spec = json!({
+            "group": "elbv2.k8s.aws",
+            "names": {"kind": "IngressClassParams", "plural": "ingressclassparams"},
+            "scope": "Cluster",
+            "versions": [{"name": "v1beta1", "served": true, "storage": true, "schema": schema}],
+        });
+        let metadata = json!({"name": "ingressclassparams.elbv2.k8s.aws"});
+        self.apply_json(
+            &json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": CRD, "metadata": metadata, "spec": spec}),
+        )
+        .await;
+    }
+
     /// Removes the CRDs, which otherwise stay from one lease to the next.
     pub async fn remove_crds(&self) {
         for crd in self.list(CRD).await {

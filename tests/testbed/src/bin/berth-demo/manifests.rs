@@ -9,8 +9,16 @@ use berth_testbed::{Bed, documents};
 use serde_json::Value;
 
 /// In the order in which they are applied.
-const KINDS: [&str; 7] =
-    ["Namespace", "ConfigMap", "Secret", "LoadBalancerPolicy", "IngressClass", "Service", "Ingress"];
+const KINDS: [&str; 8] = [
+    "Namespace",
+    "ConfigMap",
+    "Secret",
+    "LoadBalancerPolicy",
+    "IngressClassParams",
+    "IngressClass",
+    "Service",
+    "Ingress",
+];
 /// An export from another cluster has these, and this one would refuse them or wait for them.
 const FOREIGN_FIELDS: [(&str, &[&str]); 2] = [
     ("metadata", &["creationTimestamp", "finalizers", "generation", "managedFields", "resourceVersion", "uid"]),
@@ -45,6 +53,9 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Value>> {
 
 pub async fn apply(bed: &Bed, objects: Vec<Value>) -> Applied {
     let mut applied = Applied::default();
+    if objects.iter().any(|object| object["kind"] == "IngressClassParams") {
+        bed.api.install_class_parameters().await;
+    }
     for kind in KINDS {
         for object in objects.iter().filter(|object| object["kind"] == kind) {
             match bed.api.try_apply(&without_foreign_fields(object.clone())).await {

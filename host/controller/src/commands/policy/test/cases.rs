@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use berth_core::model::{ClaimId, Pairs, Quota, Scheme, Snapshot, TargetMode, Time};
+use berth_core::model::{AnnotationRules, ClaimId, Pairs, Quota, Scheme, Snapshot, TargetMode, Time};
 use berth_core::text::quote;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -49,6 +49,7 @@ pub struct CaseOptions {
     pub now: Option<Time>,
     pub target_mode: Option<TargetMode>,
     pub default_scheme: Option<Scheme>,
+    pub annotations: Option<AnnotationRules>,
     pub ingress_classes: Option<BTreeSet<String>>,
     pub watch_ingress_without_class: Option<bool>,
     pub quotas: BTreeMap<Quota, u32>,

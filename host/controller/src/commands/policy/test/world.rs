@@ -23,6 +23,8 @@ pub fn snapshot(case: &Case, folder: &Path) -> Result<Snapshot, String> {
         None => empty(),
     };
     configure(&mut start, &case.options);
+    berth_core::claims::check_rules(&start.options.annotations)
+        .map_err(|fault| format!("options.annotations: {fault}"))?;
     let class = start.options.ingress_classes.first().cloned();
     let mut parts = written_out(&case.manifests, folder)?;
     let ingresses = case.ingresses.iter().map(|short| ingress(short, class.as_deref()));
@@ -77,6 +79,7 @@ fn configure(snapshot: &mut Snapshot, given: &CaseOptions) {
     set(&mut snapshot.installation.region, &given.region);
     let options = &mut snapshot.options;
     set(&mut options.target_mode, &given.target_mode);
+    set(&mut options.annotations, &given.annotations);
     set(&mut options.ingress_classes, &given.ingress_classes);
     set(&mut options.watch_ingress_without_class, &given.watch_ingress_without_class);
     options.default_scheme = given.default_scheme.or(options.default_scheme);
