@@ -130,9 +130,9 @@ fn one_of(random: &mut Rng, words: impl IntoIterator<Item: ToString, IntoIter: E
 
 /// Each of a few keys stands in `quarters` of four results.
 fn some_of(random: &mut Rng, choices: &Choices, quarters: u8) -> Pairs {
-    let keys = random.choose_multiple(choices, 6).into_iter();
-    keys.filter_map(|(key, values)| (random.u8(..4) < quarters).then(|| (key.clone(), one_of(random, values))))
-        .collect()
+    let mut keys = random.choose_multiple(choices, 6);
+    keys.retain(|_| random.u8(..4) < quarters);
+    keys.into_iter().map(|(key, values)| (key.clone(), one_of(random, values))).collect()
 }
 
 impl Sample {
