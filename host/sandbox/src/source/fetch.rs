@@ -2,10 +2,10 @@
 
 use std::error::Error;
 use std::path::Path;
-use std::pin::pin;
 use std::time::Duration;
 
-use futures::{Stream, StreamExt};
+use futures::TryStreamExt;
+use reqwest::Response;
 use tokio::io::AsyncReadExt;
 
 use super::{Credentials, Source, SourceError};
@@ -43,6 +43,8 @@ pub enum FetchError {
     Refused(String),
     #[error("the policy is larger than {} MiB", MAX_MODULE_BYTES >> 20)]
     TooLarge,
+    #[error("the registry's {0} is malformed or too large")]
+    Malformed(&'static str),
     #[error("the content has the digest {actual}, not {expected}")]
     WrongDigest { expected: String, actual: String },
     #[error("it is not a WebAssembly artifact with one layer of type application/wasm: it holds {0}")]
@@ -114,19 +116,29 @@ async fn read(path: &Path) -> Result<Vec<u8>, FetchError> {
     if bytes.len() > MAX_MODULE_BYTES { Err(FetchError::TooLarge) } else { Ok(bytes) }
 }
 
-/// Counts what arrives, since a declared length may be missing or false.
-pub(super) async fn collect_verified(
-    body: impl Stream<Item = Result<impl AsRef<[u8]>, FetchError>>,
-    expected: &str,
-) -> Result<Vec<u8>, FetchError> {
-    let mut body = pin!(body);
+/// The body of a successful response, or none if it is over the limit. Counts what arrives, since a declared length
+/// may be missing or false.
+pub(super) async fn body(response: Response, limit: usize) -> Result<Option<Vec<u8>>, FetchError> {
+    let mut chunks = successful(response)?.bytes_stream();
     let mut bytes = Vec::new();
-    while let Some(chunk) = body.next().await.transpose()? {
-        if bytes.len() + chunk.as_ref().len() > MAX_MODULE_BYTES {
-            return Err(FetchError::TooLarge);
+    while let Some(chunk) = chunks.try_next().await.map_err(FetchError::of_transfer)? {
+        if bytes.len() + chunk.len() > limit {
+            return Ok(None);
         }
-        bytes.extend_from_slice(chunk.as_ref());
+        bytes.extend_from_slice(&chunk);
     }
+    Ok(Some(bytes))
+}
+
+pub(super) fn successful(response: Response) -> Result<Response, FetchError> {
+    if response.status().is_success() { Ok(response) } else { Err(FetchError::of_status(response.status().as_u16())) }
+}
+
+pub(super) async fn policy_body(response: Response, digest: &str) -> Result<Vec<u8>, FetchError> {
+    verified(body(response, MAX_MODULE_BYTES).await?.ok_or(FetchError::TooLarge)?, digest)
+}
+
+pub(super) fn verified(bytes: Vec<u8>, expected: &str) -> Result<Vec<u8>, FetchError> {
     let actual = crate::sandbox::sha256(&bytes);
     if actual == expected { Ok(bytes) } else { Err(FetchError::WrongDigest { expected: tame(expected), actual }) }
 }

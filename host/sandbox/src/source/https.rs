@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use futures::TryStreamExt;
-use reqwest::{Url, redirect};
+use reqwest::{Client, Url, redirect};
 
-use super::fetch::{CONNECT_TIMEOUT, USER_AGENT, collect_verified};
+use super::fetch::{CONNECT_TIMEOUT, USER_AGENT, policy_body};
 use super::{FetchError, SourceError, is_loopback};
 
 const MAX_REDIRECTS: usize = 5;
@@ -39,19 +38,18 @@ impl FromStr for PinnedUrl {
 
 impl PinnedUrl {
     pub(super) async fn download(&self) -> Result<Vec<u8>, FetchError> {
-        let mut client = reqwest::Client::builder().user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
-        if is_loopback(&self.url) {
-            client = client.no_proxy();
-        }
-        // A Referer would hand the query to the next server.
-        let client = client.referer(false).redirect(redirects()).build().map_err(FetchError::of_transfer)?;
-        let response = client.get(self.url.clone()).send().await.map_err(FetchError::of_transfer)?;
-        if !response.status().is_success() {
-            return Err(FetchError::of_status(response.status().as_u16()));
-        }
-        let body = response.bytes_stream().map_err(FetchError::of_transfer);
-        collect_verified(body, &format!("sha256:{}", self.sha256)).await
+        let response = client(&self.url)?.get(self.url.clone()).send().await.map_err(FetchError::of_transfer)?;
+        policy_body(response, &format!("sha256:{}", self.sha256)).await
     }
+}
+
+pub(super) fn client(server: &Url) -> Result<Client, FetchError> {
+    let mut client = Client::builder().user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
+    if is_loopback(server) {
+        client = client.no_proxy();
+    }
+    // A Referer would hand the query to the next server.
+    client.referer(false).redirect(redirects()).build().map_err(FetchError::of_transfer)
 }
 
 fn redirects() -> redirect::Policy {
@@ -62,7 +60,7 @@ fn redirects() -> redirect::Policy {
 }
 
 /// A remote server must not send Berth to a plain HTTP service beside it, such as instance metadata.
-fn objection(previous: &[Url], next: &Url) -> Option<&'static str> {
+pub(super) fn objection(previous: &[Url], next: &Url) -> Option<&'static str> {
     if previous.len() > MAX_REDIRECTS {
         return Some("too many redirects");
     }

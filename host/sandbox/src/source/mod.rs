@@ -4,6 +4,7 @@ mod credentials;
 mod fetch;
 mod https;
 mod oci;
+mod registry;
 
 use std::fmt;
 use std::net::IpAddr;

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use futures::TryStreamExt;
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::{DigestError, OciDistributionError, OciErrorCode};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciManifest, WASM_LAYER_MEDIA_TYPE};
@@ -12,7 +11,8 @@ use oci_client::{Client, Reference};
 use reqwest::header::HeaderValue;
 use serde_json::{Value, json};
 
-use super::fetch::{CONNECT_TIMEOUT, USER_AGENT, collect_verified, in_time};
+use super::fetch::{CONNECT_TIMEOUT, USER_AGENT, in_time};
+use super::registry::{Repository, is_digest};
 use super::{Credentials, FetchError, Fetched, SourceError, is_loopback};
 use crate::log::tame;
 use crate::module::Names;
@@ -36,7 +36,11 @@ impl FromStr for OciReference {
         match text.split_once('/') {
             Some((registry, _)) if registry.contains('@') => Err(SourceError::Password),
             Some((registry, _)) if registry.contains(['.', ':']) || registry == "localhost" => {
-                text.parse().map(Self).map_err(|error| SourceError::Oci(error.to_string()))
+                let reference = Reference::from_str(text).map_err(|error| SourceError::Oci(error.to_string()))?;
+                match reference.digest().is_none_or(is_digest) {
+                    true => Ok(Self(reference)),
+                    false => Err(SourceError::Oci("the digest is not SHA-256".to_owned())),
+                }
             }
             _ => Err(SourceError::Oci("the registry is missing".to_owned())),
         }
@@ -68,26 +72,21 @@ impl OciReference {
         if self.0.digest().is_some() {
             return Ok(false);
         }
-        in_time(async {
-            Ok(self.client()?.fetch_manifest_digest(&self.0, &auth(credentials)).await? != manifest_digest)
-        })
-        .await
+        Ok(in_time(Repository::new(&self.0, credentials)?.manifest_digest()).await? != manifest_digest)
     }
 
     pub(super) async fn pull(&self, credentials: Option<&Credentials>) -> Result<Fetched, FetchError> {
-        let client = self.client()?;
-        let (manifest, manifest_digest) = client.pull_manifest(&self.0, &auth(credentials)).await?;
+        let mut repository = Repository::new(&self.0, credentials)?;
+        let json = repository.manifest().await?;
+        let manifest = serde_json::from_slice(&json).map_err(|_| FetchError::Malformed("manifest"))?;
         let layer = wasm_layer(&manifest)?;
         if layer.size > MAX_MODULE_BYTES as i64 {
             return Err(FetchError::TooLarge);
         }
-        // By digest alone, so that the manifest cannot send Berth to URLs of its own.
-        let body = client.pull_blob_stream(&self.0, layer.digest.as_str()).await?.stream;
-        let bytes = collect_verified(body.map_err(body_error), &layer.digest).await?;
-        Ok(Fetched { bytes, manifest_digest: Some(manifest_digest) })
+        Ok(Fetched { bytes: repository.layer(&layer.digest).await?, manifest_digest: Some(sha256(&json)) })
     }
 
-    /// A client keeps the first credentials that it is given, so each operation has a new one.
+    /// A client keeps the first credentials that it is given, so each push has a new one.
     fn client(&self) -> Result<Client, FetchError> {
         let is_local = format!("http://{}", self.registry()).parse().is_ok_and(|url| is_loopback(&url));
         Ok(Client::try_from(ClientConfig {
@@ -157,14 +156,6 @@ fn wasm_layer(manifest: &OciManifest) -> Result<&OciDescriptor, FetchError> {
             let types: Vec<_> = image.layers.iter().map(|layer| &layer.media_type).collect();
             Err(FetchError::NotAPolicy(tame(&format!("{types:?}"))))
         }
-    }
-}
-
-fn body_error(error: std::io::Error) -> FetchError {
-    match error.downcast::<DigestError>().map_err(std::io::Error::downcast::<reqwest::Error>) {
-        Ok(digest) => OciDistributionError::from(digest).into(),
-        Err(Ok(transfer)) => FetchError::of_transfer(transfer),
-        Err(Err(other)) => FetchError::of_cause(&other),
     }
 }
 

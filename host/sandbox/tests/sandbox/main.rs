@@ -6,3 +6,4 @@ mod loading;
 mod registry;
 mod sources;
 mod support;
+mod tokens;
