@@ -77,6 +77,18 @@ async fn a_restart_does_not_let_in_a_policy_that_failed_its_trial() {
 }
 
 #[tokio::test]
+async fn a_policy_that_comes_with_a_restart_has_its_trial_too() {
+    let (scene, _) = Scene::serving(&FOUR, &["--policy", "builtin:pack"]).await;
+    let addresses = scene.expect_grouped(together).await;
+    let settings = json!({"behaviour": "trap-on-claim", "claim": "b"}).to_string();
+    scene.berth.restart(&["--policy", berth_sandbox::fixtures::MISBEHAVING, "--policy-settings", &settings]).await;
+    scene.expect_logged("the recorded placements stand in: on the live snapshot, Ingress/blog/b").await;
+    scene.settle().await;
+    scene.expect_in_force(builtin("pack")).await;
+    assert_eq!(scene.addresses().await, addresses);
+}
+
+#[tokio::test]
 async fn with_no_policy_at_start_edits_go_on_and_no_other_policy_steps_in() {
     let folder = scratch_folder();
     let file = folder.path().join("policy.wasm");

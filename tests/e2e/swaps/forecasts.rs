@@ -102,6 +102,11 @@ async fn a_snapshot_is_planned_on_with_no_cluster_and_no_aws() {
     let said = plan(&["-f", &path("next.yaml")]).await;
     assert_says(&said, &["2 before, 4 after (2 created, 0 deleted). 1 move,", "Ingress/blog/a: from"]);
 
+    let refusing =
+        ["--policy", berth_sandbox::fixtures::MISBEHAVING, "--policy-settings", r#"{"behaviour": "refuse-all"}"#];
+    let chart = plan(&[&refusing[..], &["-o", "mermaid"]].concat()).await;
+    assert_says(chart, &["Ingress/shop/a<br/>refused#58; RefusedByPolicy"]);
+
     // A manifest on disk has not met the API server's rules for labels.
     let mut labelled = scene.manifest("shop/a");
     labelled["metadata"]["labels"] = json!({"team": hostile});

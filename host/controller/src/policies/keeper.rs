@@ -100,7 +100,7 @@ impl Keeper {
 
     /// Puts the wanted policy in force if it passes its trial.
     fn choose(&mut self, seen: &Seen) -> Standing {
-        let (name, object) = active(&seen.policies).unzip();
+        let name = active(&seen.policies).map(|(name, _)| name);
         let Some((slot, latest)) =
             self.slots.get_mut(&name.cloned()).and_then(|slot| slot.latest().map(|latest| (slot, latest)))
         else {
@@ -108,11 +108,7 @@ impl Keeper {
         };
         let needs_trial = |ready: &Ready| match &self.in_force {
             Some(old) => old.stamp() != ready.stamp(),
-            // At start there is no old one to keep, but a restart must not let in what was turned away.
-            None => {
-                object.is_some_and(|object| object.status.state == "Failed")
-                    && seen.snapshot.records.ledger.policy.as_ref() != Some(ready.stamp())
-            }
+            None => swap::is_swap(&seen.snapshot, ready.stamp()),
         };
         let tried = match latest {
             Ok(ready) if !needs_trial(&ready) => Ok(ready),
@@ -173,7 +169,7 @@ impl Keeper {
             };
             let policy = loaded.and_then(Result::ok).map(|ready| {
                 let about = ready.compiled().description();
-                (format!("{} {}", about.name, about.version), ready.stamp().digest.clone())
+                (format!("{} {}", about.name, about.version), ready.stamp().clone())
             });
             let status = swap::status(&seen.snapshot, object, standing, policy);
             if status != object.status

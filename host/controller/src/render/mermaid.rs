@@ -26,6 +26,10 @@ impl Chart {
 
 pub fn mermaid(report: &Report) -> String {
     let mut chart = Chart::default();
+    // First, because a refused claim may still be a member somewhere.
+    for refusal in &report.refused {
+        chart.node(refusal.claim.as_str(), &format!("refused: {}", refusal.code), "refused");
+    }
     for one in &report.load_balancers {
         let (class, note) = if one.new { ("created", "new") } else { ("kept", "kept") };
         let to = chart.node(&one.name, &format!("{}, {note}, group {}", one.scheme, one.group), class);
@@ -36,9 +40,6 @@ pub fn mermaid(report: &Report) -> String {
     }
     for name in &report.deleted {
         chart.node(name, "deleted", "deleted");
-    }
-    for refusal in &report.refused {
-        chart.node(refusal.claim.as_str(), &format!("refused: {}", refusal.code), "refused");
     }
     for one in &report.moves {
         let (claim, old) = (chart.node(one.claim.as_str(), "", "claim"), chart.node(&one.from, "", "kept"));

@@ -1,7 +1,7 @@
 //! A forecast as plain text.
 
 use berth_core::explain::Answer;
-use berth_core::forecast::{ListenerReport, LoadBalancerReport, Remark, Report};
+use berth_core::forecast::{Approval, ListenerReport, LoadBalancerReport, Remark, Report};
 use berth_core::model::list;
 use berth_core::text::{count, line, quote};
 use comfy_table::{Table, presets};
@@ -57,7 +57,7 @@ pub fn text(report: &Report) -> String {
     page.section("Assumed", report.assumptions.iter().cloned());
     page.section("Warnings", report.warnings.iter().map(remark));
     page.refusals(report);
-    page.section("Needs approval", report.needs_approval.iter().map(|plan| plan.reason.clone()));
+    page.section("Needs approval", report.needs_approval.iter().map(approval));
     let created = report.load_balancers.iter().filter(|one| one.new).count();
     page.put(
         0,
@@ -72,6 +72,13 @@ pub fn text(report: &Report) -> String {
         ),
     );
     page.0
+}
+
+fn approval(plan: &Approval) -> String {
+    match &plan.id {
+        Some(id) => format!("the plan waits because {}: berth policy approve {id}", plan.reason),
+        None => format!("the plan would wait for `berth policy approve`, because {}", plan.reason),
+    }
 }
 
 fn remark(remark: &Remark) -> String {

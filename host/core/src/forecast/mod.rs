@@ -14,6 +14,7 @@ use crate::build::{self, Layout};
 use crate::model::{GroupKey, Health, Live, LoadBalancerId, Records, Snapshot};
 use crate::plan::{Plan, Planner, finalizer};
 use crate::policy::Policy;
+use crate::swap;
 
 /// Waits that end within this time are run through: settling, draining, and keeping an empty load balancer.
 const HORIZON: Duration = Duration::from_secs(24 * 3600);
@@ -41,7 +42,12 @@ pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
     let plan = loop {
         passes += 1;
         let plan = planner.plan(&snapshot, Ok(policy));
-        report.note_pass(&plan);
+        report.note_pass(start, &plan);
+        if passes == 1 && report.policy_error.is_none() && swap::is_swap(start, policy.stamp()) {
+            let fault = swap::fault(start, &plan);
+            report.policy_error =
+                fault.map(|fault| format!("the policy would fail its trial and not take over: {fault}"));
+        }
         regroupings += usize::from(!seats(&snapshot.records).eq(seats(&plan.records)));
         if regroupings == MAX_REGROUPINGS {
             report.warnings.push(Remark::general("things do not come to rest: the policy keeps changing its mind"));

@@ -24,7 +24,7 @@ pub struct Report {
     pub load_balancers_before: usize,
     pub load_balancers_after: usize,
     /// The first plan that would wait for `berth policy approve`.
-    pub needs_approval: Option<WaitingPlan>,
+    pub needs_approval: Option<Approval>,
     pub warnings: Vec<Remark>,
     pub unclaimed: Vec<Remark>,
     pub assumptions: Vec<String>,
@@ -106,6 +106,23 @@ pub struct MoveReport {
 }
 
 #[derive(Debug, Serialize)]
+pub struct Approval {
+    /// Only where the plan is waiting already. The controller gives out ids, so a forecast has none to approve.
+    pub id: Option<String>,
+    pub reason: String,
+    pub count: u32,
+    /// The first 100, a line each.
+    pub changes: Vec<String>,
+}
+
+impl Approval {
+    fn of(start: &Snapshot, WaitingPlan { id, reason, count, changes }: WaitingPlan) -> Self {
+        let is_waiting = start.records.ledger.waiting_plan.as_ref().is_some_and(|waiting| waiting.id == id);
+        Self { id: is_waiting.then_some(id), reason, count, changes }
+    }
+}
+
+#[derive(Debug, Serialize)]
 pub struct Remark {
     pub claim: Option<ClaimId>,
     pub reason: String,
@@ -118,7 +135,7 @@ impl Remark {
 }
 
 impl Report {
-    pub(super) fn note_pass(&mut self, plan: &Plan) {
+    pub(super) fn note_pass(&mut self, start: &Snapshot, plan: &Plan) {
         for (lane, steps) in &plan.build.lanes {
             let load_balancer = match lane {
                 Lane::Shared => None,
@@ -138,7 +155,8 @@ impl Report {
                 }
             }));
         }
-        self.needs_approval = self.needs_approval.take().or_else(|| plan.records.ledger.waiting_plan.clone());
+        let waiting = || Some(Approval::of(start, plan.records.ledger.waiting_plan.clone()?));
+        self.needs_approval = self.needs_approval.take().or_else(waiting);
         self.policy_error = self.policy_error.take().or_else(|| plan.policy_failure.clone());
     }
 
@@ -233,6 +251,7 @@ impl Report {
             moves: narrow(self.moves.len()),
             deletes: narrow(self.deleted.len()),
             refusals: narrow(self.refused.len()),
+            needs_approval: self.needs_approval.is_some(),
             changes: creates.chain(deletes).chain(moves).chain(refusals).take(100).collect(),
         }
     }

@@ -77,6 +77,9 @@ pub struct Preview {
     pub moves: u32,
     pub deletes: u32,
     pub refusals: u32,
+    /// Its moves would wait for `berth policy approve`.
+    #[serde(default)]
+    pub needs_approval: bool,
     /// The first 100, a line each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,

@@ -173,9 +173,19 @@ pub struct Departure {
     /// What it still serves there. Absent once its routes are to be removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serving: Option<Arc<Config>>,
-    /// When the object's status was first seen to hold another address.
+    /// When the object's status was first seen to hold another address or, if DNS held it up, when that followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draining_since: Option<Time>,
+    /// A host still led here after the drain, so the drain begins again once none does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_by_dns: bool,
+}
+
+impl Departure {
+    /// One that serves nothing.
+    pub fn new(load_balancer: LoadBalancerId) -> Self {
+        Self { load_balancer, serving: None, draining_since: None, held_by_dns: false }
+    }
 }
 
 /// A move or an eviction that has not begun.

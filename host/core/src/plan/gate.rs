@@ -7,7 +7,8 @@ use super::budget::Budget;
 use crate::claims::Claims;
 use crate::fit::{Fit, settings};
 use crate::model::{
-    ClaimId, GroupKey, Ledger, LoadBalancerId, PendingMove, PlacementSpec, Snapshot, Time, WaitingPlan, digest,
+    ClaimId, GroupKey, Ledger, LoadBalancerId, PendingMove, PlacementSpec, PolicyStamp, Snapshot, Time, WaitingPlan,
+    digest,
 };
 use crate::policy::{Decisions, Verdict};
 use crate::text::{count, quote, some};
@@ -45,7 +46,7 @@ pub(super) struct Keeper<'a> {
     pub decisions: &'a Decisions,
     /// The fit in which every claim may move.
     pub fit: &'a Fit,
-    pub policy_changed: bool,
+    pub policy: &'a PolicyStamp,
 }
 
 impl<'a> Keeper<'a> {
@@ -61,7 +62,7 @@ impl<'a> Keeper<'a> {
         for mut candidate in candidates {
             let last = last_edit.get(candidate.from).filter(|_| !candidate.exposed).unwrap_or(&candidate.pending.since);
             let ready_at = *last + candidate.settle;
-            let approved = candidate.pending.plan.as_ref().is_some_and(|id| self.snapshot.approved_plans.contains(id));
+            let approved = self.plan_of(&candidate).is_some_and(|id| self.snapshot.approved_plans.contains(id));
             if !approved && ready_at > self.snapshot.now {
                 gate.wake_at.push(ready_at);
                 candidate.pending.plan = None;
@@ -112,7 +113,8 @@ impl<'a> Keeper<'a> {
 
     fn pending(&self, id: &ClaimId, record: &PlacementSpec, key: Option<GroupKey>) -> PendingMove {
         let edited = record.revision != self.claims.all[id].revision();
-        let fresh = PendingMove { key, since: self.snapshot.now, by_edit: edited && !self.policy_changed, plan: None };
+        let same_policy = self.snapshot.records.ledger.policy.as_ref() == Some(self.policy);
+        let fresh = PendingMove { key, since: self.snapshot.now, by_edit: edited && same_policy, plan: None };
         record.pending.clone().filter(|pending| pending.key == fresh.key).unwrap_or(fresh)
     }
 
@@ -134,8 +136,7 @@ impl<'a> Keeper<'a> {
             false => format!("it moves what is pinned: {}", some(pinned)),
         };
         let changes: Vec<String> = plan.iter().map(|candidate| self.describe(candidate)).collect();
-        let asked = plan.iter().map(|one| format!("{} {:?} {}", one.budget_key(), one.pending.key, one.pending.since));
-        let id = digest(&[&asked.collect::<Vec<_>>().join("\n")], 12);
+        let id = self.plan_id(&plan);
         let waiting = WaitingPlan {
             id: id.clone(),
             reason,
@@ -147,6 +148,26 @@ impl<'a> Keeper<'a> {
             gate.hold(candidate, format!("waits for approval: berth policy approve {id}"));
         }
         Some(waiting)
+    }
+
+    /// A plan that has only lost moves keeps its id, so that an approval on its way through review still counts.
+    fn plan_id(&self, plan: &[Candidate]) -> String {
+        let earlier = self.snapshot.records.ledger.waiting_plan.as_ref().map(|waiting| &waiting.id);
+        if let Some(id) = earlier.filter(|id| plan.iter().all(|one| self.plan_of(one) == Some(id))) {
+            return id.clone();
+        }
+        let asked = plan.iter().map(|one| format!("{} {:?} {}", one.budget_key(), one.pending.key, one.pending.since));
+        digest(&[&asked.collect::<Vec<_>>().join("\n")], 10) + &self.policy_mark()
+    }
+
+    /// The plan that it was last in, unless another policy made that: one key can stand for quite another group there.
+    fn plan_of<'c>(&self, candidate: &'c Candidate) -> Option<&'c String> {
+        candidate.pending.plan.as_ref().filter(|id| id.ends_with(&self.policy_mark()))
+    }
+
+    /// Ends a plan's id, so a Placement tells whose plan it waits for even where a crash left the ledger ahead of it.
+    fn policy_mark(&self) -> String {
+        digest(&[&self.policy.name, &self.policy.digest, &self.policy.settings_digest], 6)
     }
 
     fn describe(&self, candidate: &Candidate) -> String {

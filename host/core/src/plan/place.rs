@@ -55,12 +55,11 @@ impl Pass {
         let mut fit = fit::fit(&self.snapshot, &self.claims, decisions, asker.as_deref_mut(), limits.clone());
         let stamp = asker.as_ref().map(|asker| asker.stamp());
         let mut gate = Gate::default();
-        if let Ok(decisions) = decisions {
+        if let Some((decisions, policy)) = decisions.ok().zip(stamp) {
             let mut ledger = self.snapshot.records.ledger.clone();
-            let policy_changed = ledger.policy.as_ref() != stamp;
-            gate = Keeper { snapshot: &self.snapshot, claims: &self.claims, decisions, fit: &fit, policy_changed }
+            gate = Keeper { snapshot: &self.snapshot, claims: &self.claims, decisions, fit: &fit, policy }
                 .decide(&mut ledger);
-            ledger.policy = stamp.cloned();
+            ledger.policy = Some(policy.clone());
             self.snapshot.records.ledger = ledger;
         }
         if !gate.held.is_empty() {
@@ -176,7 +175,7 @@ fn take_seat(spec: &mut PlacementSpec, seat: &Seat, now: Time) {
         // Nobody can be using a side whose address was never given out.
         let serving = spec.current().filter(|_| spec.accepted.is_some() && spec.published.is_some()).cloned();
         if let Some(load_balancer) = spec.load_balancer.replace(seat.at.clone()) {
-            spec.leaving.push(Departure { load_balancer, serving, draining_since: None });
+            spec.leaving.push(Departure { serving, ..Departure::new(load_balancer) });
         }
         let back = spec.leaving.iter().position(|old| old.load_balancer == seat.at);
         spec.accepted = back.and_then(|position| spec.leaving.remove(position).serving);
@@ -211,8 +210,7 @@ fn follow(old: &Config, new: &Config) -> Config {
 }
 
 fn take_down(spec: &mut PlacementSpec) {
-    let left =
-        spec.load_balancer.take().map(|load_balancer| Departure { load_balancer, serving: None, draining_since: None });
+    let left = spec.load_balancer.take().map(Departure::new);
     spec.leaving.extend(left);
     spec.leaving.iter_mut().for_each(|old| old.serving = None);
     (spec.accepted, spec.applying, spec.published, spec.pending, spec.since) = (None, None, None, None, None);

@@ -164,14 +164,20 @@ impl<'a> Progress<'a> {
             return;
         }
         let checks_dns = self.snapshot.options.move_dns_check && own != Some(Duration::ZERO);
-        if !checks_dns || self.dns_has_left(&serving, config, &old.load_balancer, new) {
+        if checks_dns && !self.dns_has_left(&serving, config, old, new) {
+            return;
+        }
+        // One resolver has just seen the change. Others may hold the old answer for as long as its TTL.
+        if std::mem::take(&mut old.held_by_dns) && checks_dns {
+            old.draining_since = Some(self.snapshot.now);
+        } else {
             old.serving = None;
         }
     }
 
     /// No answer is no evidence, so the old side stays.
-    fn dns_has_left(&mut self, serving: &Config, wanted: &Config, old: &LoadBalancerId, new: &LoadBalancerId) -> bool {
-        let Some(old_name) = dns_name(self.snapshot, old) else { return true };
+    fn dns_has_left(&mut self, serving: &Config, wanted: &Config, old: &mut Departure, new: &LoadBalancerId) -> bool {
+        let Some(old_name) = dns_name(self.snapshot, &old.load_balancer) else { return true };
         let hosts = serving.hosts.iter().filter(|host| wanted.hosts.contains(host));
         let names: Vec<(&String, String)> = hosts.map(|host| (host, host.replace('*', PROBE_LABEL))).collect();
         if names.is_empty() {
@@ -188,6 +194,7 @@ impl<'a> Progress<'a> {
                 None => unanswered.push(host),
             }
         }
+        old.held_by_dns |= !stuck.is_empty();
         let new_name = dns_name(self.snapshot, new).unwrap_or_default();
         self.remarks.dns = match (stuck.is_empty(), unanswered.is_empty()) {
             (true, true) => return true,

@@ -120,7 +120,7 @@ impl World {
     }
 
     pub fn remove(&mut self, name: &str) {
-        let leaving = vec![Departure { load_balancer: LB.into(), serving: None, draining_since: None }];
+        let leaving = vec![Departure::new(LB.into())];
         *self.placement(name) = PlacementSpec { leaving, ..PlacementSpec::default() };
     }
 

@@ -122,3 +122,50 @@ fn a_policy_that_changes_its_mind_on_every_call_stops_at_the_budget() {
     assert!((5..=4 + 2 * 5).contains(&stays.len()), "{stays:?}");
     assert!(world.snapshot.records.ledger.moves.len() <= 5);
 }
+
+fn waiting_id(world: &World) -> String {
+    world.snapshot.records.ledger.waiting_plan.as_ref().unwrap().id.clone()
+}
+
+#[test]
+fn an_approval_does_not_cover_another_policy_with_the_same_keys() {
+    for ledger_is_ahead in [false, true] {
+        let mut world = four_on_one(0);
+        world.policy = per_ingress();
+        world.rest();
+        let approved = waiting_id(&world);
+        world.approve();
+        world.policy = per_ingress().imposing(CIDRS, "10.0.0.0/8");
+        if ledger_is_ahead {
+            world.snapshot.records.ledger = world.plan().records.ledger;
+        }
+        world.rest();
+        assert!(world.count() == 1 && waiting_id(&world) != approved);
+        world.approve();
+        world.rest();
+        assert_eq!(world.count(), 4);
+    }
+}
+
+#[test]
+fn a_plan_keeps_its_id_when_it_loses_a_move_and_not_when_it_gains_one() {
+    let mut world = four_on_one(0);
+    world.policy = keyed("apart-unless-labelled", |claim| {
+        (if claim.labels.is_empty() { claim.id.to_string() } else { "Ingress/a/a".to_owned() }, "split")
+    });
+    world.object("b").labels.insert("stay".to_owned(), String::new());
+    world.object("c").annotations.insert(PIN.to_owned(), "true".to_owned());
+    world.rest();
+    let first = waiting_id(&world);
+    world.delete("d");
+    world.rest();
+    assert_eq!(world.snapshot.records.ledger.waiting_plan.as_ref().unwrap().count, 1);
+    assert_eq!(waiting_id(&world), first);
+
+    world.apply(ingress("b").with(PIN, "true"));
+    world.wait(1000);
+    assert_ne!(waiting_id(&world), first);
+    world.snapshot.approved_plans.insert(first);
+    world.rest();
+    assert_eq!(world.count(), 1);
+}

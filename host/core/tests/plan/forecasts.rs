@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_core::forecast::{assume, forecast};
-use berth_core::policy::Retirement;
+use berth_core::policy::{PolicyError, Retirement};
 use serde_json::json;
 
 use crate::manifests::*;
@@ -62,4 +62,29 @@ fn it_ends_under_a_policy_that_never_rests_and_blames_no_other() {
     })
     .group;
     assert!(forecast(&world.snapshot, &patient).report.warnings[0].reason.contains("keeps changing its mind"));
+}
+
+#[test]
+fn it_gives_an_id_to_approve_only_for_the_plan_that_is_waiting() {
+    let mut world = World::new().serving(["a", "b"].map(ingress));
+    world.snapshot.options.auto_approve_moves = 0;
+    world.policy = together("split");
+    let report = forecast(&world.snapshot, &world.policy).report;
+    assert!(report.preview().needs_approval);
+    assert_eq!(report.needs_approval.unwrap().id, None);
+
+    world.rest();
+    let foreseen = forecast(&world.snapshot, &world.policy).report.needs_approval.unwrap();
+    assert_eq!(foreseen.id.unwrap(), world.snapshot.records.ledger.waiting_plan.unwrap().id);
+}
+
+#[test]
+fn it_says_when_a_policy_would_fail_its_trial() {
+    let world = World::new().serving(["a", "b"].map(ingress));
+    let fragile = per_ingress().then("fragile", |request, _| match request.claims.iter().any(|it| it.id == id("b")) {
+        true => Err(PolicyError::Trapped("unreachable".to_owned())),
+        false => Ok(()),
+    });
+    let error = forecast(&world.snapshot, &fragile).report.policy_error.unwrap();
+    assert!(error.contains("would fail its trial") && error.contains("Ingress/b/b"), "{error}");
 }

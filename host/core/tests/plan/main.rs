@@ -19,4 +19,5 @@ mod quotas;
 mod random;
 mod retiring;
 mod sharing;
+mod swaps;
 mod takeover;

@@ -77,8 +77,24 @@ fn the_old_side_stays_while_a_host_resolves_to_it_or_dns_is_silent() {
 
     resolve(&mut world, &old, 1);
     resolve(&mut world, "a.test", 2);
+    // Other resolvers may still hold the old answer.
+    world.wait(299);
+    assert!(world.serves_at("a", &old) && world.condition("a", "WaitingForDNS").is_none());
+    world.wait(1);
+    assert!(!world.serves_at("a", &old));
     world.rest();
     assert!(world.count() == 1 && world.condition("a", "WaitingForDNS").is_none());
+}
+
+#[test]
+fn dns_that_followed_within_the_drain_adds_no_wait() {
+    let (mut world, old) = tightening(ingress("a"));
+    world.snapshot.options.move_dns_check = true;
+    world.wait(400);
+    resolve(&mut world, &old, 1);
+    resolve(&mut world, "a.test", 2);
+    world.run();
+    assert!(!world.serves_at("a", &old));
 }
 
 #[test]
