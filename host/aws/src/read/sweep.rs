@@ -122,7 +122,7 @@ impl Account {
         let own = &self.shared.installation;
         let controller = tags.get(tags::INSTALLATION).and_then(|id| id.split_once('/')).map(|(_, name)| name);
         controller == Some(&own.controller_id)
-            && tags.get(tags::CLUSTER_ID) == Some(&own.cluster_id)
+            && tags.get(tags::CLUSTER_ID) == Some(&tags::cluster_id(own))
             && !tags::is_ours(own, tags)
     }
 

@@ -121,7 +121,7 @@ fn delete_groups(draft: &mut Draft) {
 }
 
 fn load_balancer_tags(site: &Site) -> Pairs {
-    let cluster_id = &site.snapshot.installation.cluster_id;
+    let cluster_id = &tags::cluster_id(&site.snapshot.installation);
     site.tags([(tags::KEY, &tags::escape(site.spec.key.as_str())), tags::APPLICATION, (tags::CLUSTER_ID, cluster_id)])
 }
 

@@ -43,15 +43,23 @@ pub fn is_legal(character: char) -> bool {
     character.is_ascii_alphanumeric() || " _.:/=+-@".contains(character)
 }
 
-/// Makes any text a legal tag value: other bytes, and `@` itself, become `@` and two hex digits.
+/// Makes any text a legal tag value: other bytes, `@` itself and a space at either end become `@` and two hex digits.
 pub fn escape(text: &str) -> String {
     let mut value = String::new();
-    for byte in text.bytes() {
+    for (index, byte) in text.bytes().enumerate() {
+        let is_end = index == 0 || index + 1 == text.len() || value.len() + 1 == MAX_VALUE_LENGTH;
         match char::from(byte) {
-            plain if is_legal(plain) && plain != '@' => value.push(plain),
+            plain if is_legal(plain) && plain != '@' && !(plain == ' ' && is_end) => value.push(plain),
             _ => value.push_str(&format!("@{byte:02x}")),
         }
     }
     value.truncate(MAX_VALUE_LENGTH);
     value
+}
+
+/// The value of [`CLUSTER_ID`]. Other tools compare it with the id, so it is escaped only where AWS would refuse it.
+pub fn cluster_id(installation: &Installation) -> String {
+    let id = &installation.cluster_id;
+    let fits = id.len() <= MAX_VALUE_LENGTH && id.chars().all(is_legal) && id.trim() == id;
+    if fits { id.clone() } else { escape(id) }
 }

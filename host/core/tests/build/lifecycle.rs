@@ -169,3 +169,21 @@ fn without_a_record_a_load_balancer_is_reported_and_remains_are_deleted() {
     world.holdings().load_balancer = None;
     assert_eq!(calls(&world.converge()), ["DeleteSecurityGroup", "DeleteTargetGroup", "DeleteSecurityGroup"]);
 }
+
+#[test]
+fn any_cluster_id_gives_a_tag_that_aws_takes() {
+    let (long, cut) = (format!("{} b", "a".repeat(254)), format!("{}@", "a".repeat(254)));
+    for (id, tag) in [
+        ("aws:123:eu-central-1:kube_1", "aws:123:eu-central-1:kube_1"),
+        ("ops@prod eu", "ops@prod eu"),
+        ("prod (eu)", "prod @28eu@29"),
+        (" köln ", "@20k@c3@b6ln@20"),
+        (&long, &cut),
+    ] {
+        let mut world = World::new();
+        world.snapshot.installation.cluster_id = id.to_owned();
+        world.put("a", config(&[("a.io", "/", "web")]));
+        world.converge();
+        assert_eq!(world.load_balancer().tags[tags::CLUSTER_ID], tag);
+    }
+}
