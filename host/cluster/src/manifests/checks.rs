@@ -111,7 +111,7 @@ impl Faults {
 
     pub fn typed<T: DeserializeOwned>(&mut self, object: &Value) -> Option<T> {
         serde_path_to_error::deserialize(object)
-            .map_err(|error| self.add(error.path().to_string(), error.inner().to_string()))
+            .map_err(|error| self.add(error.path().to_string(), in_plain_words(&error.inner().to_string())))
             .ok()
     }
 
@@ -178,4 +178,20 @@ fn unknown_field(path: &str, key: &str) -> String {
         Some(known) => format!("is not a field of an Ingress; did you mean {known}?"),
         None => "is not a field of an Ingress".to_owned(),
     }
+}
+
+/// The parser names Rust's types, which mean nothing to the author of a manifest.
+fn in_plain_words(message: &str) -> String {
+    let mismatch = ["invalid type: ", "invalid value: "].iter().find_map(|start| message.strip_prefix(start));
+    let Some((found, expected)) = mismatch.and_then(|rest| rest.rsplit_once(", expected ")) else {
+        return message.to_owned();
+    };
+    let wanted = match expected {
+        "i32" | "i64" => "a whole number without quotes",
+        "IntOrString" => "a number or a name",
+        "a sequence" => "a list",
+        _ if expected.starts_with("struct ") || expected.starts_with(char::is_uppercase) => "a map",
+        _ => expected,
+    };
+    format!("must be {wanted}; found {}", if found == "sequence" { "list" } else { found })
 }

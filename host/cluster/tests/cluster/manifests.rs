@@ -131,8 +131,10 @@ fn every_fault_of_an_ingress_is_named() {
         ("@metadata: {name: a}\nspec: {defaultBackend: {serviceName: a}}", "serviceName: is a field of v1beta1"),
         (
             "@metadata: {name: a}\nspec: {defaultBackend: {service: {port: {number: '80'}}}}",
-            "service.port.number: invalid type",
+            r#"service.port.number: must be a whole number without quotes; found string "80""#,
         ),
+        ("@metadata: {name: a}\nspec: {rules: {host: a}}", "spec.rules: must be a list; found map"),
+        ("@metadata: {name: a}\nspec: {rules: [a]}", r#"spec.rules[0]: must be a map; found string "a""#),
         ("@metadata: {name: a}\nspec: {}\nspec: {}", "in.yaml:5: Ingress default/a: invalid YAML"),
         ("@metadata:\n  name: {{ .Release.Name }}\nspec: {}", "in.yaml:4: document 1: this is an unrendered template"),
         (

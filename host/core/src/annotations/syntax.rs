@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::IpNet;
 
 use crate::model::{Port, Protocol, list};
-use crate::text::quote;
+use crate::text::{line, quote};
 
 /// No value that Berth reads has a use for more.
 const MAX_LENGTH: usize = 16 * 1024;
@@ -162,12 +162,15 @@ fn ranges(text: &str) -> Result<Reading, String> {
 }
 
 fn ports(text: &str) -> Result<Reading, String> {
-    let entries: Vec<BTreeMap<String, i64>> = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let entries: Vec<BTreeMap<String, serde_json::Value>> =
+        serde_json::from_str(text).map_err(|_| format!("{} is not a list of protocols with ports", quote(text)))?;
     let mut ports = BTreeMap::new();
     for (protocol, number) in entries.iter().flatten() {
         let protocol: Protocol = protocol.parse()?;
-        let port = u16::try_from(*number).ok().filter(|port| *port > 0);
-        let port = port.ok_or_else(|| format!("{number} is not a port from 1 to 65535"))?;
+        let port = number.as_u64().and_then(|port| u16::try_from(port).ok()).filter(|port| *port > 0);
+        let port = port.ok_or_else(|| {
+            format!("{} is not a port, which is a bare number from 1 to 65535", line(&number.to_string(), 64))
+        })?;
         if ports.insert(port, protocol).is_some_and(|other| other != protocol) {
             return Err(format!("port {port} has two protocols"));
         }

@@ -207,7 +207,7 @@ pub struct PendingMove {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlacementStatus {
-    /// Pending, Refused, Building, Serving, Moving or Removing.
+    /// Pending, Refused, Building, Serving, Stale, Moving or Removing.
     #[serde(default)]
     pub state: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

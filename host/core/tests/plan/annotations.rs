@@ -77,6 +77,8 @@ fn a_bad_value_is_refused_with_its_key_and_its_fault() {
         ("ssl-policy", "modern", "ELB security policy"),
         ("certificate-arn", "arn:a b", "not a certificate's ARN"),
         ("listen-ports", "80", "it must be JSON"),
+        ("listen-ports", r#"{"HTTP": 80}"#, "is not a list of protocols with ports"),
+        ("listen-ports", r#"[{"HTTP": "80"}]"#, r#""80" is not a port, which is a bare number"#),
         ("listen-ports", "[]", "names no port"),
         ("listen-ports", r#"[{"HTTP": 65536}]"#, "not a port"),
         ("listen-ports", r#"[{"TCP": 80}]"#, "not one of"),
