@@ -13,6 +13,9 @@ use crate::client::{Aws, Metadata};
 use crate::failure::Failure;
 use crate::shapes::ec2::{filter, pairs};
 
+const WITHOUT_A_GROUP: &str = "Berth keeps such a group if its load balancers have one, and else manages one for each; \
+    set --security-group to use yours";
+
 /// What the flags say. Whatever is absent or empty is discovered.
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
@@ -72,7 +75,11 @@ impl Aws {
         };
         let cluster_id = hints.cluster_id.clone().map_or_else(|| discovery::cluster_id(&instance), Ok)?;
         let vpc_cidrs = self.vpc_cidrs(&vpc_id).await?;
-        let subnets = self.subnets(&vpc_id).await?;
+        let mut subnets = self.subnets(&vpc_id).await?;
+        if !discovery::needs_no_routes(&subnets, &hints.subnets, &cluster_id) {
+            let tables = self.route_tables(&vpc_id).await?;
+            subnets.iter_mut().for_each(|subnet| subnet.public = is_public(subnet.id.as_str(), &tables));
+        }
         let choose = |scheme| discovery::subnets(&subnets, &hints.subnets, scheme, &cluster_id);
         let network = Network {
             public_subnets: choose(Scheme::InternetFacing)?,
@@ -133,16 +140,20 @@ impl Aws {
         Ok(cidrs)
     }
 
-    async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>> {
+    async fn route_tables(&self, vpc_id: &str) -> Result<Vec<RouteTable>> {
         let search = Search(
-            format!("the subnets and route tables of {vpc_id}"),
-            "check --vpc-id, ec2:DescribeSubnets and ec2:DescribeRouteTables",
+            format!("the route tables of {vpc_id}, which tell public subnets from private ones"),
+            "allow ec2:DescribeRouteTables, give subnets both role tags, or set --subnet with one for each zone",
         );
-        let (subnets, tables) = tokio::try_join!(
-            self.list(self.sdk.ec2.describe_subnets().filters(filter("vpc-id", [vpc_id]))),
-            self.list(self.sdk.ec2.describe_route_tables().filters(filter("vpc-id", [vpc_id]))),
-        )
-        .map_err(|failure| search.failed(failure))?;
+        let request = self.sdk.ec2.describe_route_tables().filters(filter("vpc-id", [vpc_id]));
+        self.list(request).await.map_err(|failure| search.failed(failure))
+    }
+
+    /// None is marked as public yet.
+    async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>> {
+        let search = Search(format!("the subnets of {vpc_id}"), "check --vpc-id and ec2:DescribeSubnets");
+        let request = self.sdk.ec2.describe_subnets().filters(filter("vpc-id", [vpc_id]));
+        let subnets = self.list(request).await.map_err(|failure| search.failed(failure))?;
         if subnets.is_empty() {
             return Err(search.missing());
         }
@@ -155,7 +166,7 @@ impl Aws {
                 zone: zone.to_owned(),
                 at_the_edge: !ordinary || subnet.outpost_arn().is_some_and(|arn| !arn.is_empty()),
                 free_addresses: usize::try_from(subnet.available_ip_address_count().unwrap_or(0)).unwrap_or(0),
-                public: is_public(id, &tables),
+                public: false,
                 tags: pairs(subnet.tags()),
             })
         });
@@ -186,8 +197,8 @@ impl Aws {
         let names = discovery::security_group_names(instance);
         if names.is_empty() {
             tracing::info!(
-                "no instance or stack name is known by which to find a security group tagged {key}={value}, so Berth \
-                 manages one for each load balancer; set --security-group to use yours"
+                "no instance or stack name is known by which to find a security group tagged {key}={value}, so \
+                 {WITHOUT_A_GROUP}"
             );
             return Ok(Vec::new());
         }
@@ -198,11 +209,7 @@ impl Aws {
         let groups = self.security_group_tags(vpc_id, filter(&format!("tag:{key}"), [value]), &search).await?;
         let group = discovery::security_group(instance, &groups)?;
         if group.is_none() {
-            tracing::warn!(
-                "looked for {} and found none, so Berth manages one for each load balancer; set --security-group to \
-                 use yours",
-                search.0
-            );
+            tracing::warn!("looked for {} and found none, so {WITHOUT_A_GROUP}", search.0);
         }
         Ok(group.into_iter().collect())
     }

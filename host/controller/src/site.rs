@@ -2,7 +2,8 @@
 
 use berth_aws::{Account, Aws, Interests};
 use berth_cluster::{Kubernetes, Scope, View};
-use berth_core::model::{Installation, Live, Network, Options, Snapshot};
+use berth_core::discovery;
+use berth_core::model::{Installation, Live, Network, Options, Snapshot, TargetMode};
 use berth_core::plan::Needs;
 
 use crate::cli::Flags;
@@ -48,14 +49,18 @@ impl Site {
     }
 
     pub fn snapshot(&self, view: View, live: Live) -> Snapshot {
+        let (inventory, mut network) = (self.account.inventory(), self.network.clone());
+        if network.security_groups.is_empty() && self.options.target_mode == TargetMode::Nodes {
+            network.security_groups.extend(discovery::security_group_in_use(&inventory).cloned());
+        }
         Snapshot {
             now: crate::now(),
             installation: self.installation.clone(),
             options: self.options.clone(),
-            network: self.network.clone(),
+            network,
             cluster: view.cluster,
             records: view.records,
-            inventory: self.account.inventory(),
+            inventory,
             approved_plans: view.approved_plans,
             live,
         }

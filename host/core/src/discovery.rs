@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Known, Pairs, Scheme, SecurityGroupId, SubnetId, list, tags};
+use crate::model::{Inventory, Known, Pairs, Scheme, SecurityGroupId, SubnetId, list, tags};
 
 pub const AUTO_SCALING_GROUP_TAG: &str = "aws:autoscaling:groupName";
 /// The tag of the security group that a cluster's CloudFormation stack made for its load balancers.
@@ -10,6 +10,8 @@ pub const SECURITY_GROUP_TAG: (&str, &str) = ("aws:cloudformation:logical-id", "
 
 const STACK_TAG: &str = "aws:cloudformation:stack-name";
 const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
+const PUBLIC_ROLE: &str = "kubernetes.io/role/elb";
+const INTERNAL_ROLE: &str = "kubernetes.io/role/internal-elb";
 const FEWEST_ZONES: usize = 2;
 const FEWEST_FREE_ADDRESSES: usize = 8;
 
@@ -86,6 +88,26 @@ pub fn security_group(
     Ok(None)
 }
 
+/// The group with [`SECURITY_GROUP_TAG`] that our load balancers have. It stands in where the controller now runs on
+/// an instance whose tags lead to none, since a managed one in its place would admit everybody.
+pub fn security_group_in_use(inventory: &Inventory) -> Option<&SecurityGroupId> {
+    let (groups, (key, value)) = (inventory.security_groups.get().ok()?, SECURITY_GROUP_TAG);
+    let load_balancers = inventory.holdings.values().filter_map(|holdings| holdings.load_balancer.as_ref());
+    let mut attached = load_balancers.flat_map(|one| &one.security_groups);
+    attached.find(|id| groups.get(*id).and_then(|group| group.tags.get(key)).is_some_and(|own| own == value))
+}
+
+/// Whether [`subnets`] gives the same for both schemes whatever the route tables say.
+pub fn needs_no_routes(all: &[Subnet], named: &[SubnetId], cluster_id: &str) -> bool {
+    let pool: Vec<_> = all.iter().filter(|subnet| named.is_empty() || named.contains(&subnet.id)).collect();
+    let serve_both = !named.is_empty() && one_per_zone(pool.clone(), cluster_id).len() == pool.len();
+    serve_both || [PUBLIC_ROLE, INTERNAL_ROLE].iter().all(|role| pool.iter().any(|subnet| has_role(subnet, role)))
+}
+
+fn has_role(subnet: &Subnet, role: &str) -> bool {
+    subnet.tags.get(role).is_some_and(|value| value == "1" || value.is_empty())
+}
+
 /// One subnet per zone for load balancers of this scheme, out of all in the VPC.
 ///
 /// Subnets that are `named` serve both schemes if no two share a zone. Otherwise they are sorted as any others are.
@@ -120,12 +142,11 @@ fn choose(
     usable: impl Fn(&Subnet) -> bool,
 ) -> Known<Vec<SubnetId>> {
     let (role, public, route) = match scheme {
-        Scheme::InternetFacing => ("kubernetes.io/role/elb", true, "with"),
-        Scheme::Internal => ("kubernetes.io/role/internal-elb", false, "without"),
+        Scheme::InternetFacing => (PUBLIC_ROLE, true, "with"),
+        Scheme::Internal => (INTERNAL_ROLE, false, "without"),
     };
-    let has_role = |subnet: &&Subnet| subnet.tags.get(role).is_some_and(|value| value == "1" || value.is_empty());
-    let looked_for = if pool.iter().any(has_role) {
-        pool.retain(has_role);
+    let looked_for = if pool.iter().any(|subnet| has_role(subnet, role)) {
+        pool.retain(|subnet| has_role(subnet, role));
         format!("subnets tagged {role}")
     } else {
         pool.retain(|subnet| subnet.public == public);
@@ -147,7 +168,7 @@ fn choose(
             list(unusable.iter().map(|subnet| &subnet.id))
         );
     }
-    Known::Unknown(reason + "; tag more subnets, or set --subnet")
+    Known::Unknown(reason + "; tag more subnets or set --subnet, and restart Berth")
 }
 
 /// In each zone this cluster's tag wins, then the lowest id.

@@ -129,3 +129,20 @@ async fn a_failure_says_what_was_looked_for_and_which_flag_to_set() {
     cluster.aws = connect(&cluster.simulator, &AwsSettings::default()).await;
     cluster.assert_fails(Hints::default(), &["instance metadata", "--cluster-id and --vpc-id"]).await;
 }
+
+#[tokio::test]
+async fn route_tables_are_read_only_where_they_decide() {
+    let Cluster { simulator, network, aws, .. } = Cluster::new(&[]).await;
+    simulator.inject(Fault::error("DescribeRouteTables", "UnauthorizedOperation"));
+    let hints = |vpc: &str| Hints { cluster_id: Some("shop".into()), vpc_id: Some(vpc.into()), ..Hints::default() };
+    let tagged = aws.discover(&hints(&network.vpc)).await.unwrap().network;
+    assert_eq!(tagged.internal_subnets, known(&network.private_subnets));
+
+    let vpc = simulator.add_vpc("10.1.0.0/16", &[]);
+    let plain = [("eu-central-1a", "10.1.0.0/24"), ("eu-central-1b", "10.1.1.0/24")]
+        .map(|(zone, range)| simulator.add_subnet(&vpc, zone, range, Routing::Public, &[]));
+    let error = aws.discover(&hints(&vpc)).await.unwrap_err().to_string();
+    assert!(error.contains("ec2:DescribeRouteTables") && error.contains("--subnet"), "{error}");
+    let named = Hints { subnets: plain.iter().map(|id| id.as_str().into()).collect(), ..hints(&vpc) };
+    assert_eq!(aws.discover(&named).await.unwrap().network.public_subnets, known(&plain));
+}

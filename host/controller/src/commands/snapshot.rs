@@ -39,11 +39,11 @@ pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, Pol
         bail!("{fault}");
     }
     let policies = std::mem::take(&mut view.policies);
-    let mut snapshot = site.snapshot(view, Live::default());
+    let snapshot = site.snapshot(view.clone(), Live::default());
     let needs = Planner::default().plan(&snapshot, Err("none is needed to see what must be read")).needs;
     site.want(&snapshot.records, &Needs { certificates: true, ..needs.clone() });
     let read = site.account.read_all().await;
-    snapshot.inventory = site.account.inventory();
+    let snapshot = site.snapshot(view, Live::default());
     let inventory = &snapshot.inventory;
     let is_whole = inventory.region.get().is_ok()
         && inventory.security_groups.get().is_ok()
