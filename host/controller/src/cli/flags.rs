@@ -26,7 +26,7 @@ pub struct Flags {
     #[arg(long, value_name = "ID", default_value = "berth", value_parser = controller_id, help_heading = CLAIMS)]
     pub controller_id: String,
     /// Claim Ingresses of this class; repeatable [default: berth]
-    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = CLAIMS)]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = name, help_heading = CLAIMS)]
     pub ingress_class: Vec<String>,
     /// Claim Ingresses that have no class
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true",
@@ -60,13 +60,13 @@ pub struct Flags {
     #[arg(long, value_name = "ID", value_parser = cluster_id, allow_hyphen_values = true, help_heading = NETWORK)]
     pub cluster_id: Option<String>,
     /// The VPC of the load balancers [default: this instance's]
-    #[arg(long, value_name = "ID", help_heading = NETWORK)]
+    #[arg(long, value_name = "ID", value_parser = name, help_heading = NETWORK)]
     pub vpc_id: Option<String>,
     /// A subnet for load balancers; repeatable [default: by role tag, else by route table]
-    #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = NETWORK)]
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = name, help_heading = NETWORK)]
     pub subnet: Vec<String>,
     /// A security group for load balancers; repeatable [default: the stack's in nodes mode, else managed]
-    #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = NETWORK)]
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = name, help_heading = NETWORK)]
     pub security_group: Vec<String>,
     /// The scheme of an Ingress that states none: internal or internet-facing
     #[arg(long, value_name = "SCHEME", help_heading = NETWORK)]
@@ -80,7 +80,7 @@ pub struct Flags {
     pub target_mode: Option<TargetMode>,
     /// In nodes mode, an Auto Scaling group of workers; repeatable [default: this instance's, and those with the
     /// cluster's tag]
-    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = TARGETS)]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = name, help_heading = TARGETS)]
     pub auto_scaling_group: Vec<String>,
     /// In nodes mode, the proxy's port [default: 9999]
     #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..), help_heading = TARGETS)]
@@ -224,7 +224,12 @@ pub(crate) fn controller_id(text: &str) -> Result<String, String> {
 }
 
 fn namespace(text: &str) -> Result<String, String> {
-    label(text, 63)
+    label(text.trim(), 63)
+}
+
+/// Lists are often written with a space after each comma, and a name that kept it would match nothing.
+fn name(text: &str) -> Result<String, String> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or_else(|| "it must not be empty".to_owned())
 }
 
 fn cluster_id(text: &str) -> Result<String, String> {

@@ -21,7 +21,8 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
         };
         let serves = |port: &Port| open.contains(&port.port) && serves(draft, &tables[&port.port], claim, config);
         let attached = |standing: &Standing| {
-            standing.target_groups.iter().all(|name| target_groups::unattached(draft, name).is_empty())
+            site.snapshot.worker_groups().is_ok()
+                && standing.target_groups.iter().all(|name| target_groups::unattached(draft, name).is_empty())
         };
         config.ports.iter().all(serves)
             && (!config.proxied || site.wanted.members.get(claim).is_some_and(attached))

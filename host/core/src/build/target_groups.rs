@@ -67,6 +67,9 @@ fn auto_scaling_groups(
 }
 
 fn attach(draft: &mut Draft, name: &TargetGroupName) {
+    if let Err(reason) = draft.snapshot.worker_groups() {
+        return draft.block(format!("the workers' Auto Scaling groups are unknown: {reason}"));
+    }
     for group in unattached(draft, name) {
         let attach = Change::Attach { name: name.clone(), auto_scaling_group: group.clone() };
         if draft.push(attach, "its instances run the proxy") {

@@ -102,6 +102,23 @@ impl Snapshot {
             true => group.in_cluster || ran_in(name),
             false => flagged.contains(*name),
         });
-        Ok(chosen.map(|(name, _)| name.clone()).collect())
+        let mut chosen: BTreeSet<String> = chosen.map(|(name, _)| name.clone()).collect();
+        if chosen.is_empty() && !flagged.is_empty() {
+            return Err("--auto-scaling-group names no group that the region has");
+        }
+        // A misspelt name or cluster id must not take away the groups that are serving.
+        if chosen.is_empty() || chosen.len() < flagged.len() {
+            let held = self.inventory.holdings.values().flat_map(|holdings| holdings.target_groups.values());
+            let ours: BTreeSet<_> = held.map(|group| &group.arn).collect();
+            let serving = all.iter().filter(|(_, group)| group.target_groups.iter().any(|arn| ours.contains(arn)));
+            chosen.extend(serving.map(|(name, _)| name.clone()));
+        }
+        Ok(chosen)
+    }
+
+    /// The names in `--auto-scaling-group` that the region is known not to have.
+    pub fn missing_worker_groups(&self) -> Vec<&String> {
+        let Ok(all) = self.inventory.auto_scaling_groups.get() else { return Vec::new() };
+        self.options.auto_scaling_groups.iter().filter(|name| !all.groups.contains_key(*name)).collect()
     }
 }

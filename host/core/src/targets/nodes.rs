@@ -58,6 +58,11 @@ pub fn for_proxy(group: &Group, view: &View) -> Option<Wanted> {
     let worker_nodes = nodes.values().filter(|node| !has_label(node, &CONTROL_PLANE_LABELS));
     let candidates = worker_nodes.filter_map(|node| candidate(group, node));
     wanted.targets.extend(candidates.filter(|(target, _)| !scaled.contains(&target.id)));
+    wanted.problem = (wanted.targets.is_empty() && wanted.managed.is_empty()).then(|| {
+        "there is no worker to send requests to: no instance is in service in an Auto Scaling group of this cluster, \
+         and no Node is ready outside one; tag the workers' groups for the cluster, or set --auto-scaling-group"
+            .to_owned()
+    });
 
     // An Auto Scaling group may have launched and registered an instance since we read the groups, and it would
     // never register that instance again.

@@ -70,3 +70,33 @@ fn a_new_node_port_is_staged() {
     world.snapshot.options.node_health_check_path = "/ready".to_owned();
     assert_eq!(calls(&world.converge()), ["SetHealthCheck"]);
 }
+
+#[test]
+fn a_claim_is_not_built_while_the_groups_are_unknown() {
+    let mut world = proxied();
+    let groups = std::mem::replace(&mut world.snapshot.inventory.auto_scaling_groups, Known::Unknown("denied".into()));
+    world.converge();
+    assert!(!world.standing("a").built);
+    assert_eq!(world.layout().blocked.unwrap(), "the workers' Auto Scaling groups are unknown: denied");
+    world.snapshot.inventory.auto_scaling_groups = groups;
+    assert_eq!(calls(&world.converge()), ["Attach"]);
+    assert!(world.standing("a").built);
+}
+
+#[test]
+fn a_misspelt_flag_or_a_lost_tag_detaches_nothing() {
+    let mut world = proxied();
+    world.converge();
+    for name in ["workers", "checked", "full"] {
+        group(&mut world, name).in_cluster = false;
+    }
+    assert!(world.converge().is_empty());
+    for flagged in [&["wrokers"][..], &["wrokers", "checked"]] {
+        world.snapshot.options.auto_scaling_groups = flagged.iter().map(|name| name.to_string()).collect();
+        assert!(world.converge().is_empty());
+        let warnings = berth_core::build::build(&world.snapshot).warnings;
+        assert!(warnings[0].starts_with("--auto-scaling-group wrokers: the region has no such group"), "{warnings:?}");
+    }
+    world.snapshot.options.auto_scaling_groups = ["unrelated".to_owned()].into();
+    assert_eq!(calls(&world.converge()), ["Attach", "Detach"]);
+}
