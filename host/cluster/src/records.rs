@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_core::model::{Ledger, LoadBalancerRecord, Placement, PlacementSpec, PolicyObject};
+use berth_core::model::{ClaimId, Ledger, LoadBalancerRecord, Placement, PlacementSpec, PolicyObject};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,16 @@ fn require_ours(object: &RecordObject, ours: &str) -> Result<(), String> {
 pub(crate) fn load_balancer(object: RecordObject, controller_id: &str) -> Parsed<LoadBalancerRecord> {
     require_ours(&object, controller_id)?;
     Ok(Arc::new(LoadBalancerRecord { spec: part("spec", object.spec)?, status: part("status", object.status)? }))
+}
+
+/// Whether it was created with the claim of another namespace, as when a backup is restored under a new name. Berth
+/// creates no such Placement, so it records nothing. One that was edited into this may be the only record of a claim.
+pub(crate) fn is_copy(object: &RecordObject) -> bool {
+    let claim = object.spec.as_ref().and_then(|spec| spec["claim"].as_str()).map(ClaimId::from);
+    // A deletion that waits for finalizers counts as a generation too.
+    let unedited = 1 + i64::from(object.metadata.deletion_timestamp.is_some());
+    object.metadata.generation == Some(unedited)
+        && claim.is_some_and(|claim| claim.namespace() != object.name().namespace)
 }
 
 pub(crate) fn placement(object: RecordObject, controller_id: &str) -> Parsed<Placement> {

@@ -2,7 +2,9 @@
 
 use berth_core::model::{ClaimId, Ledger, LoadBalancerId, LoadBalancerRecord, Placement, PolicyStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::api::Preconditions;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{Amended, Holds, conflict, finalizers};
@@ -155,11 +157,14 @@ impl Watched {
     }
 
     /// Caches a record that was thought absent. If it has lost its label the watch would never show it, so that is
-    /// put back.
+    /// put back. A copy from another namespace is deleted, to free its name.
     async fn recover<T: Trimmed>(&self, kind: &RecordKind<T>, address: &Address) -> Result<(), Error> {
         let (client, id) = (self.kubernetes.client(), self.kubernetes.controller_id());
         let Some(mut object) = address.get::<RecordObject>(client).await? else { return Ok(()) };
         self.require_ours(address, records::controller(&object).unwrap_or(id))?;
+        if records::is_copy(&object) {
+            return self.discard(address, &object.metadata).await;
+        }
         if object
             .metadata
             .labels
@@ -171,6 +176,17 @@ impl Watched {
             object = address.write(client, Write::Patch(json!({"metadata": metadata}))).await?;
         }
         self.take(kind, address, object);
+        Ok(())
+    }
+
+    async fn discard(&self, address: &Address, metadata: &ObjectMeta) -> Result<(), Error> {
+        tracing::info!("replacing {address}, which is a copy from another namespace");
+        let (client, uid) = (self.kubernetes.client(), metadata.uid.clone());
+        let released = json!({"metadata": {"uid": uid, "finalizers": self.marked(metadata, false).finalizers}});
+        address.write::<IgnoredAny>(client, Write::Patch(released)).await?;
+        if metadata.deletion_timestamp.is_none() {
+            address.write::<IgnoredAny>(client, Write::Delete(Preconditions { uid, resource_version: None })).await?;
+        }
         Ok(())
     }
 
