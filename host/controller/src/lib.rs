@@ -32,8 +32,12 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 }
 
 fn start_logging(level: &str) {
-    let filter =
-        EnvFilter::try_from_env("BERTH_LOG").unwrap_or_else(|_| format!("error,berth={level},policy=info").into());
+    // An empty filter would let nothing through, not even errors.
+    let given = std::env::var("BERTH_LOG").ok().filter(|text| !text.trim().is_empty());
+    let given = given.and_then(|text| {
+        EnvFilter::try_new(text).inspect_err(|error| eprintln!("warning: BERTH_LOG is ignored: {error}")).ok()
+    });
+    let filter = given.unwrap_or_else(|| format!("error,berth={level}").into());
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
     logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
 }

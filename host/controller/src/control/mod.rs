@@ -5,6 +5,7 @@ mod lanes;
 pub mod probes;
 mod setbacks;
 mod store;
+mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::lanes::Lanes;
+use self::waits::Waits;
 use crate::cli::Flags;
 use crate::policies::{InForce, Seen};
 use crate::site::Site;
@@ -31,6 +33,7 @@ const LONGEST_GATHERING: Duration = Duration::from_millis(300);
 
 /// A certificate nears its expiry with no event to say so.
 const LONGEST_REST: Duration = Duration::from_secs(600);
+const WHILE_WAITING: Duration = Duration::from_secs(2);
 
 /// The channels to the other loops.
 pub struct Links {
@@ -56,6 +59,7 @@ pub struct Controller {
     /// What is wrong, as last logged.
     complaints: BTreeSet<String>,
     failed_stores: u32,
+    waits: Waits,
 }
 
 impl Controller {
@@ -70,6 +74,7 @@ impl Controller {
             dry_run: flags.dry_run.then(String::new),
             complaints: BTreeSet::new(),
             failed_stores: 0,
+            waits: Waits::default(),
         }
     }
 
@@ -97,12 +102,11 @@ impl Controller {
     /// Gives the time of the next pass, should nothing change.
     async fn pass(&mut self) -> Option<Time> {
         let policy = self.links.policy.borrow_and_update().clone();
-        let soon = Some(crate::now() + Duration::from_secs(5));
         let mut view = match self.cluster.view() {
             Ok(view) => view,
             Err(why) => {
                 tracing::debug!("not planning: {why}");
-                return soon;
+                return self.wait("nothing is planned until the cluster's objects have been listed");
             }
         };
         // Planning around a record that cannot be read would take its routes for strays.
@@ -115,17 +119,22 @@ impl Controller {
         let policies = std::mem::take(&mut view.policies);
         let seen = Arc::new(Seen { snapshot: self.snapshot(view), policies });
         self.links.seen.send_replace(Some(seen.clone()));
-        let (snapshot, policy) = (&seen.snapshot, policy?);
-        if snapshot.inventory.is_unread(self.needs.certificates, self.needs.auto_scaling_groups) {
-            return soon;
+        let snapshot = &seen.snapshot;
+        if snapshot.inventory.is_unread(false, false) {
+            return self.wait("nothing is planned until AWS's load balancers and security groups have been read");
         }
+        let Some(policy) = policy else {
+            return self.wait("nothing is planned until the policy has been fetched and compiled");
+        };
 
         let policy = policy.as_ref().map(|ready| &**ready as &dyn Policy).map_err(String::as_str);
         let plan = block_in_place(|| self.planner.plan(snapshot, policy));
         self.needs = plan.needs.clone();
         self.site.want(&snapshot.records, &self.needs);
-        if snapshot.inventory.is_unread(self.needs.certificates, self.needs.auto_scaling_groups) {
-            return soon;
+        if !snapshot.inventory.is_unread(self.needs.certificates, self.needs.auto_scaling_groups) {
+            self.waits.end();
+        } else if !self.waits.is_long("ACM or Auto Scaling is slow to answer; what does not need it goes ahead") {
+            return Some(crate::now() + WHILE_WAITING);
         }
         self.tell_the_other_loops(snapshot);
         if self.dry_run.is_some() {
@@ -133,6 +142,11 @@ impl Controller {
             return None;
         }
         self.carry_out(snapshot, plan).await
+    }
+
+    fn wait(&mut self, message: &'static str) -> Option<Time> {
+        self.waits.is_long(message);
+        Some(crate::now() + WHILE_WAITING)
     }
 
     fn snapshot(&mut self, view: View) -> Snapshot {
