@@ -6,6 +6,7 @@ mod deletion;
 mod discovery;
 mod flags;
 mod isolation;
+mod mishaps;
 mod moto;
 mod ownership;
 mod plan;
