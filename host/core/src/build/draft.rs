@@ -22,8 +22,8 @@ pub struct Draft<'a> {
     pub spent: &'a mut Spent,
     pub quotas: Quotas,
     pub inventory: Inventory,
-    /// A namespace whose members cannot be seen. While there is one, nothing is removed.
-    pub unwatched: Option<String>,
+    /// Why it may hold routes that no record shows. While it does, nothing is removed.
+    pub unseen: Option<String>,
     /// The security groups are not ready for new routes.
     pub closed: bool,
     pub blocked: Option<String>,
@@ -46,7 +46,7 @@ impl<'a> Draft<'a> {
             spent,
             quotas: snapshot.quotas(),
             inventory: snapshot.inventory.clone(),
-            unwatched: None,
+            unseen: None,
             closed: false,
             blocked: None,
             watch_health: BTreeSet::new(),
@@ -101,8 +101,8 @@ impl<'a> Draft<'a> {
 
     /// Says why not, in `blocked`.
     pub fn may_remove(&mut self) -> bool {
-        let Some(namespace) = &self.unwatched else { return true };
-        self.block(format!("nothing is removed while namespace {namespace} is not watched; add it to --namespace"));
+        let Some(why) = &self.unseen else { return true };
+        self.block(format!("nothing is removed while {why}"));
         false
     }
 

@@ -26,7 +26,9 @@ pub fn is_ready(draft: &mut Draft, new: &TargetGroupName, old: &[&TargetGroupNam
     draft.watch_health.extend(old.iter().copied().chain([new]).cloned());
     let health = &draft.snapshot.live.targets.health;
     let proves = |health: &Health| health.pending == 0 && (health.healthy > 0 || proof == Proof::Settled);
-    health.get(new).is_some_and(proves) || old.iter().all(|old| health.get(*old).is_some_and(|it| it.healthy == 0))
+    let new = health.get(new).copied();
+    new.as_ref().is_some_and(proves)
+        || old.iter().all(|old| health.get(*old).is_some_and(|it| it.is_no_better_than(new)))
 }
 
 pub fn may_switch(draft: &mut Draft, live: &Action, wanted: &Action, proof: Proof) -> bool {

@@ -60,7 +60,7 @@ fn plan_site(draft: &mut Draft, site: Site, shared_trouble: Option<&str>) -> Lay
     if let Some(reason) = unknown(site.snapshot, site.id) {
         return Layout { blocked: Some(format!("what AWS holds is unknown: {reason}")), ..site.wanted };
     }
-    draft.unwatched = site.unwatched().map(str::to_owned);
+    draft.unseen = site.unseen();
     let mut tables = table::all(&site, draft);
     let built = standing::built(&site, draft, &tables);
     let gone = site.is_deleting() && draft.holds_nothing();

@@ -28,15 +28,19 @@ pub fn settle(draft: &mut Draft, site: &Site, table: &mut Table) {
 
 /// Deletes, ahead of all that may fail, the stale rules that no accepted configuration has.
 pub fn delete_abandoned(draft: &mut Draft, site: &Site, table: &mut Table) {
-    delete_where(draft, table, |table, it| owner(site, table, it).is_none() && table.can_spare(it, None, false));
+    delete_where(draft, table, |table, it| owner(site, table, it).is_none() && table.can_spare(it, None));
 }
 
 pub fn delete_stale(draft: &mut Draft, site: &Site, table: &mut Table) {
     let (failing, stalled) = (draft.failing.clone(), !draft.is_under_way());
+    let has_room = draft.full.is_empty();
+    // A neighbour whose new backend never turns healthy must not keep alive the routes that a claim has given up.
     delete_where(draft, table, |table, stale| match owner(site, table, stale) {
-        Some(claim) => !failing.contains(claim) && table.can_spare(stale, None, false),
-        // A neighbour whose new backend never turns healthy must not keep a deleted claim's routes alive.
-        None => table.can_spare(stale, None, stalled),
+        Some(claim) => {
+            let is_neighbour = |heir: Option<&ClaimId>| stalled && has_room && heir != Some(claim);
+            !failing.contains(claim) && table.can_spare_excusing(stale, None, is_neighbour)
+        }
+        None => table.can_spare_excusing(stale, None, |_| stalled),
     });
 }
 
@@ -169,7 +173,7 @@ impl Settling<'_, '_, '_> {
 
     fn add(&mut self) {
         let full = !self.draft.has_room_for_a_rule();
-        if self.draft.unwatched.is_none() && self.rewrite_stale(full) {
+        if self.draft.unseen.is_none() && self.rewrite_stale(full) {
             return;
         }
         if full {
@@ -200,7 +204,7 @@ impl Settling<'_, '_, '_> {
         };
         let usable = |&stale: &u16| {
             let kept = owner(self.site, table, stale).is_some_and(|claim| self.draft.failing.contains(claim));
-            (full || is_edit(stale)) && !kept && table.can_spare(stale, Some(index), false)
+            (full || is_edit(stale)) && !kept && table.can_spare(stale, Some(index))
         };
         let mut candidates: Vec<u16> = table.stale.iter().copied().filter(usable).collect();
         candidates.sort_by_key(|&stale| (!is_edit(stale), stale < floor, table.live[&stale].action != rule.action));

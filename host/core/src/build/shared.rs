@@ -6,11 +6,7 @@ use super::{access, unknown};
 use crate::model::{Change, Lane, SecurityGroupId, Snapshot, tags};
 
 pub fn backend_group(snapshot: &Snapshot) -> Option<&SecurityGroupId> {
-    let mut groups = snapshot.inventory.security_groups.get().ok()?.iter();
-    let found = groups.find(|(_, group)| {
-        !group.tags.contains_key(tags::LOAD_BALANCER) && tags::is_ours(&snapshot.installation, &group.tags)
-    });
-    found.map(|(id, _)| id)
+    snapshot.inventory.backend_group(&snapshot.installation)
 }
 
 pub fn plan(draft: &mut Draft, sites: &[Site]) {

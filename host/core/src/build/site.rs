@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Layout, WantedRule, access, wanted};
-use crate::model::{Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, tags};
+use crate::model::{Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, setting, tags};
 
 /// Claims, each with the digest of the configuration that it is trying.
 pub type Blame = BTreeMap<ClaimId, String>;
@@ -97,6 +97,13 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// Whether the claim states the source ranges that its accepted configuration has.
+    pub fn keeps_ranges(&self, claim: &ClaimId) -> bool {
+        let ranges = |config: &'a Config| config.settings.get(setting::INBOUND_CIDRS);
+        let own = self.members.iter().filter(|member| member.claim == claim);
+        own.filter_map(|member| member.accepted.zip(member.applying)).all(|(old, new)| ranges(old) == ranges(new))
+    }
+
     pub fn configs(&self) -> impl Iterator<Item = &'a Config> {
         self.members.iter().filter_map(|member| member.config)
     }
@@ -109,8 +116,18 @@ impl<'a> Site<'a> {
         self.spec.deleting && self.is_empty()
     }
 
-    /// A namespace that may have members which this controller cannot see.
-    pub fn unwatched(&self) -> Option<&str> {
+    /// Why it may serve routes that are wanted, though no configuration here shows them.
+    pub fn unseen(&self) -> Option<String> {
+        if let Some(namespace) = self.unwatched() {
+            return Some(format!("namespace {namespace} is not watched; add it to --namespace"));
+        }
+        let placements = &self.snapshot.records.placements;
+        let is_lost = |claim: &&ClaimId| placements[*claim].spec.found_at() == Some(self.id);
+        let claim = self.members.iter().map(|member| member.claim).find(is_lost)?;
+        Some(format!("{claim} has lost its Placement and is not accepted; mend or delete the {}", claim.kind()))
+    }
+
+    fn unwatched(&self) -> Option<&str> {
         let recorded = self.spec.namespaces.iter().map(String::as_str);
         let mut all = recorded.chain(self.members.iter().map(|member| member.claim.namespace()));
         all.find(|namespace| !self.snapshot.options.watches(namespace))

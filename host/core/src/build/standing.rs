@@ -61,15 +61,19 @@ fn leftovers<'a>(site: &'a Site, table: &'a Table) -> Vec<Leftover<'a>> {
     let mut found = Vec::new();
     for (priority, live) in &table.live {
         let heir = table.slots.iter().position(|slot| *slot == Some(*priority)).map(|index| &table.wanted[index]);
-        if heir.is_none_or(|heir| live.action.serving().is_some_and(|old| Some(old) != heir.action.serving())) {
-            let accepted = site.accepted().rule(table.port, &live.matcher);
-            // A guard that merely lags behind the default action is no fault of the claim with the wildcard.
-            let lagging_guard = heir.is_some_and(|heir| heir.route.is_none());
-            found.push(Leftover {
-                owner: accepted.filter(|_| !lagging_guard).map(|rule| &rule.claim),
-                action: &live.action,
-            });
+        let serving = live.action.serving();
+        if heir.is_some_and(|heir| serving.is_none() || serving == heir.action.serving()) {
+            continue;
         }
+        // A guard that merely lags behind the default action is no fault of the claim with the wildcard.
+        let lagging_guard = heir.is_some_and(|heir| heir.route.is_none());
+        let owner = site.accepted_owner(table.port, &live.matcher).filter(|_| !lagging_guard);
+        let counts = match serving {
+            Some(_) => !lagging_guard || serving != table.default_action.as_ref().and_then(Action::serving),
+            // A fixed response leads to no claim and might be any claim's, so it holds them only if it is about to go.
+            None => owner.is_some() || table.can_spare(*priority, None),
+        };
+        found.extend(counts.then_some(Leftover { owner, action: &live.action }));
     }
     let wanted = table.listener.and_then(|listener| listener.spec.default_action.serving());
     if let Some(action) = table.default_action.as_ref().filter(|it| it.serving().is_some_and(|old| Some(old) != wanted))

@@ -7,7 +7,7 @@ use super::health::{self, Proof};
 use super::priorities::END;
 use super::site::Site;
 use super::{WantedListener, WantedRule};
-use crate::model::{Action, Matcher, TargetGroupName};
+use crate::model::{Action, ClaimId, Matcher, TargetGroupName};
 
 /// One of our rules in AWS.
 pub struct Live {
@@ -146,21 +146,39 @@ impl<'a> Table<'a> {
         self.default_action.as_ref() == self.listener.map(|listener| &listener.spec.default_action)
     }
 
-    /// Whether a route that its claim has given up is still being served.
+    /// Whether something is still being served that its claim has given up, or asked for only under other ranges.
     pub fn serves_unwanted(&self, site: &Site) -> bool {
         let forwards = self.default_action.as_ref().is_some_and(|action| action.serving().is_some());
+        let keeps_default = site.keeps_default(self.port)
+            && site.accepted_default_owner(self.port).is_some_and(|claim| site.keeps_ranges(claim));
         let changes_hands = |index: usize| {
-            self.slots[index].is_some() && !self.has_action(index) && !site.keeps_rule(self.port, &self.wanted[index])
+            let rule = &self.wanted[index];
+            let is_kept = match rule.route {
+                Some(_) => site.keeps_rule(self.port, rule) && site.keeps_ranges(&rule.claim),
+                None => keeps_default,
+            };
+            self.slots[index].is_some() && !self.has_action(index) && !is_kept
         };
         !self.stale.is_empty()
             || (0..self.wanted.len()).any(changes_hands)
-            || (forwards && !self.has_default_action() && !site.keeps_default(self.port))
+            || (forwards && !self.has_default_action() && !keeps_default)
     }
 
     /// Whether every request that a stale rule takes would, without it, go where it is wanted. `heir` is a rule that
-    /// takes its place in the same call. With `lenient`, a rule or default action that is changing backends will do.
-    pub fn can_spare(&self, stale: u16, heir: Option<usize>, lenient: bool) -> bool {
+    /// takes its place in the same call.
+    pub fn can_spare(&self, stale: u16, heir: Option<usize>) -> bool {
+        self.can_spare_excusing(stale, heir, |_| false)
+    }
+
+    /// As [`Self::can_spare`], but a rule or default action that is changing backends will do if its claim is excused.
+    pub fn can_spare_excusing(
+        &self,
+        stale: u16,
+        heir: Option<usize>,
+        excused: impl Fn(Option<&ClaimId>) -> bool,
+    ) -> bool {
         let matcher = &self.live[&stale].matcher;
+        let default_from = self.listener.and_then(|listener| listener.default_from.as_ref());
         if self
             .live
             .range(..stale)
@@ -174,7 +192,8 @@ impl<'a> Table<'a> {
             if priority < stale {
                 continue;
             }
-            let will_do = self.is_done(index) || (lenient && self.is_placed(index) && !self.warming[index]);
+            let claim = if rule.route.is_some() { Some(&rule.claim) } else { default_from };
+            let will_do = self.is_done(index) || (excused(claim) && self.is_placed(index) && !self.warming[index]);
             if priority != stale && !will_do {
                 return false;
             }
@@ -182,6 +201,6 @@ impl<'a> Table<'a> {
                 return !uncovers_stale(priority);
             }
         }
-        !uncovers_stale(END) && (lenient || self.listener.is_none() || self.has_default_action())
+        !uncovers_stale(END) && (excused(default_from) || self.listener.is_none() || self.has_default_action())
     }
 }

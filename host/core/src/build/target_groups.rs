@@ -5,9 +5,6 @@ use super::site::{Blame, Site};
 use super::{Layout, WantedTargetGroup};
 use crate::model::{Arn, AutoScalingGroup, Backend, Change, ClaimId, Pairs, TargetGroupName, tags};
 
-/// AWS's limit for one Auto Scaling group.
-const MAX_ATTACHMENTS: usize = 50;
-
 pub fn tags_of(site: &Site, wanted: &WantedTargetGroup) -> Pairs {
     site.tags([(tags::BACKEND, &wanted.backend.to_string())])
 }
@@ -48,9 +45,8 @@ fn blame(site: &Site, name: &TargetGroupName) -> Blame {
 pub fn unattached(draft: &Draft, name: &TargetGroupName) -> Vec<String> {
     let workers = draft.snapshot.worker_groups().unwrap_or_default();
     let lacking = |arn: &Arn, name: &String, group: &AutoScalingGroup| {
-        let taken = group.target_groups.len() + draft.spent.attachments.get(name).unwrap_or(&0);
-        let fit = workers.contains(name) && !group.elb_health_checks && taken < MAX_ATTACHMENTS;
-        fit && !group.target_groups.contains(arn)
+        let promised = draft.spent.attachments.get(name).copied().unwrap_or(0);
+        workers.contains(name) && group.can_attach(promised) && !group.target_groups.contains(arn)
     };
     auto_scaling_groups(draft, name, lacking)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::lost;
 use super::neighbours::trust;
 use crate::claims::{Claims, Problem};
 use crate::model::{ClaimId, Config, Snapshot};
@@ -12,6 +13,8 @@ pub(super) struct Ruling {
     pub refused: BTreeMap<ClaimId, (Problem, ClaimId)>,
     /// The hosts that each claim has, or asks for, in another namespace's name.
     pub guest_hosts: BTreeMap<ClaimId, BTreeSet<String>>,
+    /// For the owners of hosts that another namespace serves without their leave.
+    pub warnings: BTreeMap<ClaimId, Vec<String>>,
 }
 
 /// The claims of the owning namespace, for each host.
@@ -32,9 +35,7 @@ impl<'a> Owners<'a> {
     /// The owner, where it does not let this claim serve the host.
     fn objection(&self, host: &str, id: &ClaimId, config: &Config) -> Option<&'a ClaimId> {
         let owners = self.0.get(host)?;
-        let lets = |owner: &(&ClaimId, &Config)| {
-            trust(*owner, (id, config)) || owner.1.share_hosts_with.iter().any(|name| name == id.namespace())
-        };
+        let lets = |owner: &(&ClaimId, &Config)| trust(*owner, (id, config)) || lists(owner.1, id.namespace());
         owners.first().filter(|_| !owners.iter().any(lets)).map(|(owner, _)| *owner)
     }
 }
@@ -42,20 +43,40 @@ impl<'a> Owners<'a> {
 /// Rules on the wanted configurations of `asking`, which is in order of seniority.
 pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[&ClaimId]) -> Ruling {
     let mut ruling = Ruling::default();
-    let mut owners = Owners::default();
+    let (unknown, mut owners) = (Config::default(), Owners::default());
     let wanted = |id: &ClaimId| claims.all[id].wanted().map(|config| &**config);
+
+    let sharing: Vec<_> =
+        asking.iter().filter_map(|id| wanted(id)).filter(|it| !it.share_hosts_with.is_empty()).collect();
 
     let mut served = Vec::new();
     for (id, placement) in &snapshot.records.placements {
+        // With its record lost, AWS shows what it serves, and those who share a host show who their guests are.
+        for host in placement.spec.found_at().into_iter().flat_map(|at| lost::hosts(snapshot, at, id.namespace())) {
+            let mut inviting = sharing.iter().filter(|owner| lists(owner, id.namespace()));
+            let is_guest = inviting.any(|owner| routed_hosts(owner).any(|own| own == host));
+            let config = wanted(id).unwrap_or(&unknown);
+            if wanted(id).is_none() || routed_hosts(config).any(|own| own == host) {
+                served.push(((is_guest, claims.all[id].created(), id), host, config));
+            }
+        }
         let Some(config) = placement.spec.latest() else { continue };
         let rank = |host| (placement.spec.guest_hosts.contains(host), claims.all[id].created(), id);
         // Whom an owner trusts is read from what it says now.
         served.extend(routed_hosts(config).map(|host| (rank(host), host, wanted(id).unwrap_or(config))));
     }
     served.sort_by_key(|(rank, ..)| *rank);
+    served.retain(|&((_, _, id), host, config)| !owners.offer(host, id, config));
     for ((_, _, id), host, config) in served {
-        if !owners.offer(host, id, config) {
-            ruling.guest_hosts.entry(id.clone()).or_default().insert(host.to_owned());
+        ruling.guest_hosts.entry(id.clone()).or_default().insert(host.to_owned());
+        if let Some(owner) = owners.objection(host, id, config).filter(|_| snapshot.options.host_ownership) {
+            let warning = format!(
+                "{id} still serves {host} without leave; share the host with {} again, or have that {} edited or deleted",
+                id.namespace(),
+                id.kind()
+            );
+            let warnings = ruling.warnings.entry(owner.clone()).or_default();
+            warnings.extend((!warnings.contains(&warning)).then_some(warning));
         }
     }
 
@@ -77,6 +98,10 @@ pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[&ClaimId]) ->
         }
     }
     ruling
+}
+
+fn lists(owner: &Config, namespace: &str) -> bool {
+    owner.share_hosts_with.iter().any(|name| name == namespace)
 }
 
 /// In `nodes` mode there are none: who may serve a host is then the proxy's job.

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::settings;
 use super::stock::{Bins, blank};
 use crate::model::{
-    ClaimId, Config, Ingress, LoadBalancerId, LoadBalancerSpec, Overflow, Snapshot, Source, setting, tags,
+    Backend, ClaimId, Config, Ingress, LoadBalancerId, LoadBalancerSpec, Overflow, Rule, Snapshot, Source, setting,
+    tags,
 };
 
 /// The load balancer of ours whose address the object shows: all that tells where it is, without a Placement.
@@ -14,6 +15,18 @@ pub(crate) fn home(snapshot: &Snapshot, object: &Ingress) -> Option<LoadBalancer
     let mut all = snapshot.inventory.holdings.iter();
     let found = all.find(|(_, has)| has.load_balancer.as_ref().is_some_and(|one| one.dns_name == *address));
     found.map(|(id, _)| id.clone())
+}
+
+/// The hosts whose requests the load balancer sends to a namespace.
+pub(super) fn hosts<'a>(snapshot: &'a Snapshot, at: &LoadBalancerId, namespace: &str) -> BTreeSet<&'a str> {
+    let Some(holdings) = snapshot.inventory.holdings.get(at) else { return BTreeSet::new() };
+    let leads_there = |rule: &&Rule| {
+        let tag = rule.action.serving().and_then(|name| holdings.target_groups.get(name)?.tags.get(tags::BACKEND));
+        matches!(tag.and_then(|tag| Backend::from_tag(tag)), Some(Backend::Service(to, _)) if to.namespace == namespace)
+    };
+    let listeners = holdings.load_balancer.iter().flat_map(|found| found.listeners.values());
+    let rules = listeners.flat_map(|listener| listener.rules.values()).filter(|rule| rule.ours).filter(leads_there);
+    rules.filter_map(|rule| rule.matcher.as_ref()).flat_map(|matcher| &matcher.hosts).map(String::as_str).collect()
 }
 
 /// Stands in for the ManagedLoadBalancer that a claim is placed on. Absent while what AWS holds is unknown.

@@ -196,7 +196,7 @@ impl<'a> Fitter<'a> {
         let mut asking: Vec<&ClaimId> = self.asking.keys().copied().collect();
         asking.sort_by_key(|id| self.claims.all[*id].created());
         let ruling = hosts::rule(self.snapshot, self.claims, &asking);
-        self.fit.guest_hosts = ruling.guest_hosts;
+        (self.fit.guest_hosts, self.fit.warnings) = (ruling.guest_hosts, ruling.warnings);
         let refuse = |(id, (problem, owner))| {
             self.asking.remove(&id);
             self.fit.problems.insert(id, problem);

@@ -9,8 +9,8 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Arn, InstanceId, LoadBalancerId, Matcher, Pairs, Protocol, Quotas, Scheme, SecurityGroupId, SubnetId,
-    TargetGroupName, TargetType, Time,
+    Action, Arn, Installation, InstanceId, LoadBalancerId, Matcher, Pairs, Protocol, Quotas, Scheme, SecurityGroupId,
+    SubnetId, TargetGroupName, TargetType, Time, tags,
 };
 
 /// The reason for which something is unknown before its first read has either passed or failed.
@@ -55,6 +55,12 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    /// The one source that nodes and pods admit. Of our security groups, only it belongs to no load balancer.
+    pub fn backend_group(&self, installation: &Installation) -> Option<&SecurityGroupId> {
+        let is_it = |tags: &Pairs| tags::is_ours(installation, tags) && !tags.contains_key(tags::LOAD_BALANCER);
+        self.security_groups.get().ok()?.iter().find(|(_, group)| is_it(&group.tags)).map(|(id, _)| id)
+    }
+
     /// Whether a first read is still under way. Reporting on that would only be noise after each restart.
     pub fn is_unread(&self, certificates: bool, auto_scaling_groups: bool) -> bool {
         let parts = [
@@ -265,6 +271,17 @@ pub struct AutoScalingGroup {
     /// Each instance, and whether it is in service.
     pub instances: BTreeMap<InstanceId, bool>,
     pub target_groups: BTreeSet<Arn>,
+}
+
+impl AutoScalingGroup {
+    /// AWS attaches no more target groups than this to one.
+    const MOST_ATTACHMENTS: usize = 50;
+
+    /// Whether it takes a target group, after `promised` others. With ELB health checks it would replace each node
+    /// whose proxy is down.
+    pub fn can_attach(&self, promised: usize) -> bool {
+        !self.elb_health_checks && self.target_groups.len() + promised < Self::MOST_ATTACHMENTS
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

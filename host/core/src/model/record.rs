@@ -153,6 +153,11 @@ impl PlacementSpec {
         self.current().or_else(|| self.leaving.iter().rev().find_map(|old| old.serving.as_ref()))
     }
 
+    /// The load balancer that it was found on after its Placement was lost, until what it serves there is known again.
+    pub fn found_at(&self) -> Option<&LoadBalancerId> {
+        self.load_balancer.as_ref().filter(|_| self.key.is_none() && self.current().is_none())
+    }
+
     /// Whether AWS may hold routes of this claim.
     pub fn holds_routes(&self) -> bool {
         self.load_balancer.is_some() || !self.leaving.is_empty()

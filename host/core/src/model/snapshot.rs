@@ -51,9 +51,18 @@ pub struct TargetReport {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Health {
     pub healthy: usize,
-    /// Targets with no verdict yet: `initial`, `unused`, or wanted and not registered so far.
+    /// Targets whose verdict is still to come: `initial`, `unused`, or wanted and not registered so far.
     pub pending: usize,
     pub unhealthy: usize,
+}
+
+impl Health {
+    /// Whether this group has no healthy target, and its requests would fare no worse in `new`. A load balancer sends
+    /// them to the unhealthy targets when it has no others, and those may well answer.
+    pub fn is_no_better_than(self, new: Option<Self>) -> bool {
+        let gets_requests = |new: Self| new.healthy > 0 || (new.unhealthy > 0 && new.pending == 0);
+        self.healthy == 0 && (self.unhealthy == 0 || new.is_some_and(gets_requests))
+    }
 }
 
 /// What a target group stands for. It is written in the tag [`super::tags::BACKEND`].

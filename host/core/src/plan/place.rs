@@ -30,7 +30,7 @@ impl Pass {
             let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
             let stored = self.snapshot.records.placements.get(id);
             let never_placed = stored.is_none_or(|one| one.spec.key.is_none() && !one.spec.holds_routes());
-            let object = claim.object.as_ref().filter(|_| never_placed && claim.wanted().is_some());
+            let object = claim.object.as_ref().filter(|_| never_placed && !claim.is_removed());
             let found_at = object.and_then(|object| fit::lost::home(&self.snapshot, object));
             let controller = &self.snapshot.installation.controller_id;
             edit_placement(&mut self.snapshot.records, id, |spec| {

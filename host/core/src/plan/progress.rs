@@ -209,8 +209,8 @@ impl<'a> Progress<'a> {
     }
 }
 
-/// Whether the new target group can take the old one's traffic. One with no healthy target holds nothing up.
+/// Whether the new target group can take the old one's traffic.
 fn is_as_good(new: Option<Health>, old: Option<Health>) -> bool {
     let warm = |new: Health| new.healthy > 0 && (new.pending == 0 || old.is_some_and(|old| new.healthy >= old.healthy));
-    new.is_some_and(warm) || old.is_some_and(|old| old.healthy == 0)
+    new.is_some_and(warm) || old.is_some_and(|old| old.is_no_better_than(new))
 }

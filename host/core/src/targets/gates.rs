@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::clock::{Backoff, Clock};
 use super::group::Group;
-use super::{Task, View, pods};
-use crate::model::{Backend, GatedPod, ObjectName, TargetState, TargetType, Time, Workloads};
+use super::{Task, View, health, pods};
+use crate::model::{Backend, GatedPod, ObjectName, Target, TargetState, TargetType, Time, Workloads};
 
 /// Two installations that both reach a Service through its NodePort would each leave its pods to the other for ever.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -95,6 +95,7 @@ fn verdict(group: &mut Group, name: &ObjectName, pod: &GatedPod, workloads: &Wor
         // Who is left out depends on who is registered.
         Some(Some(_)) if !group.tracked.is_known() => Verdict::Waiting,
         Some(Some(target)) if wanted.left_out.contains(target) => Verdict::Indifferent,
+        Some(Some(target)) if !group.serving && has_failed(group, target) => Verdict::Indifferent,
         Some(Some(target)) if !wanted.targets.contains_key(target) => Verdict::Waiting,
         Some(Some(target)) if group.tracked.state(target) == Some(TargetState::Healthy) => Verdict::Healthy,
         Some(Some(target)) => {
@@ -107,6 +108,14 @@ fn verdict(group: &mut Group, name: &ObjectName, pod: &GatedPod, workloads: &Wor
         }
         None => Verdict::Indifferent,
     }
+}
+
+/// A staged group may take over at any moment, so a pod waits for its verdict there. But a change that never turns
+/// healthy must not stop the rollouts of a Service that works.
+fn has_failed(group: &Group, target: &Target) -> bool {
+    group.tracked.is_invalid(target)
+        || group.tracked.state(target) == Some(TargetState::Unhealthy)
+        || health::passed_over(group).any(|other| other == target)
 }
 
 fn selects(workloads: &Workloads, service: &ObjectName, name: &ObjectName, pod: &GatedPod) -> bool {

@@ -48,10 +48,7 @@ struct Needs {
 impl Grants {
     pub fn decide(&mut self, groups: &mut [Group], view: &View, clock: &Clock) -> Vec<Task> {
         let Ok(all) = view.inventory.security_groups.get() else { return Vec::new() };
-        let is_backend = |group: &SecurityGroup| {
-            tags::is_ours(view.installation, &group.tags) && !group.tags.contains_key(tags::LOAD_BALANCER)
-        };
-        let Some((backend, _)) = all.iter().find(|(_, group)| is_backend(group)) else {
+        let Some(backend) = view.inventory.backend_group(view.installation) else {
             *self = Self::default();
             return Vec::new();
         };

@@ -1,12 +1,10 @@
 //! One of our target groups, as a pass sees it.
 
-use std::collections::BTreeSet;
-
 use super::tracked::Tracked;
 use super::wanted::Wanted;
 use crate::model::{
-    Backend, Health, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Target, TargetGroup, TargetGroupName,
-    TargetState, list,
+    Action, Backend, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Target, TargetGroup, TargetGroupName,
+    list,
 };
 
 pub struct Group<'a> {
@@ -18,6 +16,8 @@ pub struct Group<'a> {
     pub backend: Option<Backend>,
     /// A listener or a rule names it. AWS checks the health of no other group.
     pub in_use: bool,
+    /// It has weight in an action, and so is more than staged.
+    pub serving: bool,
     pub tracked: Tracked,
     /// Absent while what it should hold is unknown.
     pub wanted: Option<Wanted>,
@@ -42,33 +42,13 @@ impl Group<'_> {
         let managed = self.wanted.iter().flat_map(|wanted| &wanted.managed);
         self.tracked.held().count() + managed.filter(|target| !self.tracked.may_hold(target)).count()
     }
-
-    /// Absent without a fresh read, and while "no healthy target" could only mean that we have not begun.
-    pub fn health(&self) -> Option<Health> {
-        let mut health = Health::default();
-        for state in self.tracked.fresh_states()? {
-            match state {
-                TargetState::Healthy => health.healthy += 1,
-                TargetState::Initial | TargetState::Unused => health.pending += 1,
-                TargetState::Unhealthy => health.unhealthy += 1,
-                TargetState::Draining => {}
-            }
-        }
-        let Some(wanted) = &self.wanted else {
-            return (health.healthy > 0).then_some(health);
-        };
-        health.pending += wanted.expected().filter(|target| !self.tracked.holds(target)).count();
-        health.unhealthy += self.tracked.invalid().filter(|target| !wanted.targets.contains_key(target)).count();
-        Some(health)
-    }
 }
 
-pub fn groups_in_use(holdings: &Holdings) -> BTreeSet<&TargetGroupName> {
+pub fn actions(holdings: &Holdings) -> impl Iterator<Item = &Action> {
     let working = holdings.load_balancer.iter().filter(|found| found.state != LoadBalancerState::Failed);
     let listeners = working.flat_map(|found| found.listeners.values());
-    let actions = listeners
-        .flat_map(|listener| listener.rules.values().map(|rule| &rule.action).chain([&listener.spec.default_action]));
-    actions.flat_map(|action| action.target_groups()).collect()
+    listeners
+        .flat_map(|listener| listener.rules.values().map(|rule| &rule.action).chain([&listener.spec.default_action]))
 }
 
 /// Names the first few, so that a message fits in an Event. Absent where there are none.

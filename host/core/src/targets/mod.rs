@@ -8,6 +8,7 @@ mod clock;
 mod gates;
 mod grants;
 mod group;
+mod health;
 mod interfaces;
 mod nodes;
 mod pods;

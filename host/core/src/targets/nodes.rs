@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::View;
 use super::group::{Group, some_of};
 use super::wanted::Wanted;
-use crate::model::{AutoScalingGroup, InstanceId, Node, Target, TargetId, Workloads};
+use crate::model::{InstanceId, Node, Target, TargetId, Workloads};
 
 const LEAVING_TAINTS: [&str; 3] =
     ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"];
@@ -16,8 +16,6 @@ const EXCLUSION_LABELS: [&str; 2] = [
 const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 const COMPUTE_TYPE_LABEL: &str = "eks.amazonaws.com/compute-type";
 const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
-/// AWS attaches no more than this to one Auto Scaling group.
-const MOST_ATTACHMENTS: usize = 50;
 
 /// The Service is not looked at: a group whose NodePort has changed serves until the planner has replaced it.
 pub fn for_node_port(group: &Group, workloads: &Workloads) -> Wanted {
@@ -42,7 +40,7 @@ pub fn for_proxy(group: &Group, view: &View) -> Option<Wanted> {
     let mut scaled = BTreeSet::new();
     for (name, scaling_group) in &scaling.groups {
         let attached = scaling_group.target_groups.contains(&group.found.arn);
-        let managed = attached || (workers.contains(name) && can_attach(scaling_group));
+        let managed = attached || (workers.contains(name) && scaling_group.can_attach(0));
         for (instance, &in_service) in &scaling_group.instances {
             let target = target(group, instance);
             scaled.insert(target.id.clone());
@@ -72,10 +70,6 @@ pub fn for_proxy(group: &Group, view: &View) -> Option<Wanted> {
         }
     }
     Some(wanted)
-}
-
-fn can_attach(group: &AutoScalingGroup) -> bool {
-    !group.elb_health_checks && group.target_groups.len() < MOST_ATTACHMENTS
 }
 
 fn candidate(group: &Group, node: &Node) -> Option<(Target, Option<String>)> {

@@ -1,16 +1,16 @@
 //! One pass of target sync, and what it remembers for the next. None of that needs to survive a restart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::clock::Clock;
 use super::gates::Gates;
 use super::grants::Grants;
-use super::group::{Group, groups_in_use};
+use super::group::{Group, actions};
 use super::pods::SilentNodes;
 use super::tracked::{Polling, Tracked};
 use super::wanted::Wanted;
-use super::{Outcome, Task, View, quota};
-use crate::model::{Arn, Backend, LoadBalancerId, TargetReport, Time, tags};
+use super::{Outcome, Task, View, health, quota};
+use crate::model::{Action, Arn, Backend, LoadBalancerId, TargetReport, Time, tags};
 
 #[derive(Default)]
 pub struct Syncer {
@@ -46,7 +46,8 @@ impl Syncer {
         let mut pass = Pass { tasks: self.gates.decide(&mut groups, view, &clock), ..Pass::default() };
         pass.tasks.extend(self.grants.decide(&mut groups, view, &clock));
         for mut group in groups {
-            pass.report.health.extend(group.health().map(|health| (group.name.clone(), health)));
+            pass.report.health.extend(health::of(&mut group, &clock).map(|health| (group.name.clone(), health)));
+            group.problems.extend(health::problem(&group));
             let poll = Polling { needed: group.polled, interval: view.poll_interval };
             let room = rooms.entry(group.owner).or_default();
             pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &clock));
@@ -81,7 +82,8 @@ impl Syncer {
     fn take_groups<'a>(&mut self, view: &View<'a>, clock: &Clock) -> Vec<Group<'a>> {
         let mut groups = Vec::new();
         for (owner, holdings) in &view.inventory.holdings {
-            let in_use = groups_in_use(holdings);
+            let in_use: BTreeSet<_> = actions(holdings).flat_map(Action::target_groups).collect();
+            let serving: BTreeSet<_> = actions(holdings).filter_map(Action::serving).collect();
             for (name, found) in &holdings.target_groups {
                 let in_use = in_use.contains(name);
                 // One that is in use at first sight may have been left out of a listing, so it is read.
@@ -94,6 +96,7 @@ impl Syncer {
                     load_balancer: holdings.load_balancer.as_ref(),
                     backend: found.tags.get(tags::BACKEND).and_then(|tag| Backend::from_tag(tag)),
                     in_use,
+                    serving: serving.contains(name),
                     tracked: self.tracked.remove(&found.arn).unwrap_or_else(first_sight),
                     wanted: None,
                     polled: false,

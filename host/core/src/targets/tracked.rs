@@ -36,6 +36,8 @@ pub struct Tracked {
     backoffs: [Backoff; 3],
     /// The ports of the targets that it last wanted, which outlast a scale to zero.
     pub ports: BTreeSet<u16>,
+    /// Since when the planner has been waiting for verdicts that AWS could give.
+    pub undecided_since: Option<Time>,
 }
 
 struct Entry {
@@ -110,8 +112,8 @@ impl Tracked {
         self.targets.keys()
     }
 
-    pub fn invalid(&self) -> impl Iterator<Item = &Target> {
-        self.invalid.keys()
+    pub fn is_invalid(&self, target: &Target) -> bool {
+        self.invalid.contains_key(target)
     }
 
     /// Absent unless the planner is asking, a read has been made since it began to, and reads still succeed.

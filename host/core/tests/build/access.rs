@@ -73,3 +73,25 @@ fn no_route_is_added_while_narrowing_fails() {
     assert_eq!(calls(&world.converge()), ["Grant"]);
     assert!(!world.standing("a").built && world.layout().blocked.is_some());
 }
+
+#[test]
+fn an_edit_that_opens_access_and_changes_backend_never_exposes_the_old_one() {
+    let by_rule = |service: &str| config(&[("a.io", "/", service)]);
+    let by_default = |service: &str| Config { default_backend: Some(backend(service)), ..config(&[]) };
+    for to in [by_rule, by_default] {
+        let mut world = World::new();
+        admit(&mut world, "10.0.0.0/8");
+        let settings = world.record().settings.clone();
+        world.put("a", Config { settings, ..to("preview") });
+        world.converge();
+
+        world.record().settings.clear();
+        world.sick.insert("a/web");
+        world.put("a", to("web"));
+        world.converge();
+        assert_eq!([world.get(80, "a.io", "/"), admitted(&world)], ["a/preview", "10.0.0.0/8 to port 80"]);
+        world.sick.clear();
+        world.converge();
+        assert_eq!([world.get(80, "a.io", "/"), admitted(&world)], ["a/web", "0.0.0.0/0 to port 80"]);
+    }
+}

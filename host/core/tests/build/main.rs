@@ -4,6 +4,7 @@ mod access;
 mod lifecycle;
 mod limits;
 mod listeners;
+mod neighbours;
 mod properties;
 mod proxied;
 mod random;

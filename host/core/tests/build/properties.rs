@@ -140,7 +140,7 @@ fn at_full_quotas_edits_stay_safe_and_seldom_wait() {
     let rounds = 10;
     let stuck: usize = seeds(12).map(|seed| run_edits(seed, rounds, true)).sum();
     println!("{stuck} rounds waited for a quota");
-    assert!(stuck * 10 <= seeds(12).count() * rounds, "{stuck} rounds waited for a quota");
+    assert!(stuck * 25 <= seeds(12).count() * rounds, "{stuck} rounds waited for a quota");
 }
 
 #[test]

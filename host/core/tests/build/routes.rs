@@ -82,7 +82,7 @@ fn a_backend_changes_only_once_the_new_one_is_healthy() {
 }
 
 #[test]
-fn a_backend_with_no_healthy_target_is_left_without_waiting() {
+fn a_backend_with_no_healthy_target_is_left_for_one_that_is_no_worse() {
     let with_default = |service| Config { default_backend: Some(backend(service)), ..config(&[]) };
     let mut world = World::serving([("a", with_default("old"))]);
     world.sick.insert("a/new");
@@ -92,6 +92,27 @@ fn a_backend_with_no_healthy_target_is_left_without_waiting() {
     world.sick.insert("a/old");
     world.converge();
     assert_eq!(world.get(80, "a.io", "/"), "a/new");
+}
+
+#[test]
+fn a_backend_that_fails_its_checks_serves_until_the_new_one_gets_requests_too() {
+    let mut world = World::serving([("a", config(&[("a.io", "/", "old")]))]);
+    world.put("a", config(&[("a.io", "/", "new")]));
+    world.pass(usize::MAX, |_, _| {});
+    let health = |(healthy, pending, unhealthy)| Health { healthy, pending, unhealthy };
+    for (old, new, switches) in [
+        ((0, 0, 2), (0, 2, 0), false),
+        ((0, 0, 2), (0, 0, 0), false),
+        ((0, 0, 2), (0, 0, 2), true),
+        ((0, 0, 2), (1, 1, 0), true),
+        ((0, 0, 0), (0, 2, 0), true),
+    ] {
+        let groups = world.holdings().target_groups.clone().into_iter();
+        let report =
+            groups.map(|(name, it)| (name, health(if it.tags[tags::BACKEND] == "a/old:80" { old } else { new })));
+        world.snapshot.live.targets.health = report.collect();
+        assert_eq!(!world.steps().is_empty(), switches, "{old:?} to {new:?}");
+    }
 }
 
 #[test]

@@ -107,6 +107,49 @@ fn lost_records_come_back_without_a_write_to_aws() {
 }
 
 #[test]
+fn a_claim_that_is_unreadable_when_its_record_is_lost_keeps_its_routes() {
+    for (lose, mended) in LOSSES[1..].iter().flat_map(|lose| [(lose, true), (lose, false)]) {
+        let world = World::new().serving([secure("a"), secure("b")]);
+        let mut world = world.serving([secure("b").with(GROUP, "Not A Name")]);
+        let address = world.address("b");
+        lose(&mut world.snapshot.records);
+        world.rest();
+        assert!(world.writes.is_empty() && world.serves("b"), "{:?}", world.writes);
+
+        world.apply(secure("a").route("more.test", "/"));
+        world.rest();
+        assert!(world.reaches("a", "more.test", "/") && world.serves("b"));
+        world.assert_says("b", "Ready", "Ingress/b/b has lost its Placement");
+
+        if mended {
+            world.apply(secure("b"));
+        } else {
+            world.delete("b");
+        }
+        world.rest();
+        assert_eq!(world.serves_at("b", &address), mended);
+        world.delete("a");
+        world.delete("b");
+        world.rest();
+        world.assert_empty();
+    }
+}
+
+#[test]
+fn a_host_stays_with_its_owner_when_the_records_are_lost() {
+    for lose in LOSSES {
+        let world = World::under(together("split")).serving([ingress("guest"), ingress("c")]);
+        let mut world = world
+            .serving([ingress("a").with(SHARE, "guest")])
+            .serving([ingress("guest").route("a.test", "/guest"), ingress("c").route("a.test", "/c")]);
+        lose(&mut world.snapshot.records);
+        world.rest();
+        assert_eq!(["a", "guest", "c"].map(|name| world.verdict(name)), ["Accepted", "Accepted", "HostTaken"]);
+        assert!(world.writes.is_empty() && world.serves("c"), "{:?}", world.writes);
+    }
+}
+
+#[test]
 fn a_lost_record_loosens_nothing() {
     let member = |name| ingress(name).with(GROUP, "g");
     for lose in LOSSES {

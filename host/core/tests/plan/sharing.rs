@@ -99,6 +99,20 @@ fn an_older_guest_does_not_become_the_owner_or_let_others_in() {
 }
 
 #[test]
+fn a_guest_that_loses_its_leave_keeps_what_it_serves_and_the_owner_is_told() {
+    let guest = || ingress("b").route("a.test", "/b");
+    let world = shared().serving([ingress("a").with(SHARE, "b"), guest()]);
+    assert_eq!(world.condition("a", "Warned"), None);
+    let world = world.serving([ingress("a")]).serving([guest().route("a.test", "/more")]);
+    assert!(world.reaches("b", "a.test", "/b") && world.reaches("a", "a.test", "/more"));
+    assert_eq!(world.verdict("b"), "HostTaken");
+    world.assert_says("a", "Warned", "Ingress/b/b still serves a.test without leave");
+
+    let world = world.serving([ingress("b")]);
+    assert!(world.reaches("a", "a.test", "/b") && world.condition("a", "Warned").is_none());
+}
+
+#[test]
 fn a_claim_that_finds_no_place_takes_no_host() {
     let mut world = shared();
     world.limit(Quota::Rules, 1);

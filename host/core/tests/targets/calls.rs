@@ -1,6 +1,6 @@
 //! How few calls are made, and what follows one that fails.
 
-use berth_core::model::{Known, TargetMode, TargetState, Workloads};
+use berth_core::model::{Known, LoadBalancerState, TargetMode, TargetState, Workloads};
 
 use crate::world::{NOTHING, POLL, World, writes};
 
@@ -196,4 +196,65 @@ fn not_started_is_never_taken_for_no_healthy_targets() {
     world.failing = vec!["register"];
     world.settle();
     assert_eq!(world.health("web"), Some((0, 2, 0)));
+}
+
+/// The planner asks about `web`, whose first pod is healthy and whose second is in this state.
+fn with_a_straggler(state: TargetState) -> World {
+    let mut world = World::with_pods([1, 2]);
+    world.load_balancer().state = LoadBalancerState::Active;
+    world.set_health("web", state);
+    world.plant("web", "10.0.0.1", 8080);
+    world.wishes.watch_health.insert("web".into());
+    world.wait(POLL);
+    world
+}
+
+#[test]
+fn a_target_that_aws_passes_over_is_reported_and_not_waited_for() {
+    let mut world = with_a_straggler(TargetState::Unused);
+    assert_eq!(world.health("web"), Some((1, 0, 0)));
+    assert!(world.problem("web").contains("nothing to 10.0.0.2:"));
+
+    world.set_health("web", TargetState::Unused);
+    world.wait(POLL);
+    assert_eq!((world.health("web"), world.problem("web")), (Some((0, 2, 0)), ""));
+    world.wait(300);
+    assert_eq!(world.health("web"), Some((0, 0, 0)));
+}
+
+#[test]
+fn a_verdict_is_waited_for_five_minutes() {
+    let mut world = with_a_straggler(TargetState::Initial);
+    world.failing = vec!["register"];
+    world.pod("web", 3);
+    world.wait(290);
+    assert_eq!(world.health("web"), Some((1, 2, 0)));
+    world.wait(10);
+    assert_eq!(world.health("web"), Some((1, 0, 0)));
+
+    world.delete_pod("web", 3);
+    world.set_health("web", TargetState::Healthy);
+    world.wait(60);
+    world.pod("web", 4);
+    world.wait(60);
+    assert_eq!(world.health("web"), Some((2, 1, 0)));
+}
+
+#[test]
+fn the_wait_for_a_verdict_runs_only_while_aws_could_give_one() {
+    let hindrances: [fn(&mut World); 3] = [
+        |world| world.stop_using("web"),
+        |world| world.load_balancer().state = LoadBalancerState::Provisioning,
+        |world| {
+            world.targets.clear();
+            world.failing = vec!["register"];
+        },
+    ];
+    for hinder in hindrances {
+        let mut world = with_a_straggler(TargetState::Initial);
+        world.set_health("web", TargetState::Initial);
+        hinder(&mut world);
+        world.wait(600);
+        assert_eq!(world.health("web"), Some((0, 2, 0)));
+    }
 }

@@ -1,6 +1,6 @@
 //! When a readiness gate opens.
 
-use berth_core::model::{Quota, TargetState, TargetType};
+use berth_core::model::{Action, Quota, TargetState, TargetType};
 
 use crate::fixtures::name;
 use crate::world::{NOTHING, POLL, World, writes};
@@ -39,6 +39,19 @@ fn it_waits_for_every_group_that_is_in_use_and_for_no_other() {
     world.set_health("web", TargetState::Healthy);
     assert_eq!(writes(world.wait(30)), NOTHING);
     world.set_health("second", TargetState::Healthy);
+    assert_eq!(writes(world.wait(POLL)), ["open p1"]);
+}
+
+#[test]
+fn in_a_staged_group_it_waits_for_a_verdict_and_not_for_a_good_one() {
+    let mut world = with_a_gated_pod();
+    world.group("next", "shop/web:80", TargetType::Ip, 80);
+    let staged = Action::Forward([("web".into(), 1), ("next".into(), 0)].into());
+    world.load_balancer().listeners.values_mut().for_each(|listener| listener.spec.default_action = staged.clone());
+    world.settle();
+    world.set_health("web", TargetState::Healthy);
+    assert_eq!(writes(world.wait(30)), NOTHING);
+    world.set_health("next", TargetState::Unhealthy);
     assert_eq!(writes(world.wait(POLL)), ["open p1"]);
 }
 
