@@ -39,6 +39,7 @@ export class Answer {
   join(claim, key, overflow = "split") {
     if (typeof key !== "string") throw new TypeError(`a key must be a string, not ${key}`);
     const short = shortened(key);
+    /** @type {Group} */
     const group = this.groups.get(short) ?? {
       key: short,
       members: [],

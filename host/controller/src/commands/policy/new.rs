@@ -11,6 +11,7 @@ use super::language::{COMMON, Kit, Language, WIT};
 use crate::exit::{bad_input, print};
 
 const TEMPLATE_NAME: &str = "my-policy";
+const SDK_NAME: &str = "berth-policy";
 const MAX_NAME_LENGTH: usize = 60;
 /// Here the template is a member of the workspace in `policies/`, which holds these.
 const OWN_WORKSPACE: &str = r#"
@@ -40,7 +41,7 @@ pub fn create(Arguments { folder, lang }: Arguments) -> anyhow::Result<()> {
     for (path, template) in kit.files.iter().chain(&[COMMON, WIT]).copied().flatten() {
         let file = folder.join(if *path == "gitignore" { ".gitignore" } else { path });
         let written = fs::create_dir_all(file.parent().unwrap_or(&folder))
-            .and_then(|()| fs::write(&file, content(path, template, &kit).replace(TEMPLATE_NAME, &name)));
+            .and_then(|()| fs::write(&file, content(path, template, &kit, &name)));
         written.with_context(|| format!("cannot write {}", file.display()))?;
     }
     let next: String = commands(&kit).map(|command| format!("  {command}\n")).concat();
@@ -67,7 +68,7 @@ fn name(folder: &Path) -> String {
     match name.trim_end_matches('-') {
         "" => TEMPLATE_NAME.to_owned(),
         // A workspace cannot hold a second package with the name of the SDK.
-        name if name == "berth-policy" || name.starts_with(|first: char| first.is_ascii_digit()) => {
+        name if name == SDK_NAME || name.starts_with(|first: char| first.is_ascii_digit()) => {
             format!("my-{name}")
         }
         name => name.to_owned(),
@@ -78,18 +79,50 @@ fn commands(kit: &Kit) -> [&str; 4] {
     [kit.install, kit.unit_test, "berth policy build", "berth policy test policy.wasm cases.yaml"]
 }
 
-fn content(path: &str, template: &str, kit: &Kit) -> String {
-    match path {
+fn content(path: &str, template: &str, kit: &Kit, name: &str) -> String {
+    let text = match path {
         "README.md" => template
             .replace("{commands}", &commands(kit).join("\n"))
             .replace("{source}", kit.source)
             .replace("{sdk}", kit.sdk),
         "Cargo.toml" => template.replace("../../sdk", "vendor/berth-policy") + OWN_WORKSPACE,
-        // The versions that the built-in policies are tested with. Cargo adds the project's own packages.
-        "Cargo.lock" => {
-            let is_kept = |entry: &&str| !entry.starts_with("[[package]]") || entry.contains("\nsource = ");
-            template.split_inclusive("\n\n").filter(is_kept).collect()
-        }
+        "Cargo.lock" => return lock_file(template, name),
         _ => template.to_owned(),
+    };
+    text.replace(TEMPLATE_NAME, name)
+}
+
+/// The versions that the built-in policies are tested with, as Cargo would write them for this project alone.
+fn lock_file(workspace: &str, name: &str) -> String {
+    let mut entries = workspace.trim_end().split("\n\n");
+    let header = entries.next().unwrap_or_default();
+    let is_needed = |entry: &&str| {
+        entry.contains("\nsource = ") || [SDK_NAME, TEMPLATE_NAME].contains(&package_name(entry).unwrap_or_default())
+    };
+    let mut packages: Vec<_> = entries.filter(is_needed).map(|entry| entry.replace(TEMPLATE_NAME, name)).collect();
+    packages.sort_by(|one, other| package_name(one).cmp(&package_name(other)));
+    format!("{header}\n\n{}\n", packages.join("\n\n"))
+}
+
+fn package_name(entry: &str) -> Option<&str> {
+    entry.split('"').nth(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_folder_gives_a_name_that_cargo_and_npm_take() {
+        let long = format!("{}-b", "a".repeat(MAX_NAME_LENGTH - 1));
+        for (folder, expected) in [
+            ("By Team_v2", "by-team-v2"),
+            ("日本", "my-policy"),
+            ("2027", "my-2027"),
+            ("berth-policy", "my-berth-policy"),
+            (&long, &long[..MAX_NAME_LENGTH - 1]),
+        ] {
+            assert_eq!(name(&Path::new("no-such-parent").join(folder)), expected);
+        }
     }
 }

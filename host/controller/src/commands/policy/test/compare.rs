@@ -56,9 +56,11 @@ fn groups(end: &Snapshot) -> Members {
     groups
 }
 
+/// Each line names its owner, so that a claim in the wrong place always shows as a line that differs.
 fn members(all: &Members) -> Vec<String> {
-    let lines = all.iter().flat_map(|(key, members)| {
-        [format!("{key}:")].into_iter().chain(members.iter().map(|member| format!("  - {}", member.0)))
+    let lines = all.iter().flat_map(|(owner, members)| {
+        let names = members.iter().map(|member| member.0.as_str()).chain(members.is_empty().then_some("(no members)"));
+        names.map(move |name| format!("{owner}: {name}"))
     });
     lines.collect()
 }

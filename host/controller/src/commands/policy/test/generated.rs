@@ -13,6 +13,7 @@ use super::cases::{ShortIngress, ShortNamespace};
 use super::tally::Tally;
 
 #[derive(Args)]
+#[group(id = "generated")]
 #[command(next_help_heading = "Checks on generated clusters")]
 pub struct Arguments {
     /// Check with these settings; repeatable [default: each value that the cases have, else none]

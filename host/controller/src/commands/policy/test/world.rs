@@ -33,7 +33,11 @@ pub fn snapshot(case: &Case, folder: &Path) -> Result<Snapshot, String> {
     });
     parts.push(objects("namespaces", &namespaces.collect())?);
 
-    let mut arrivals = (1..).map(Duration::from_millis);
+    // One that states no age is younger than those before it, by the whole second that a policy can see.
+    let count = parts.iter().map(|part| part.cluster.ingresses.len() as u64).sum();
+    let earliest = Time::from_seconds(start.now.seconds().saturating_sub(count));
+    let base = start.cluster.ingresses.values().map(|one| one.created).fold(earliest, Time::max);
+    let mut arrivals = (1..).map(|seconds| base + Duration::from_secs(seconds));
     for part in parts {
         let ingresses = part.objects.iter().filter(|object| object["kind"] == "Ingress").map(|one| &one["metadata"]);
         let new = ingresses.filter_map(|metadata| {
@@ -43,12 +47,12 @@ pub fn snapshot(case: &Case, folder: &Path) -> Result<Snapshot, String> {
         let new: Vec<_> = new.collect();
         let stated = part.cluster.ingresses.clone();
         input::apply(&mut start, part.cluster);
-        // One that states no age is younger than those before it.
-        for (name, delay) in new.iter().zip(&mut arrivals) {
+        for (name, arrival) in new.iter().zip(&mut arrivals) {
             let stated = stated.get(name).map(|one| one.created).filter(|time| *time != Time::default());
             if let Some(object) = start.cluster.ingresses.get_mut(name) {
-                Arc::make_mut(object).created = stated.unwrap_or(start.now + delay);
+                Arc::make_mut(object).created = stated.unwrap_or(arrival);
             }
+            start.now = start.now.max(arrival);
         }
     }
     if start.cluster.ingresses.is_empty() && case.expect.settings_error.is_none() {
