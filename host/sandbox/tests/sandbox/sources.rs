@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use berth_sandbox::source::{Credentials, CredentialsError, FetchError, OciReference, Source, SourceError};
+use berth_sandbox::source::{Credentials, CredentialsError, FetchError, Source, SourceError};
 use berth_sandbox::{MAX_MODULE_BYTES, builtin};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
