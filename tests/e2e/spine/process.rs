@@ -58,10 +58,12 @@ async fn missing_crds_are_named_with_the_command_that_installs_them() {
     bed.api.remove_crds().await;
     ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
     bed.berth.start(&[]);
-    until_logged(&bed.berth, "berth crds").await;
+    assert_eq!(bed.berth.exit().await.code(), Some(1));
+    assert!(bed.berth.log().contains("berth crds | kubectl apply -f -"));
     assert_eq!(bed.aws.writes(), []);
 
     bed.berth.use_cluster(&bed.api).await;
+    bed.berth.start(&[]);
     until_proxied(&bed, "shop/web").await;
 }
 

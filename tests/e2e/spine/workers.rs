@@ -35,7 +35,9 @@ async fn every_group_with_the_clusters_tag_is_attached_and_no_other() {
     bed.aws.add_auto_scaling_group("later", HealthCheckType::Ec2, &[Bed::CLUSTER_TAG]);
     bed.add_node_to(Some("later")).await;
     until_targets_are(&bed, &bed.nodes()).await;
-    assert_eq!(attached(&bed), ["later", "legacy", Bed::AUTO_SCALING_GROUP]);
+    // The node may be registered directly before its group has been read.
+    let all = ["later", "legacy", Bed::AUTO_SCALING_GROUP];
+    eventually("the new group is attached", || async { attached(&bed) == all }).await;
 
     delete(&bed.api, "shop/web").await;
     eventually("all are detached", || async { attached(&bed).is_empty() && bed.aws.target_groups().is_empty() }).await;
