@@ -47,7 +47,7 @@ async fn no_address_is_published_while_the_workers_cannot_be_read() {
 async fn a_cluster_id_that_no_tag_can_hold_is_served_and_its_lack_of_workers_reported() {
     let bed = proxied_bed().await;
     ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
-    bed.berth.start(&["--cluster-id", "prod (eu)"]);
+    bed.berth.start(&["--cluster-id", "prod (eu)", "--subnet", &bed.network.public_subnets.join(",")]);
     assert_eq!(load_balancer_of(&bed, "shop/web").await.tags["ClusterID"], "prod @28eu@29");
     assert_mentions(&until_claim_says(&bed.api, "shop/web", "Warned", "no worker").await, &["--auto-scaling-group"]);
 }
