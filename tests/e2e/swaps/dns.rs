@@ -34,7 +34,10 @@ async fn expect_more_rounds(dns: &Dns, name: &str) {
 #[tokio::test]
 async fn a_hand_made_cname_that_nobody_updates_keeps_the_old_side_serving() {
     // DNS does not keep the capital letter of the load balancer's name.
-    let (scene, dns, old) = with_resolver(&["shop/a"], &["--cluster-id", "Playground"]).await;
+    let settings = r#"{"namePrefix": "Acme", "keepEmptySeconds": 0}"#;
+    let flags = ["--policy", "builtin:tenancy", "--policy-settings", settings];
+    let (scene, dns, old) = with_resolver(&["shop/a"], &flags).await;
+    assert_says(&old, &["Acme"]);
     let host = host("shop/a");
     dns.set_cname(&host, &old);
     let new = move_away(&scene, "shop/a", &old).await;
