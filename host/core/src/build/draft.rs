@@ -260,14 +260,11 @@ fn actions(load_balancer: &LoadBalancer) -> impl Iterator<Item = &Action> {
 
 fn taken(load_balancer: &LoadBalancer, quota: Quota) -> usize {
     let listeners = load_balancer.listeners.values();
-    let beside_default = |listener: &Listener| {
-        let tls = listener.spec.tls.as_ref();
-        tls.map_or(0, |tls| listener.certificates.iter().filter(|arn| **arn != tls.default_certificate).count())
-    };
     match quota {
         Quota::Rules => listeners.map(|listener| listener.rules.len()).sum(),
         Quota::TargetGroups => actions(load_balancer).flat_map(Action::target_groups).collect::<BTreeSet<_>>().len(),
-        Quota::Certificates => listeners.map(beside_default).sum(),
+        // AWS may count a default that was added to the list too.
+        Quota::Certificates => listeners.map(|listener| listener.certificates.len()).sum(),
         Quota::Listeners => listeners.len(),
         _ => 0,
     }

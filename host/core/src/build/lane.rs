@@ -59,7 +59,10 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     }
     let is_stuck = draft.is_idle() && draft.failing.is_empty() && draft.blocked.is_none();
     if is_stuck && draft.full.contains(&Quota::Certificates) {
-        tables.keys().any(|port| listeners::make_room(draft, site, *port));
+        let ports = || tables.keys().copied();
+        if !ports().any(|port| listeners::bring_in_as_default(draft, site, port)) {
+            ports().any(|port| listeners::make_room(draft, site, port));
+        }
     }
 }
 

@@ -133,6 +133,19 @@ pub fn remove_certificates(draft: &mut Draft, site: &Site, port: u16) {
     remove_spare_certificates(draft, site, port, |arn| !needed.contains(&arn));
 }
 
+/// A default that is in the list too takes a place that it cannot give up. At a full quota a missing certificate
+/// becomes the default instead, which needs no place and loses none. True if one does.
+pub fn bring_in_as_default(draft: &mut Draft, site: &Site, port: u16) -> bool {
+    let Some(live) = draft.listener(port) else { return false };
+    let mut wanted = site.configs().filter(|config| config.listens_on(port)).flat_map(Config::certificates);
+    let mut spec = live.spec.clone();
+    let doubled = spec.tls.as_mut().filter(|tls| live.certificates.contains(&tls.default_certificate));
+    let Some((tls, missing)) = doubled.zip(wanted.find(|arn| !presents(live, arn))) else { return false };
+    tls.default_certificate = missing.clone();
+    let blame = site.blame_certificate(port, missing);
+    draft.push_for(blame, Change::ModifyListener { port, spec }, "the certificate quota is full")
+}
+
 /// For an idle draft, when a member replaces more certificates than there is room for. New ones are added in the
 /// order that it names them, so its first old one is the likeliest to have its replacement. True if one goes.
 pub fn make_room(draft: &mut Draft, site: &Site, port: u16) -> bool {

@@ -272,15 +272,11 @@ impl World {
     }
 
     fn check_quotas(&self, change: &Change) {
-        let beside_default = |listener: &Listener| {
-            let default = listener.spec.tls.as_ref().map(|tls| &tls.default_certificate);
-            listener.certificates.iter().filter(|arn| Some(*arn) != default).count()
-        };
         let groups = self.snapshot.inventory.security_groups.get().unwrap().values();
         for (quota, used) in [
             (Quota::Rules, self.listeners().map(|(_, listener)| listener.rules.len()).sum()),
             (Quota::TargetGroups, self.in_use().len()),
-            (Quota::Certificates, self.listeners().map(|(_, listener)| beside_default(listener)).sum()),
+            (Quota::Certificates, self.listeners().map(|(_, listener)| listener.certificates.len()).sum()),
             (Quota::Listeners, self.listeners().count()),
             (Quota::SecurityGroupRules, groups.map(|group| group.rules.len()).max().unwrap_or(0)),
         ] {
