@@ -124,10 +124,9 @@ impl Pass {
                 "deletion protection is on, and Berth never switches it off".to_owned(),
             ));
         }
-        let key = format!("{} {}", existing.arn, empty_since.millis());
         let limit = self.snapshot.options.max_deletions_per_hour;
         let mut budget = Budget { drawn: &mut self.snapshot.records.ledger.deletions, limit, now };
-        if budget.draw(&[key]) {
+        if budget.draw(&[existing.arn.to_string()]) {
             return None;
         }
         self.wake_at.extend(budget.grows_at());

@@ -62,6 +62,21 @@ fn deletions_keep_to_their_budget_across_restarts() {
 }
 
 #[test]
+fn a_crash_after_drawing_on_the_budget_does_not_draw_again() {
+    let mut world = emptied(&["a"]);
+    world.snapshot.options.max_deletions_per_hour = 1;
+    let before = world.snapshot.clone();
+    world.rest();
+    world.assert_empty();
+
+    let (ledger, now) = (world.snapshot.records.ledger.clone(), world.snapshot.now);
+    world.snapshot = before;
+    (world.snapshot.records.ledger, world.snapshot.now) = (ledger, now + std::time::Duration::from_secs(5));
+    world.rest();
+    world.assert_empty();
+}
+
+#[test]
 fn deletion_protection_is_respected_and_costs_no_budget() {
     let mut world = emptied(&["a"]);
     holdings(&mut world).load_balancer.as_mut().unwrap().deletion_protection = true;
