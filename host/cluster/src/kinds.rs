@@ -98,7 +98,7 @@ pub(crate) static PLACEMENTS: RecordKind<Placement> = Kind {
 };
 
 pub(crate) static INSTALLATIONS: RecordKind<InstallationRecord> = Kind {
-    resource: resource(API_VERSION, "Installation", "installations"),
+    resource: resource(API_VERSION, "BerthInstallation", "berthinstallations"),
     trim: |object, _| Some(records::installation(object)),
     table: |cache| &mut cache.installations,
     wakes: Wakes::Planner,

@@ -154,7 +154,7 @@ async fn records_that_are_lost_come_back_without_a_change_in_aws() {
     let served = until_proxied(&bed, "shop/web").await;
     bed.settle().await;
 
-    for kinds in [&["mlb"][..], &["Placement"], &["mlb", "Placement", "Installation"]] {
+    for kinds in [&["mlb"][..], &["Placement"], &["mlb", "Placement", "BerthInstallation"]] {
         bed.berth.stop().await;
         let written = bed.aws.writes().len();
         for kind in kinds {

@@ -30,7 +30,7 @@ async fn crds_prints_every_kind_of_record() {
     let crds = documents(&Berth::new(BERTH).command(&["crds"]).await.success()).unwrap();
     let kinds: Vec<_> =
         crds.iter().map(|crd| [&crd["spec"]["names"]["kind"], &crd["spec"]["scope"]].map(text)).collect();
-    for kind in [["ManagedLoadBalancer", "Cluster"], ["Placement", "Namespaced"], ["Installation", "Cluster"]] {
+    for kind in [["ManagedLoadBalancer", "Cluster"], ["Placement", "Namespaced"], ["BerthInstallation", "Cluster"]] {
         assert!(kinds.contains(&kind), "{kinds:?}");
     }
 }

@@ -173,7 +173,7 @@ pub async fn until_load_balancer_says(api: &ApiServer, name: &str, condition: &s
 }
 
 pub async fn until_installation_says(api: &ApiServer, condition: &str, part: &str) -> String {
-    until_condition(api, "Installation", |_| true, condition, part).await
+    until_condition(api, "BerthInstallation", |_| true, condition, part).await
 }
 
 /// The actions of the writes to AWS after the first `skipped`.

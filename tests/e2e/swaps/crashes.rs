@@ -39,12 +39,12 @@ async fn a_move_survives_a_kill_after_each_of_its_writes() {
         let has_written = || async {
             for _ in 0..LOOKS {
                 if !scene.berth.is_running() || scene.api.controller_writes().len() > writes {
-                    return true;
+                    return Ok(());
                 }
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
             // The last write may have been on its way when the run before was killed.
-            is_over().await
+            if is_over().await { Ok(()) } else { Err(scene.leftover(&scene.addresses().await).await) }
         };
         eventually("berth writes", has_written).await;
         scene.berth.kill();

@@ -37,7 +37,7 @@ async fn a_hand_made_cname_that_nobody_updates_keeps_the_old_side_serving() {
     let settings = r#"{"namePrefix": "Acme", "keepEmptySeconds": 0}"#;
     let flags = ["--policy", "builtin:tenancy", "--policy-settings", settings];
     let (scene, dns, old) = with_resolver(&["shop/a"], &flags).await;
-    assert_says(&old, &["Acme"]);
+    assert_says(&scene.aws.load_balancers()[0].name, &["Acme"]);
     let host = host("shop/a");
     dns.set_cname(&host, &old);
     let new = move_away(&scene, "shop/a", &old).await;

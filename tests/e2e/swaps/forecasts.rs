@@ -74,7 +74,7 @@ async fn a_snapshot_is_planned_on_with_no_cluster_and_no_aws() {
     let applied = json!({"kubectl.kubernetes.io/last-applied-configuration": r#"{"note": "not-for-snapshots"}"#});
     scene.annotate("shop/a", applied).await;
     scene.annotate("shop/b", json!({"berth.dev/pin": "true"})).await;
-    let hostile = "x\"]:::a click n0 <script>%%{init}%%`";
+    let hostile = "x\"]:::a;click;<script>%%{init}%%`";
     scene.serve(&[]).await;
     let addresses = scene.expect_grouped(by_certificate).await;
     scene.settle().await;
@@ -87,7 +87,7 @@ async fn a_snapshot_is_planned_on_with_no_cluster_and_no_aws() {
     let offline = Berth::new(env!("CARGO_BIN_EXE_berth"));
     let plan = async |more: &[&str]| offline.command(&[&["plan", "--snapshot", &saved], more].concat()).await.success();
     let from_saved: Value = serde_json::from_str(&plan(&["--policy", "builtin:pack", "-o", "json"]).await).unwrap();
-    let from_live = forecast(&scene, &["--policy", "builtin:pack"]).await;
+    let from_live = forecast(&scene, &["--policy", "builtin:pack", "--auto-approve-moves", "1"]).await;
     for part in ["loadBalancers", "moves", "deleted", "steps"] {
         assert!(!items(&from_saved[part]).is_empty());
         assert_eq!(from_saved[part], from_live[part]);
@@ -107,14 +107,13 @@ async fn a_snapshot_is_planned_on_with_no_cluster_and_no_aws() {
     let chart = plan(&[&refusing[..], &["-o", "mermaid"]].concat()).await;
     assert_says(chart, &["Ingress/shop/a<br/>refused#58; RefusedByPolicy"]);
 
-    // A manifest on disk has not met the API server's rules for labels.
-    let mut labelled = scene.manifest("shop/a");
-    labelled["metadata"]["labels"] = json!({"team": hostile});
-    fs::write(path("hostile.yaml"), labelled.to_string()).unwrap();
-    let chart =
-        plan(&["-f", &path("hostile.yaml"), "--policy", berth_sandbox::fixtures::BY_LABEL, "-o", "mermaid"]).await;
+    // The default policy takes the certificate for the group's key, which the chart shows.
+    let mut odd = scene.manifest("shop/c");
+    odd["metadata"]["annotations"][CERTIFICATE] = hostile.into();
+    fs::write(path("hostile.yaml"), format!("{edited}\n---\n{odd}")).unwrap();
+    let chart = plan(&["-f", &path("hostile.yaml"), "-o", "mermaid"]).await;
     assert!(chart.starts_with("flowchart LR\n"));
-    assert_says(&chart, &["click n0 #60;script#62;", "-. leaves .->"]);
+    assert_says(&chart, &["click#59;#60;script#62;", "-. leaves .->"]);
     for line in chart.lines() {
         assert!([0, 2].contains(&line.matches('"').count()), "{line}");
         assert!(!["<script", "%%", "`"].iter().any(|syntax| line.contains(syntax)), "{line}");

@@ -235,7 +235,7 @@ impl Scene {
     }
 
     pub async fn installation(&self) -> Value {
-        self.api.get("Installation", "berth").await.unwrap_or_default()
+        self.api.get("BerthInstallation", "berth").await.unwrap_or_default()
     }
 
     /// Waits until these very bytes have decided.

@@ -21,7 +21,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 async fn assert_kept_secret(scene: &Scene, secrets: &[&str]) {
     let mut said = vec![("the log", scene.berth.log()), ("a snapshot", scene.live(&["snapshot"]).await)];
-    for kind in ["Installation", "Placement", "ManagedLoadBalancer", "Event"] {
+    for kind in ["BerthInstallation", "Placement", "ManagedLoadBalancer", "Event"] {
         said.push((kind, json!(scene.api.list(kind).await).to_string()));
     }
     said.extend(scene.api.list(POLICY).await.iter().map(|object| (POLICY, object["status"].to_string())));

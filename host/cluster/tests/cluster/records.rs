@@ -21,7 +21,7 @@ fn policy(name: &str, spec: Value) -> Value {
 
 async fn versions(api: &ApiServer) -> Vec<Value> {
     let mut all = Vec::new();
-    for kind in ["mlb", "Placement", "Installation", "lbp"] {
+    for kind in ["mlb", "Placement", "BerthInstallation", "lbp"] {
         all.extend(api.list(kind).await.iter().map(|object| object["metadata"]["resourceVersion"].clone()));
     }
     all
@@ -57,7 +57,7 @@ async fn what_is_written_reads_back_equal_and_is_not_written_again() {
         assert_eq!(watched.kubernetes().read_once(EVERYTHING).await.unwrap(), cached);
 
         let before = versions(&api).await;
-        for kind in ["mlb", "Placement", "Installation", "lbp"] {
+        for kind in ["mlb", "Placement", "BerthInstallation", "lbp"] {
             api.deny("update", kind).await;
         }
         write().await;
