@@ -101,13 +101,13 @@ pub(crate) static LOAD_BALANCERS: RecordKind<LoadBalancerRecord> = Kind {
 
 pub(crate) static PLACEMENTS: RecordKind<Placement> = Kind {
     resource: resource(API_VERSION, "Placement", "placements"),
-    trim: |object, controller_id| Some(records::placement(object, controller_id)),
+    trim: |object, controller_id| (!records::is_copy(&object)).then(|| records::placement(object, controller_id)),
     table: |cache| &mut cache.placements,
     wakes: Wakes::Planner,
 };
 
 pub(crate) static INSTALLATIONS: RecordKind<InstallationRecord> = Kind {
-    resource: resource(API_VERSION, "Installation", "installations"),
+    resource: resource(API_VERSION, "BerthInstallation", "berthinstallations"),
     trim: |object, _| Some(records::installation(object)),
     table: |cache| &mut cache.installations,
     wakes: Wakes::Planner,

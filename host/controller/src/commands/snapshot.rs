@@ -39,12 +39,12 @@ pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, Pol
         bail!("{fault}");
     }
     let policies = std::mem::take(&mut view.policies);
-    let mut snapshot = site.snapshot(view, Live::default());
+    let snapshot = site.snapshot(view.clone(), Live::default());
     let needs = Planner::default().plan(&snapshot, Err("none is needed to see what must be read")).needs;
     site.want(&snapshot.records, &Needs { certificates: true, ..needs.clone() });
     let read = site.account.read_all().await;
-    read_extras(site, snapshot.clone()).await;
-    snapshot.inventory = site.account.inventory();
+    read_extras(site, site.snapshot(view.clone(), Live::default())).await;
+    let snapshot = site.snapshot(view, Live::default());
     let inventory = &snapshot.inventory;
     let is_whole = inventory.region.get().is_ok()
         && inventory.security_groups.get().is_ok()
@@ -58,8 +58,7 @@ pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, Pol
 }
 
 /// Which load balancers and listeners to ask about shows only once they are known.
-async fn read_extras(site: &Site, mut snapshot: Snapshot) {
-    snapshot.inventory = site.account.inventory();
+async fn read_extras(site: &Site, snapshot: Snapshot) {
     let mut needs = Planner::default().plan(&snapshot, Err("none is needed to see what must be read")).needs;
     needs.lookups.lists = Nameable::ALL.into();
     site.want(&snapshot.records, &needs);

@@ -22,8 +22,8 @@ pub struct Draft<'a> {
     pub spent: &'a mut Spent,
     pub quotas: Quotas,
     pub inventory: Inventory,
-    /// A namespace whose members cannot be seen. While there is one, nothing is removed.
-    pub unwatched: Option<String>,
+    /// Why it may hold routes that no record shows. While it does, nothing is removed.
+    pub unseen: Option<String>,
     /// What is to protect new routes is not ready for them.
     pub closed: bool,
     /// The target groups that no action may begin to name yet.
@@ -51,7 +51,7 @@ impl<'a> Draft<'a> {
             spent,
             quotas: snapshot.quotas(),
             inventory: snapshot.inventory.clone(),
-            unwatched: None,
+            unseen: None,
             closed: false,
             unready: BTreeSet::new(),
             sticky: BTreeSet::new(),
@@ -135,8 +135,8 @@ impl<'a> Draft<'a> {
 
     /// Says why not, in `blocked`.
     pub fn may_remove(&mut self) -> bool {
-        let Some(namespace) = &self.unwatched else { return true };
-        self.block(format!("nothing is removed while namespace {namespace} is not watched; add it to --namespace"));
+        let Some(why) = &self.unseen else { return true };
+        self.block(format!("nothing is removed while {why}"));
         false
     }
 
@@ -304,17 +304,14 @@ fn actions(load_balancer: &LoadBalancer) -> impl Iterator<Item = &Action> {
 
 fn taken(load_balancer: &LoadBalancer, quota: Quota) -> usize {
     let listeners = load_balancer.listeners.values();
-    let beside_default = |listener: &Listener| {
-        let tls = listener.spec.tls.as_ref();
-        tls.map_or(0, |tls| listener.certificates.iter().filter(|arn| **arn != tls.default_certificate).count())
-    };
     match quota {
         Quota::Rules => listeners.map(|listener| listener.rules.len()).sum(),
         Quota::TargetGroups => {
             let shares = actions(load_balancer).filter_map(Action::forwarding).flat_map(Forward::shares);
             shares.map(|(name, _)| name).collect::<BTreeSet<_>>().len()
         }
-        Quota::Certificates => listeners.map(beside_default).sum(),
+        // AWS may count a default that was added to the list too.
+        Quota::Certificates => listeners.map(|listener| listener.certificates.len()).sum(),
         Quota::Listeners => listeners.len(),
         _ => 0,
     }

@@ -31,8 +31,9 @@ pub fn is_ready(draft: &mut Draft, new: &TargetGroupName, from: &[&Action], proo
     draft.watch_health.extend(old.iter().copied().chain([new]).cloned());
     let health = &draft.snapshot.live.targets.health;
     let proves = |health: &Health| health.pending == 0 && (health.healthy > 0 || proof == Proof::Settled);
-    let is_down = |old: &&TargetGroupName| health.get(*old).is_some_and(|it| it.healthy == 0);
-    health.get(new).is_some_and(proves) || (!some_work && old.iter().all(is_down))
+    let new = health.get(new).copied();
+    let is_down = |old: &&TargetGroupName| health.get(*old).is_some_and(|it| it.is_no_better_than(new));
+    new.as_ref().is_some_and(proves) || (!some_work && old.iter().all(is_down))
 }
 
 /// Each target group that is to get its first requests must be ready, unless the action has no room to stage it.

@@ -76,7 +76,10 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     }
     let is_stuck = draft.is_idle() && draft.failing.is_empty() && draft.blocked.is_none();
     if is_stuck && draft.full.contains(&Quota::Certificates) {
-        tables.keys().any(|port| listeners::make_room(draft, site, *port));
+        let ports = || tables.keys().copied();
+        if !ports().any(|port| listeners::bring_in_as_default(draft, site, port)) {
+            ports().any(|port| listeners::make_room(draft, site, port));
+        }
     }
     attributes::sync(draft, site, may_widen);
 }
@@ -152,7 +155,7 @@ fn delete_groups(draft: &mut Draft) {
 }
 
 fn load_balancer_tags(site: &Site) -> Pairs {
-    let cluster_id = &site.snapshot.installation.cluster_id;
+    let cluster_id = &tags::cluster_id(&site.snapshot.installation);
     site.tags([(tags::KEY, &tags::escape(site.spec.key.as_str())), tags::APPLICATION, (tags::CLUSTER_ID, cluster_id)])
 }
 

@@ -60,6 +60,9 @@ pub fn build(snapshot: &Snapshot) -> Build {
         draft.hand_to(&mut build);
     }
     sweep(snapshot, &mut spent, &mut build);
+    build.warnings.extend(snapshot.missing_worker_groups().iter().map(|name| {
+        format!("--auto-scaling-group {name}: the region has no such group; none is detached until the flag is mended")
+    }));
     build
 }
 
@@ -67,7 +70,7 @@ fn plan_site(draft: &mut Draft, site: Site, shared_trouble: Option<&str>) -> Lay
     if let Some(reason) = unknown(site.snapshot, site.id) {
         return Layout { blocked: Some(format!("what AWS holds is unknown: {reason}")), ..site.wanted };
     }
-    draft.unwatched = site.unwatched().map(str::to_owned);
+    draft.unseen = site.unseen();
     let mut tables = table::all(&site, draft);
     let built = standing::built(&site, draft, &tables);
     let gone = site.is_deleting() && draft.holds_nothing();

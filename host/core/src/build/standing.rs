@@ -22,7 +22,8 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
         };
         let serves = |port: &Port| open.contains(&port.port) && serves(draft, &tables[&port.port], claim, config);
         let attached = |standing: &Standing| {
-            standing.target_groups.iter().all(|name| target_groups::unattached(draft, name).is_empty())
+            site.snapshot.worker_groups().is_ok()
+                && standing.target_groups.iter().all(|name| target_groups::unattached(draft, name).is_empty())
         };
         config.ports.iter().all(serves)
             && target_groups::are_tuned(draft, site, claim)
@@ -66,15 +67,18 @@ fn leftovers<'a>(site: &'a Site, table: &'a Table) -> Vec<Leftover<'a>> {
     let mut found = Vec::new();
     for (priority, live) in &table.live {
         let heir = table.slots.iter().position(|slot| *slot == Some(*priority)).map(|index| &table.wanted[index]);
-        if heir.is_none_or(|heir| live.action.serves_beyond(Some(&heir.action))) {
-            let accepted = site.accepted().rule(table.port, &live.matcher);
-            // A guard that merely lags behind the default action is no fault of the claim with the wildcard.
-            let lagging_guard = heir.is_some_and(|heir| heir.route.is_none());
-            found.push(Leftover {
-                owner: accepted.filter(|_| !lagging_guard).map(|rule| &rule.claim),
-                action: &live.action,
-            });
+        if heir.is_some_and(|heir| !live.action.serves_beyond(Some(&heir.action))) {
+            continue;
         }
+        // A guard that merely lags behind the default action is no fault of the claim with the wildcard.
+        let lagging_guard = heir.is_some_and(|heir| heir.route.is_none());
+        let owner = site.accepted_owner(table.port, &live.matcher).filter(|_| !lagging_guard);
+        let counts = match live.action.forwarding() {
+            Some(_) => !lagging_guard || live.action.serves_beyond(table.default_action.as_ref()),
+            // A fixed response or redirect leads to no claim and might be any claim's, so it holds them only if it is about to go.
+            None => owner.is_some() || table.can_spare(*priority, None),
+        };
+        found.extend(counts.then_some(Leftover { owner, action: &live.action }));
     }
     let wanted = table.listener.map(|listener| &listener.spec.default_action);
     if let Some(action) = table.default_action.as_ref().filter(|live| live.serves_beyond(wanted)) {

@@ -7,9 +7,6 @@ use crate::model::{
     AddressType, Arn, AutoScalingGroup, Backend, Change, ClaimId, IpFamily, Pairs, TargetGroupName, tags,
 };
 
-/// AWS's limit for one Auto Scaling group.
-const MAX_ATTACHMENTS: usize = 50;
-
 pub fn tags_of(site: &Site, name: &TargetGroupName, wanted: &WantedTargetGroup) -> Pairs {
     let asked = tagging::of_target_group(site, name, &wanted.backend);
     let mut all = site.tags_over(asked, [(tags::BACKEND, &wanted.backend.to_string())]);
@@ -60,9 +57,8 @@ pub fn are_tuned(draft: &Draft, site: &Site, claim: &ClaimId) -> bool {
 pub fn unattached(draft: &Draft, name: &TargetGroupName) -> Vec<String> {
     let workers = draft.snapshot.worker_groups().unwrap_or_default();
     let lacking = |arn: &Arn, name: &String, group: &AutoScalingGroup| {
-        let taken = group.target_groups.len() + draft.spent.attachments.get(name).unwrap_or(&0);
-        let fit = workers.contains(name) && !group.elb_health_checks && taken < MAX_ATTACHMENTS;
-        fit && !group.target_groups.contains(arn)
+        let promised = draft.spent.attachments.get(name).copied().unwrap_or(0);
+        workers.contains(name) && group.can_attach(promised) && !group.target_groups.contains(arn)
     };
     auto_scaling_groups(draft, name, lacking)
 }
@@ -79,6 +75,9 @@ fn auto_scaling_groups(
 }
 
 fn attach(draft: &mut Draft, name: &TargetGroupName) {
+    if let Err(reason) = draft.snapshot.worker_groups() {
+        return draft.block(format!("the workers' Auto Scaling groups are unknown: {reason}"));
+    }
     for group in unattached(draft, name) {
         let attach = Change::Attach { name: name.clone(), auto_scaling_group: group.clone() };
         if draft.push(attach, "its instances run the proxy") {

@@ -171,6 +171,11 @@ impl PlacementSpec {
         self.applying.iter().chain(&self.accepted).chain(old_sides).map(|config| &**config)
     }
 
+    /// The load balancer that it was found on after its Placement was lost, until what it serves there is known again.
+    pub fn found_at(&self) -> Option<&LoadBalancerId> {
+        self.load_balancer.as_ref().filter(|_| self.key.is_none() && self.current().is_none())
+    }
+
     /// Whether AWS may hold routes of this claim.
     pub fn holds_routes(&self) -> bool {
         self.load_balancer.is_some() || !self.leaving.is_empty()
@@ -191,9 +196,19 @@ pub struct Departure {
     /// What it still serves there. Absent once its routes are to be removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serving: Option<Arc<Config>>,
-    /// When the object's status was first seen to hold another address.
+    /// When the object's status was first seen to hold another address or, if DNS held it up, when that followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draining_since: Option<Time>,
+    /// A host still led here after the drain, so the drain begins again once none does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_by_dns: bool,
+}
+
+impl Departure {
+    /// One that serves nothing.
+    pub fn new(load_balancer: LoadBalancerId) -> Self {
+        Self { load_balancer, serving: None, draining_since: None, held_by_dns: false }
+    }
 }
 
 /// A move or an eviction that has not begun.
@@ -215,7 +230,7 @@ pub struct PendingMove {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlacementStatus {
-    /// Pending, Refused, Building, Serving, Moving or Removing.
+    /// Pending, Refused, Building, Serving, Stale, Moving or Removing.
     #[serde(default)]
     pub state: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -31,7 +31,7 @@ impl Pass {
             let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
             let stored = self.snapshot.records.placements.get(id);
             let never_placed = stored.is_none_or(|one| one.spec.key.is_none() && !one.spec.holds_routes());
-            let object = claim.object.as_ref().filter(|_| never_placed && claim.wanted().is_some());
+            let object = claim.object.as_ref().filter(|_| never_placed && !claim.is_removed());
             let found_at = object.and_then(|object| fit::lost::home(&self.snapshot, object));
             let controller = &self.snapshot.installation.controller_id;
             edit_placement(&mut self.snapshot.records, id, |spec| {
@@ -56,12 +56,11 @@ impl Pass {
         let mut fit = fit::fit(&self.snapshot, &self.claims, decisions, asker.as_deref_mut(), limits.clone());
         let stamp = asker.as_ref().map(|asker| asker.stamp());
         let mut gate = Gate::default();
-        if let Ok(decisions) = decisions {
+        if let Some((decisions, policy)) = decisions.ok().zip(stamp) {
             let mut ledger = self.snapshot.records.ledger.clone();
-            let policy_changed = ledger.policy.as_ref() != stamp;
-            gate = Keeper { snapshot: &self.snapshot, claims: &self.claims, decisions, fit: &fit, policy_changed }
+            gate = Keeper { snapshot: &self.snapshot, claims: &self.claims, decisions, fit: &fit, policy }
                 .decide(&mut ledger);
-            ledger.policy = stamp.cloned();
+            ledger.policy = Some(policy.clone());
             self.snapshot.records.ledger = ledger;
         }
         if !gate.held.is_empty() {
@@ -177,7 +176,7 @@ fn take_seat(spec: &mut PlacementSpec, seat: &Seat, now: Time) {
         // Nobody can be using a side whose address was never given out.
         let serving = spec.current().filter(|_| spec.accepted.is_some() && spec.published.is_some()).cloned();
         if let Some(load_balancer) = spec.load_balancer.replace(seat.at.clone()) {
-            spec.leaving.push(Departure { load_balancer, serving, draining_since: None });
+            spec.leaving.push(Departure { serving, ..Departure::new(load_balancer) });
         }
         let back = spec.leaving.iter().position(|old| old.load_balancer == seat.at);
         spec.accepted = back.and_then(|position| spec.leaving.remove(position).serving);
@@ -223,8 +222,7 @@ fn follow(old: &Config, new: &Config) -> Config {
 }
 
 fn take_down(spec: &mut PlacementSpec) {
-    let left =
-        spec.load_balancer.take().map(|load_balancer| Departure { load_balancer, serving: None, draining_since: None });
+    let left = spec.load_balancer.take().map(Departure::new);
     spec.leaving.extend(left);
     spec.leaving.iter_mut().for_each(|old| old.serving = None);
     (spec.accepted, spec.applying, spec.published, spec.pending, spec.since) = (None, None, None, None, None);

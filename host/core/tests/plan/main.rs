@@ -27,4 +27,5 @@ mod random;
 mod random_protection;
 mod retiring;
 mod sharing;
+mod swaps;
 mod takeover;
