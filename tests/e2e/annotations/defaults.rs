@@ -39,7 +39,7 @@ fn built(scene: &Scene) -> String {
 
 async fn expect_installation(scene: &Scene, words: &str) {
     eventually(&format!("the Installation says {words:?}"), || async {
-        let installation = scene.api.get("Installation", "berth").await.unwrap_or_default();
+        let installation = scene.api.get("BerthInstallation", "berth").await.unwrap_or_default();
         let said = format!("{} {}", condition_messages(&installation), installation["status"]["waitingPlan"]);
         if said.contains(words) { Ok(()) } else { Err(said) }
     })

@@ -140,10 +140,7 @@ impl Controller {
         self.site.want(&snapshot.records, &self.needs);
         if !self.needs.are_unread(&snapshot.inventory) {
             self.waits.end();
-        } else if !self
-            .waits
-            .is_long("ACM, Auto Scaling or another lookup is slow to answer; what does not need it goes ahead")
-        {
+        } else if !self.waits.is_long("a lookup in AWS is slow to answer; what does not need it goes ahead") {
             return Some(crate::now() + WHILE_WAITING);
         }
         // Waiting for a first read spares new rules a turn as 403s.

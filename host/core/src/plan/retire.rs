@@ -124,9 +124,10 @@ impl Pass {
                 "deletion protection is on, and Berth never switches it off".to_owned(),
             ));
         }
+        let key = existing.arn.to_string();
         let limit = self.snapshot.options.max_deletions_per_hour;
         let mut budget = Budget { drawn: &mut self.snapshot.records.ledger.deletions, limit, now };
-        if budget.draw(&[existing.arn.to_string()]) {
+        if budget.draw(&[key]) {
             return None;
         }
         self.wake_at.extend(budget.grows_at());

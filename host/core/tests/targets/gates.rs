@@ -46,7 +46,7 @@ fn it_waits_for_every_group_that_is_in_use_and_for_no_other() {
 fn in_a_staged_group_it_waits_for_a_verdict_and_not_for_a_good_one() {
     let mut world = with_a_gated_pod();
     world.group("next", "shop/web:80", TargetType::Ip, 80);
-    let staged = Action::Forward([("web".into(), 1), ("next".into(), 0)].into());
+    let staged = Action::weighted([("web".into(), 1), ("next".into(), 0)]);
     world.load_balancer().listeners.values_mut().for_each(|listener| listener.spec.default_action = staged.clone());
     world.settle();
     world.set_health("web", TargetState::Healthy);
