@@ -86,7 +86,7 @@ fn an_attribute_is_set_changed_and_reset_and_no_other_is_touched() {
     world.hold_attribute("routing.http2.enabled", "false");
     for (stated, written) in [(Some("0600"), "600"), (Some("30"), "30"), (None, "60")] {
         let manifest =
-            stated.into_iter().fold(ingress("a"), |it, value| it.alb(ATTRIBUTES, &format!("{IDLE}={value}")));
+            stated.into_iter().fold(ingress("a"), |it, value| it.alb(ATTRIBUTES, format!("{IDLE}={value}")));
         assert_eq!(world.written(manifest), [format!("set {IDLE}={written} on the load balancer")]);
     }
     assert_eq!(world.record("a").resets, Settings::new());
@@ -170,11 +170,11 @@ fn a_listener_gets_its_own_attributes() {
     let server = "routing.http.response.server.enabled";
     let two = || ingress("a").with(PORTS, r#"[{"HTTP": 80}, {"HTTP": 81}]"#);
     let mut world = World::new().serving([two()]);
-    world.calls_for(two().alb("listener-attributes.HTTP-81", &format!("{server}=false")));
+    world.calls_for(two().alb("listener-attributes.HTTP-81", format!("{server}=false")));
     let attributes = [pair(server, "false")].into();
     assert_eq!(world.writes, [Change::SetAttributes { holder: Holder::Listener(81), attributes }]);
     assert_eq!(world.written(two()), [format!("set {server}=true on listener 81")]);
-    world.calls_for(two().alb("listener-attributes.HTTPS-81", &format!("{server}=false")));
+    world.calls_for(two().alb("listener-attributes.HTTPS-81", format!("{server}=false")));
     world.assert_says("a", "Warned", "does not listen on HTTPS:81");
     assert_eq!(world.writes, []);
 }
