@@ -78,9 +78,9 @@ impl Account {
         let (arn, port, protocol) =
             basics().ok_or_else(|| Failure::incomplete("DescribeListeners", "an ARN, a port or a known protocol"))?;
         let arn = Arn::from(arn);
-        let (tls, certificates) = match protocol {
-            Protocol::Http => (None, BTreeSet::new()),
-            Protocol::Https => {
+        let (tls, certificates) = match Protocol::is_secure(protocol) {
+            false => (None, BTreeSet::new()),
+            true => {
                 let first = shown.certificates().first().and_then(|first| first.certificate_arn());
                 let first = first.ok_or_else(|| Failure::incomplete("DescribeListeners", "the default certificate"))?;
                 let (default_certificate, others) = self.listener_certificates(&arn, &first.into()).await?;

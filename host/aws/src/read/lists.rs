@@ -40,10 +40,14 @@ impl Account {
             return Err(Failure::incomplete("DescribeSubnets", "the VPC's subnets"));
         }
         let subnet = |shown: &Subnet| {
-            let mut states = shown.ipv6_cidr_block_association_set().iter().filter_map(|it| it.ipv6_cidr_block_state());
-            let has_ipv6 = states.any(|it| it.state() == Some(&SubnetCidrBlockStateCode::Associated));
+            let ipv6 = shown.ipv6_cidr_block_association_set().iter().filter(|it| {
+                it.ipv6_cidr_block_state().and_then(|it| it.state()) == Some(&SubnetCidrBlockStateCode::Associated)
+            });
+            let has_ipv6 = ipv6.clone().next().is_some();
+            let ranges = shown.cidr_block().into_iter().chain(ipv6.filter_map(|it| it.ipv6_cidr_block()));
+            let ranges = ranges.filter_map(|range| range.parse().ok()).collect();
             let zone = shown.availability_zone()?.to_owned();
-            Some((shown.subnet_id()?.into(), VpcSubnet { zone, has_ipv6, tags: pairs(shown.tags()) }))
+            Some((shown.subnet_id()?.into(), VpcSubnet { zone, has_ipv6, ranges, tags: pairs(shown.tags()) }))
         };
         Ok(shown.iter().filter_map(subnet).collect())
     }

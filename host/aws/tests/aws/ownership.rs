@@ -52,6 +52,7 @@ async fn another_installations_resources_are_counted_but_not_held() {
         names: names.clone().into(),
         lookalikes: names.into(),
         application_load_balancers: 1,
+        network_load_balancers: 0,
         target_groups: 1,
     };
     assert_eq!((&**inventory.region.get().unwrap(), inventory.holdings.len()), (&region, 0));

@@ -196,7 +196,8 @@ fn ports(text: &str) -> Result<Reading, String> {
         serde_json::from_str(text).map_err(|_| format!("{} is not a list of protocols with ports", quote(text)))?;
     let mut ports = BTreeMap::new();
     for (protocol, number) in entries.iter().flatten() {
-        let protocol: Protocol = protocol.parse()?;
+        let known = protocol.parse().ok().filter(|known: &Protocol| known.is_http());
+        let protocol = known.ok_or_else(|| format!("{protocol:?} is not one of: HTTP, HTTPS"))?;
         let port = number.as_u64().and_then(|port| u16::try_from(port).ok()).filter(|port| *port > 0);
         let port = port.ok_or_else(|| {
             format!("{} is not a port, which is a bare number from 1 to 65535", line(&number.to_string(), 64))

@@ -84,7 +84,9 @@ fn aims<'a>(draft: &Draft, site: &Site<'a>) -> Vec<Aim<'a>> {
     let Some(live) = draft.load_balancer().filter(|_| !site.is_empty()) else { return Vec::new() };
     let mut aims = BTreeMap::new();
     for (name, reset) in &site.spec.resets {
-        let Some(attribute) = Attribute::of_setting(name) else { continue };
+        let Some(attribute) = Attribute::of_setting(name).map(|it| it.on(site.spec.load_balancer_type)) else {
+            continue;
+        };
         let protocol = match attribute.holder {
             Holder::LoadBalancer if attribute.key == DENY_GATEWAY && live.address_type == AddressType::Ipv4 => continue,
             Holder::LoadBalancer => None,

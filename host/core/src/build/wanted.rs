@@ -65,9 +65,9 @@ struct Answer<'a> {
 
 impl<'a> Drawing<'a> {
     fn listener(&mut self, port: u16, protocol: Protocol) -> Option<WantedListener> {
-        let (tls, certificates) = match protocol {
-            Protocol::Http => (None, BTreeSet::new()),
-            Protocol::Https => self.tls(port).map(|(tls, others)| (Some(tls), others))?,
+        let (tls, certificates) = match protocol.is_secure() {
+            false => (None, BTreeSet::new()),
+            true => self.tls(port).map(|(tls, others)| (Some(tls), others))?,
         };
         let redirects = Redirects::on(port, self.members);
         let listener = Port { port, protocol };

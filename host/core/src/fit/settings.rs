@@ -225,7 +225,8 @@ impl Resolver<'_> {
     fn is_in_force(&self, row: &Row, value: &str) -> bool {
         let settings = &self.spec.settings;
         let is_unset = || {
-            let default = Attribute::of_setting(row.name).and_then(|attribute| attribute.default(self.spec.scheme));
+            let default = Attribute::of_setting(row.name)
+                .and_then(|it| it.on(self.spec.load_balancer_type).default(self.spec.scheme));
             default == Some(value) || is_default(self.snapshot, settings, row.name, value)
         };
         settings.get(row.name).map_or_else(is_unset, |own| own == value)

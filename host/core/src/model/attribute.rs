@@ -4,12 +4,14 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Protocol, Scheme, setting};
+use super::{LoadBalancerType, Protocol, Scheme, setting};
 
+pub const CROSS_ZONE: &str = "load_balancing.cross_zone.enabled";
 pub const DELETION_PROTECTION: &str = "deletion_protection.enabled";
 pub const DENY_GATEWAY: &str = "ipv6.deny_all_igw_traffic";
 pub const FAIL_OPEN: &str = "waf.fail_open.enabled";
 pub const HTTP2: &str = "routing.http2.enabled";
+pub const SECONDARY_ADDRESSES: &str = "secondary_ips.auto_assigned.per_subnet";
 /// Each has the keys `.s3.enabled`, `.s3.bucket` and `.s3.prefix`.
 pub const LOGS: [&str; 3] = ["access_logs", "connection_logs", "health_check_logs"];
 
@@ -45,7 +47,7 @@ pub const OF_LOAD_BALANCERS: Table = &[
     ("health_check_logs.s3.prefix", "", Prefix),
     ("idle_timeout.timeout_seconds", "60", Number(1, 4000)),
     (DENY_GATEWAY, "false", SWITCH),
-    ("load_balancing.cross_zone.enabled", "true", OneOf(&["true"])),
+    (CROSS_ZONE, "true", OneOf(&["true"])),
     ("routing.http.desync_mitigation_mode", "defensive", OneOf(&["monitor", "defensive", "strictest"])),
     ("routing.http.drop_invalid_header_fields.enabled", "false", SWITCH),
     ("routing.http.preserve_host_header.enabled", "false", SWITCH),
@@ -80,6 +82,24 @@ pub const OF_LISTENERS: Table = &[
     ("routing.http.response.x_frame_options.header_value", "", FrameOptions),
 ];
 
+pub const OF_NETWORK_LOAD_BALANCERS: Table = &[
+    ("access_logs.s3.bucket", "", Bucket),
+    ("access_logs.s3.enabled", "false", SWITCH),
+    ("access_logs.s3.prefix", "", Prefix),
+    (DELETION_PROTECTION, "false", SWITCH),
+    ("dns_record.client_routing_policy", "any_availability_zone", ZONE_AFFINITY),
+    (DENY_GATEWAY, "false", SWITCH),
+    (CROSS_ZONE, "false", SWITCH),
+    (SECONDARY_ADDRESSES, "0", Number(0, 7)),
+    ("zonal_shift.config.enabled", "false", SWITCH),
+];
+
+const ZONE_AFFINITY: Takes =
+    OneOf(&["any_availability_zone", "availability_zone_affinity", "partial_availability_zone_affinity"]);
+
+/// Only TCP and TCP_UDP listeners have it.
+pub const OF_NETWORK_LISTENERS: Table = &[("tcp.idle_timeout.seconds", "350", Number(60, 6000))];
+
 /// What has attributes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -104,20 +124,30 @@ pub struct Attribute<'a> {
     /// The protocol that its listener must have.
     pub protocol: Option<Protocol>,
     pub key: &'a str,
+    /// A listener's protocol tells it. For the load balancer's own, see [`Self::on`].
+    pub load_balancer_type: LoadBalancerType,
 }
 
 impl<'a> Attribute<'a> {
     pub fn of_setting(name: &'a str) -> Option<Self> {
         match name.split_once(':')? {
-            (setting::ATTRIBUTES, key) => Some(Self { holder: Holder::LoadBalancer, protocol: None, key }),
+            (setting::ATTRIBUTES, key) => {
+                Some(Self { holder: Holder::LoadBalancer, protocol: None, key, load_balancer_type: Default::default() })
+            }
             (setting::LISTENER_ATTRIBUTES, rest) => {
                 let (listener, key) = rest.split_once(':')?;
                 let (protocol, written) = listener.split_once('-')?;
                 let port = written.parse().ok().filter(|port: &u16| *port > 0 && port.to_string() == written)?;
-                Some(Self { holder: Holder::Listener(port), protocol: Some(protocol.parse().ok()?), key })
+                let protocol: Protocol = protocol.parse().ok()?;
+                let load_balancer_type = protocol.load_balancer_type();
+                Some(Self { holder: Holder::Listener(port), protocol: Some(protocol), key, load_balancer_type })
             }
             _ => None,
         }
+    }
+
+    pub fn on(self, load_balancer_type: LoadBalancerType) -> Self {
+        Self { load_balancer_type, ..self }
     }
 
     /// Absent for a key that Berth does not know.
@@ -132,13 +162,19 @@ impl<'a> Attribute<'a> {
         matches!(self.row(), Some((.., HeaderName)))
     }
 
-    /// AWS may refuse an empty bucket even while the logs are off, so a bucket's name stays behind.
+    /// AWS may refuse an empty bucket even while the logs are off, so a bucket's name stays behind. Nor
+    /// does it take secondary addresses back.
     pub fn can_be_reset(&self) -> bool {
-        !matches!(self.row(), Some((.., Bucket)))
+        !matches!(self.row(), Some((.., Bucket))) && self.key != SECONDARY_ADDRESSES
     }
 
-    fn row(&self) -> Option<&'static (&'static str, &'static str, Takes)> {
-        let table = if self.holder == Holder::LoadBalancer { OF_LOAD_BALANCERS } else { OF_LISTENERS };
+    pub fn row(&self) -> Option<&'static (&'static str, &'static str, Takes)> {
+        let table = match (self.load_balancer_type, self.holder) {
+            (LoadBalancerType::Application, Holder::LoadBalancer) => OF_LOAD_BALANCERS,
+            (LoadBalancerType::Application, Holder::Listener(_)) => OF_LISTENERS,
+            (LoadBalancerType::Network, Holder::LoadBalancer) => OF_NETWORK_LOAD_BALANCERS,
+            (LoadBalancerType::Network, Holder::Listener(_)) => OF_NETWORK_LISTENERS,
+        };
         table.iter().find(|row| row.0 == self.key)
     }
 }

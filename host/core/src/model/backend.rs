@@ -58,26 +58,42 @@ impl HealthCheckSettings {
     pub fn port_name(&self) -> Option<&str> {
         self.port.as_deref().filter(|port| *port != TRAFFIC_PORT && port.parse::<u16>().is_err())
     }
+
+    /// `numbers` are the default interval, timeout and threshold. A TCP check has neither a path nor codes.
+    fn over(&self, protocol: Protocol, port: &str, path: &str, codes: &str, numbers: [u16; 3]) -> HealthCheck {
+        let ([interval, timeout, threshold], protocol) = (numbers, self.protocol.unwrap_or(protocol));
+        let of_http = |stated: &Option<String>, default: &str| match protocol.is_http() {
+            true => stated.as_deref().unwrap_or(default).to_owned(),
+            false => String::new(),
+        };
+        HealthCheck {
+            protocol,
+            port: self.port.as_deref().unwrap_or(port).to_owned(),
+            path: of_http(&self.path, path),
+            interval_seconds: self.interval_seconds.unwrap_or(interval),
+            timeout_seconds: self.timeout_seconds.unwrap_or(timeout),
+            healthy_threshold: self.healthy_threshold.unwrap_or(threshold),
+            unhealthy_threshold: self.unhealthy_threshold.unwrap_or(threshold),
+            success_codes: of_http(&self.success_codes, codes),
+        }
+    }
 }
 
 impl BackendSettings {
     /// With the defaults filled in. Its port may still be a name.
     pub fn health_check(&self) -> HealthCheck {
-        let stated = self.health_check.clone();
-        let (path, codes) = match self.protocol_version {
-            ProtocolVersion::Grpc => ("/AWS.ALB/healthcheck", "12"),
-            ProtocolVersion::Http1 | ProtocolVersion::Http2 => ("/", "200"),
+        let (protocol, path, codes, numbers) = match self.protocol_version {
+            _ if !self.protocol.is_http() => (Protocol::Tcp, "/", "200-399", [10, 10, 3]),
+            ProtocolVersion::Grpc => (self.protocol, "/AWS.ALB/healthcheck", "12", [15, 5, 2]),
+            ProtocolVersion::Http1 | ProtocolVersion::Http2 => (self.protocol, "/", "200", [15, 5, 2]),
         };
-        HealthCheck {
-            protocol: stated.protocol.unwrap_or(self.protocol),
-            port: stated.port.unwrap_or_else(|| TRAFFIC_PORT.to_owned()),
-            path: stated.path.unwrap_or_else(|| path.to_owned()),
-            interval_seconds: stated.interval_seconds.unwrap_or(15),
-            timeout_seconds: stated.timeout_seconds.unwrap_or(5),
-            healthy_threshold: stated.healthy_threshold.unwrap_or(2),
-            unhealthy_threshold: stated.unhealthy_threshold.unwrap_or(2),
-            success_codes: stated.success_codes.unwrap_or_else(|| codes.to_owned()),
-        }
+        self.health_check.over(protocol, TRAFFIC_PORT, path, codes, numbers)
+    }
+
+    /// The same for `instance` targets under `externalTrafficPolicy: Local`. On the Service's `healthCheckNodePort`
+    /// each node says whether it has a pod.
+    pub fn local_health_check(&self, node_port: u16) -> HealthCheck {
+        self.health_check.over(Protocol::Http, &node_port.to_string(), "/healthz", "200-399", [10, 6, 2])
     }
 }
 
@@ -88,6 +104,7 @@ impl Config {
 
     /// Takes on what `new` asks of each Service that both use.
     pub fn follow_backend_settings(&mut self, new: &Self) {
+        self.follow_relays(new);
         let (mut settings, mut missing) = (BTreeMap::new(), self.missing_services.clone());
         for service in self.backends().map(|backend| &backend.service) {
             let source = if new.backends().any(|other| other.service == *service) { new } else { &*self };

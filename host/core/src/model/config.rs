@@ -59,8 +59,8 @@ words!(
     /// From the most lenient to the strictest.
     MutualMode { Off = "off", Passthrough = "passthrough", Verify = "verify" }
 );
-words!(LoadBalancerType { Application = "application" });
-words!(Protocol { Http = "HTTP", Https = "HTTPS" });
+words!(LoadBalancerType { Application = "application", Network = "network" });
+words!(Protocol { Http = "HTTP", Https = "HTTPS", Tcp = "TCP", Udp = "UDP", TcpUdp = "TCP_UDP", Tls = "TLS" });
 words!(TargetType { Ip = "ip", Instance = "instance" });
 words!(ProtocolVersion { Http1 = "HTTP1", Http2 = "HTTP2", Grpc = "GRPC" });
 words!(IpFamily { V4 = "ipv4", V6 = "ipv6" });
@@ -71,12 +71,37 @@ words!(
     Overflow { Split = "split", Refuse = "refuse" }
 );
 
+impl Protocol {
+    /// The type of load balancer whose listeners and target groups speak it.
+    pub fn load_balancer_type(self) -> LoadBalancerType {
+        match self {
+            Self::Http | Self::Https => LoadBalancerType::Application,
+            Self::Tcp | Self::Udp | Self::TcpUdp | Self::Tls => LoadBalancerType::Network,
+        }
+    }
+
+    pub fn is_http(self) -> bool {
+        self.load_balancer_type() == LoadBalancerType::Application
+    }
+
+    /// Whether a listener needs a certificate for it.
+    pub fn is_secure(self) -> bool {
+        matches!(self, Self::Https | Self::Tls)
+    }
+
+    pub fn carries_udp(self) -> bool {
+        matches!(self, Self::Udp | Self::TcpUdp)
+    }
+}
+
 /// Load-balancer-wide settings by their name in the annotation table, each in its canonical spelling.
 pub type Settings = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Config {
+    #[serde(default, rename = "type", skip_serializing_if = "is_default")]
+    pub load_balancer_type: LoadBalancerType,
     /// The load-balancer-wide settings that the claim states.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub settings: Settings,
@@ -95,6 +120,9 @@ pub struct Config {
     /// Every request goes to the cluster's own proxy, so there are no routes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub proxied: bool,
+    /// On a Network Load Balancer, one for each of its ports, unless it is proxied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub relays: Vec<super::Relay>,
     /// The hosts of its rules.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
@@ -149,7 +177,8 @@ impl Config {
     }
 
     pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
-        self.routes.iter().map(|route| &route.backend).chain(&self.default_backend)
+        let relayed = self.relays.iter().map(|relay| &relay.to);
+        self.routes.iter().map(|route| &route.backend).chain(&self.default_backend).chain(relayed)
     }
 
     /// Each destination, with the authentication in front of it.

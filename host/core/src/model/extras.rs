@@ -86,6 +86,9 @@ impl Extras {
 pub struct VpcSubnet {
     pub zone: String,
     pub has_ipv6: bool,
+    /// Of both IP families.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranges: Vec<ipnet::IpNet>,
     pub tags: Pairs,
 }
 

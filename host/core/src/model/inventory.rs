@@ -9,9 +9,11 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::attribute::Holder;
+use super::mapping::Mappings;
 use super::{
-    Action, AddressType, Arn, Extras, Installation, InstanceId, IpFamily, LoadBalancerId, Matcher, MutualTls, Pairs,
-    Protocol, ProtocolVersion, Quotas, Scheme, SecurityGroupId, SubnetId, TargetGroupName, TargetType, Time, tags,
+    Action, AddressType, Arn, Extras, Installation, InstanceId, IpFamily, LoadBalancerId, LoadBalancerType, Matcher,
+    MutualTls, Pairs, Protocol, ProtocolVersion, Quotas, Scheme, SecurityGroupId, SubnetId, TargetGroupName,
+    TargetType, Time, tags,
 };
 
 /// The reason for which something is unknown before its first read has either passed or failed.
@@ -65,6 +67,16 @@ impl Inventory {
         self.security_groups.get().ok()?.iter().find(|(_, group)| is_it(&group.tags)).map(|(id, _)| id)
     }
 
+    /// How many of this type the region is known to hold, ours and others'.
+    pub fn load_balancers(&self, load_balancer_type: LoadBalancerType) -> usize {
+        let others = self.region.get().map_or(0, |region| match load_balancer_type {
+            LoadBalancerType::Application => region.application_load_balancers,
+            LoadBalancerType::Network => region.network_load_balancers,
+        });
+        let ours = self.holdings.values().filter_map(|held| held.load_balancer.as_ref());
+        others + ours.filter(|found| found.load_balancer_type == load_balancer_type).count()
+    }
+
     /// Whether a first read is still under way. Reporting on that would only be noise after each restart.
     pub fn is_unread(&self, certificates: bool, auto_scaling_groups: bool) -> bool {
         let parts = [
@@ -85,6 +97,7 @@ pub struct Region {
     /// The names of their load balancers of every type, in lower case.
     pub names: BTreeSet<String>,
     pub application_load_balancers: usize,
+    pub network_load_balancers: usize,
     pub target_groups: usize,
     /// The names of those load balancers that another installation made under our cluster id and controller id.
     pub lookalikes: BTreeSet<String>,
@@ -107,10 +120,14 @@ pub struct LoadBalancer {
     pub name: String,
     /// In lower case.
     pub dns_name: String,
+    #[serde(rename = "type")]
+    pub load_balancer_type: LoadBalancerType,
     pub scheme: Scheme,
     pub address_type: AddressType,
     pub state: LoadBalancerState,
     pub subnets: BTreeSet<SubnetId>,
+    #[serde(skip_serializing_if = "Mappings::is_empty")]
+    pub mappings: Mappings,
     pub security_groups: BTreeSet<SecurityGroupId>,
     pub deletion_protection: bool,
     pub tags: Pairs,

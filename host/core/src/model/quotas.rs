@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::LoadBalancerType;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Quota {
@@ -21,10 +23,28 @@ pub enum Quota {
     Targets,
     /// Inbound rules of one security group, for each IP family.
     SecurityGroupRules,
+    /// What a Network Load Balancer has in place of the four of these names.
+    NetworkLoadBalancers,
+    NetworkCertificates,
+    NetworkListeners,
+    NetworkTargets,
+}
+
+impl Quota {
+    /// The quota that stands for this one with load balancers of that type.
+    pub fn on(self, load_balancer_type: LoadBalancerType) -> Self {
+        match (load_balancer_type, self) {
+            (LoadBalancerType::Network, Self::LoadBalancers) => Self::NetworkLoadBalancers,
+            (LoadBalancerType::Network, Self::Certificates) => Self::NetworkCertificates,
+            (LoadBalancerType::Network, Self::Listeners) => Self::NetworkListeners,
+            (LoadBalancerType::Network, Self::Targets) => Self::NetworkTargets,
+            _ => self,
+        }
+    }
 }
 
 /// Each quota's name in `--quota` and in messages, and its value in a new account.
-const TABLE: [(Quota, &str, usize); 8] = [
+const TABLE: [(Quota, &str, usize); 12] = [
     (Quota::LoadBalancers, "load-balancers", 50),
     (Quota::RegionTargetGroups, "region-target-groups", 3000),
     (Quota::Rules, "rules", 100),
@@ -33,6 +53,10 @@ const TABLE: [(Quota, &str, usize); 8] = [
     (Quota::Listeners, "listeners", 50),
     (Quota::Targets, "targets", 1000),
     (Quota::SecurityGroupRules, "security-group-rules", 60),
+    (Quota::NetworkLoadBalancers, "network-load-balancers", 50),
+    (Quota::NetworkCertificates, "network-certificates", 25),
+    (Quota::NetworkListeners, "network-listeners", 50),
+    (Quota::NetworkTargets, "network-targets", 3000),
 ];
 
 impl fmt::Display for Quota {
@@ -64,7 +88,10 @@ impl Quotas {
     /// first, so one of each stays free. A rule can be rewritten in place.
     pub fn for_edits(&self, quota: Quota) -> usize {
         let limit = self.limit(quota);
-        let replaced_by_adding = matches!(quota, Quota::TargetGroups | Quota::Certificates | Quota::SecurityGroupRules);
+        let replaced_by_adding = matches!(
+            quota,
+            Quota::TargetGroups | Quota::Certificates | Quota::NetworkCertificates | Quota::SecurityGroupRules
+        );
         limit - usize::from(replaced_by_adding && limit > 1)
     }
 

@@ -26,6 +26,26 @@ pub const LISTENER_ATTRIBUTES: &str = "listener-attributes";
 pub const MUTUAL_TLS: &str = "mutual-authentication";
 pub const TAGS: &str = "tags";
 
+// Of Network Load Balancers only. One that has its default is absent.
+/// `true`. The load balancer has no security group, and the targets' own groups admit its clients.
+pub const NO_SECURITY_GROUPS: &str = "disable-nlb-sg";
+/// `off`. Connections through PrivateLink pass whatever the security groups say.
+pub const PRIVATE_LINK_RULES: &str = "inbound-sg-rules-on-private-link-traffic";
+/// `on`. The managed security group admits the ICMP messages of path MTU discovery.
+pub const PATH_MTU: &str = "enable-icmp-for-path-mtu-discovery";
+/// `on`.
+pub const SOURCE_NAT: &str = "enable-prefix-for-ipv6-source-nat";
+/// A number of capacity units above zero.
+pub const MINIMUM_CAPACITY: &str = "minimum-load-balancer-capacity";
+
+// One value for each subnet, as `mapping::spell` writes them. With any of them, `SUBNETS` is stated too.
+pub const ELASTIC_IPS: &str = "eip-allocations";
+pub const PRIVATE_ADDRESSES: &str = "private-ipv4-addresses";
+pub const IPV6_ADDRESSES: &str = "ipv6-addresses";
+pub const SOURCE_NAT_PREFIXES: &str = "source-nat-ipv6-prefixes";
+/// Leaves a source NAT prefix to AWS.
+pub const ANY_PREFIX: &str = "auto_assigned";
+
 /// These say between them who may connect, so whoever imposes one imposes the absence of the others.
 pub const SOURCES: [&str; 3] = [INBOUND_CIDRS, PREFIX_LISTS, SECURITY_GROUPS];
 
@@ -86,6 +106,19 @@ pub fn ranges(value: &str) -> Vec<IpNet> {
 
 pub fn manages_backend_rules(settings: &Settings) -> bool {
     settings.get(MANAGE_BACKEND_RULES).is_some_and(|value| value == "true")
+}
+
+pub fn has_security_groups(settings: &Settings) -> bool {
+    settings.get(NO_SECURITY_GROUPS).is_none_or(|value| value != "true")
+}
+
+pub fn is_on(settings: &Settings, name: &str) -> bool {
+    settings.get(name).is_some_and(|value| value == "on")
+}
+
+/// Whether connections through PrivateLink go round the security groups.
+pub fn exempts_private_link(settings: &Settings) -> bool {
+    settings.get(PRIVATE_LINK_RULES).is_some_and(|value| value == "off")
 }
 
 /// An attribute of the load balancer itself.

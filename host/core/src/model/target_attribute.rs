@@ -1,6 +1,6 @@
-//! The attributes of an Application Load Balancer's target groups.
+//! The attributes of target groups.
 
-use super::Pairs;
+use super::{Pairs, Protocol, TargetGroupSpec, TargetType};
 
 pub const STICKY: &str = "stickiness.enabled";
 pub const STICKINESS_TYPE: &str = "stickiness.type";
@@ -13,6 +13,11 @@ pub const DNS_COUNT: &str = "target_group_health.dns_failover.minimum_healthy_ta
 pub const DNS_PERCENT: &str = "target_group_health.dns_failover.minimum_healthy_targets.percentage";
 pub const ROUTING_COUNT: &str = "target_group_health.unhealthy_state_routing.minimum_healthy_targets.count";
 pub const ROUTING_PERCENT: &str = "target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage";
+pub const PROXY_PROTOCOL: &str = "proxy_protocol_v2.enabled";
+pub const PRESERVE_CLIENT: &str = "preserve_client_ip.enabled";
+pub const END_ON_DEREGISTRATION: &str = "deregistration_delay.connection_termination.enabled";
+pub const END_WHEN_UNHEALTHY: &str = "target_health_state.unhealthy.connection_termination.enabled";
+pub const UNHEALTHY_DRAINING: &str = "target_health_state.unhealthy.draining_interval_seconds";
 
 pub struct TargetAttribute {
     pub key: &'static str,
@@ -38,22 +43,32 @@ const WEEK: u32 = 604_800;
 /// The bound is the account's target quota, which may have been raised.
 const MOST_TARGETS: u32 = 100_000;
 
-/// Of a list of words, the first is the default.
+const DELAY: TargetAttribute = number("deregistration_delay.timeout_seconds", "delay", "300", (0, 3600));
+const ZONES: TargetAttribute = word(CROSS_ZONE, "cross-zone", &["use_load_balancer_configuration", "true", "false"]);
+const DNS_BY_COUNT: TargetAttribute =
+    TargetAttribute { words: OFF, ..number(DNS_COUNT, "dns-count", "1", (1, MOST_TARGETS)) };
+const DNS_BY_PERCENT: TargetAttribute =
+    TargetAttribute { words: OFF, ..number(DNS_PERCENT, "dns-percent", "off", (1, 100)) };
+const ROUTING_BY_COUNT: TargetAttribute = number(ROUTING_COUNT, "routing-count", "1", (1, MOST_TARGETS));
+const ROUTING_BY_PERCENT: TargetAttribute =
+    TargetAttribute { words: OFF, ..number(ROUTING_PERCENT, "routing-percent", "off", (1, 100)) };
+
+/// Behind an Application Load Balancer. Of a list of words, the first is the default.
 pub const ALL: &[TargetAttribute] = &[
-    number("deregistration_delay.timeout_seconds", "delay", "300", (0, 3600)),
+    DELAY,
     word(ALGORITHM, "algorithm", &["round_robin", "least_outstanding_requests", "weighted_random"]),
     word(ANOMALY_MITIGATION, "anomalies", &["off", "on"]),
-    word(CROSS_ZONE, "cross-zone", &["use_load_balancer_configuration", "true", "false"]),
+    ZONES,
     TargetAttribute { words: &["0"], ..number(SLOW_START, "slow-start", "0", (30, 900)) },
     word(STICKY, "sticky", FLAG),
     word(STICKINESS_TYPE, "sticky-type", &["lb_cookie", "app_cookie"]),
     word(COOKIE_NAME, "cookie-name", &[""]),
     number("stickiness.app_cookie.duration_seconds", "app-cookie", "86400", (1, WEEK)),
     number("stickiness.lb_cookie.duration_seconds", "lb-cookie", "86400", (1, WEEK)),
-    TargetAttribute { words: OFF, ..number(DNS_COUNT, "dns-count", "1", (1, MOST_TARGETS)) },
-    TargetAttribute { words: OFF, ..number(DNS_PERCENT, "dns-percent", "off", (1, 100)) },
-    number(ROUTING_COUNT, "routing-count", "1", (1, MOST_TARGETS)),
-    TargetAttribute { words: OFF, ..number(ROUTING_PERCENT, "routing-percent", "off", (1, 100)) },
+    DNS_BY_COUNT,
+    DNS_BY_PERCENT,
+    ROUTING_BY_COUNT,
+    ROUTING_BY_PERCENT,
     word("routing.http2.rst_stream_error_forwarding.enabled", "rst-stream", FLAG),
     word(
         "waf.http2.traffic_inspection_behavior",
@@ -61,6 +76,44 @@ pub const ALL: &[TargetAttribute] = &[
         &["inspect_immediately", "inspect_after_sufficient_data"],
     ),
 ];
+
+/// Behind a Network Load Balancer. Some defaults depend on the group: see [`TargetAttribute::default_for`].
+pub const NETWORK: &[TargetAttribute] = &[
+    DELAY,
+    word(END_ON_DEREGISTRATION, "end-drained", FLAG),
+    ZONES,
+    word(PRESERVE_CLIENT, "preserve", FLAG),
+    word(PROXY_PROTOCOL, "proxy", FLAG),
+    word(STICKY, "sticky", FLAG),
+    word(STICKINESS_TYPE, "sticky-type", &["source_ip"]),
+    DNS_BY_COUNT,
+    DNS_BY_PERCENT,
+    ROUTING_BY_COUNT,
+    ROUTING_BY_PERCENT,
+    word(END_WHEN_UNHEALTHY, "end-unhealthy", &["true", "false"]),
+    number(UNHEALTHY_DRAINING, "unhealthy-draining", "0", (0, 360_000)),
+];
+
+/// Those of a target group that speaks this protocol.
+pub fn table(protocol: Protocol) -> &'static [TargetAttribute] {
+    if protocol.is_http() { ALL } else { NETWORK }
+}
+
+impl TargetAttribute {
+    pub fn default_for(&self, spec: &TargetGroupSpec) -> &'static str {
+        match self.key {
+            PRESERVE_CLIENT if preserves_clients(&Pairs::new(), spec.protocol, spec.target_type) => "true",
+            END_ON_DEREGISTRATION if spec.protocol.carries_udp() => "true",
+            _ => self.default,
+        }
+    }
+}
+
+/// Whether the targets of a Network Load Balancer see their clients' own addresses.
+pub fn preserves_clients(attributes: &Pairs, protocol: Protocol, target_type: TargetType) -> bool {
+    let stated = attributes.get(PRESERVE_CLIENT).map(|value| value == "true");
+    protocol.carries_udp() || stated.unwrap_or(target_type == TargetType::Instance)
+}
 
 pub fn find(key: &str) -> Option<&'static TargetAttribute> {
     ALL.iter().find(|attribute| attribute.key == key)

@@ -87,7 +87,7 @@ impl View<'_> {
     /// An attribute that Berth does not know goes back to what it was, so that has to be read first.
     fn reset_value(&self, spec: &LoadBalancerSpec, name: &str) -> Option<String> {
         let Some(attribute) = Attribute::of_setting(name) else { return Some(String::new()) };
-        attribute.default(spec.scheme).map(str::to_owned).or_else(|| {
+        attribute.on(spec.load_balancer_type).default(spec.scheme).map(str::to_owned).or_else(|| {
             let held = self.snapshot.inventory.extras.attributes_of(self.live?.arn_of(attribute.holder)?).ok()?;
             Some(held.get(attribute.key).cloned().unwrap_or_default())
         })
@@ -102,7 +102,7 @@ impl View<'_> {
         // The reply to its creation may have been lost.
         let Some(live) = self.live else { return false };
         let extras = &self.snapshot.inventory.extras;
-        if let Some(attribute) = Attribute::of_setting(name) {
+        if let Some(attribute) = Attribute::of_setting(name).map(|it| it.on(spec.load_balancer_type)) {
             let is_back = |held: &Pairs| held.get(attribute.key).is_none_or(|own| own == value);
             return !attribute.can_be_reset()
                 || live.arn_of(attribute.holder).is_none_or(|arn| extras.attributes_of(arn).is_ok_and(is_back));

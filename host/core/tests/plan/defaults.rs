@@ -213,7 +213,7 @@ fn subnets_are_chosen_by_their_tags() {
     let mut world = with_parameters(json!({"subnets": {"tags": {"tier": ["edge", "dmz"], "live": ["*"]}}}));
     let subnet = |(id, tags): (&str, &[(&str, &str)])| {
         let tags = tags.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect();
-        (id.into(), VpcSubnet { zone: id[..1].to_owned(), has_ipv6: false, tags })
+        (id.into(), VpcSubnet { zone: id[..1].to_owned(), has_ipv6: false, tags, ..VpcSubnet::default() })
     };
     let (edge, live) = (("tier", "edge"), ("live", ""));
     let all: [(&str, &[_]); 6] = [

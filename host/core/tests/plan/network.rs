@@ -22,7 +22,7 @@ fn furnished(mut world: World) -> World {
     }
     let subnets = [("a4", "old"), ("b4", "old"), ("a6", "new"), ("b6", "new")].map(|(id, name)| {
         let tags = [pair("Name", name)].into();
-        (id.into(), VpcSubnet { zone: id[..1].to_owned(), has_ipv6: id.ends_with('6'), tags })
+        (id.into(), VpcSubnet { zone: id[..1].to_owned(), has_ipv6: id.ends_with('6'), tags, ..VpcSubnet::default() })
     });
     world.snapshot.inventory.extras.subnets = Known::Known(Arc::new(subnets.into()));
     world
