@@ -1,7 +1,9 @@
 //! Turns Kubernetes' own kinds into the trimmed structs of the model, for watches and manifests alike.
 
+use std::sync::Arc;
+
 use berth_core::model::{
-    ClassParameters, Endpoint, EndpointSlice, GatedPod, Ingress, IngressBackend, IngressClass, IngressPath,
+    ClassParameters, Endpoint, EndpointSlice, Front, GatedPod, Ingress, IngressBackend, IngressClass, IngressPath,
     IngressRule, InstanceId, IpFamily, Namespace, Node, Pairs, READINESS_GATE, Service, ServicePort, ServiceRef, Time,
 };
 use k8s_openapi::api::{core::v1 as core, discovery::v1 as discovery, networking::v1 as networking};
@@ -11,6 +13,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::api::{Object, Wire};
+use crate::names::finalizer;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
@@ -20,7 +23,7 @@ pub(crate) const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
 pub(crate) type IngressObject = Object<networking::IngressSpec, networking::IngressStatus>;
 pub(crate) type ClassObject = Object<networking::IngressClassSpec, IgnoredAny>;
 pub(crate) type ParametersObject = Object<serde_json::Value, IgnoredAny>;
-pub(crate) type ServiceObject = Object<core::ServiceSpec, IgnoredAny>;
+pub(crate) type ServiceObject = Object<core::ServiceSpec, core::ServiceStatus>;
 pub(crate) type MetadataObject = Object<IgnoredAny, IgnoredAny>;
 pub(crate) type NodeObject = Object<NodeSpec, Conditions>;
 pub(crate) type PodObject = Object<PodSpec, Conditions>;
@@ -155,8 +158,14 @@ pub(crate) fn class_parameters(Object { spec, .. }: ParametersObject) -> ClassPa
     ClassParameters { spec: spec.unwrap_or_default() }
 }
 
-pub(crate) fn service(Object { metadata, spec, .. }: ServiceObject) -> Service {
+pub(crate) fn service(Object { metadata, spec, status }: ServiceObject) -> Service {
     let spec = spec.unwrap_or_default();
+    let is_balanced = spec.type_.as_deref() == Some("LoadBalancer");
+    let is_held = metadata.finalizers.iter().flatten().any(|name| name.starts_with(&finalizer("")));
+    let front = (is_balanced || is_held).then(|| Arc::new(front(&metadata, &spec, status)));
+    let ports = spec.ports.unwrap_or_default().into_iter();
+    let (tcp, others): (Vec<_>, Vec<_>) = ports.partition(|port| is_tcp(port.protocol.as_deref()));
+    let udp = others.into_iter().filter(|port| is_balanced && port.protocol.as_deref() == Some("UDP"));
     let mut annotations = metadata.annotations.unwrap_or_default();
     annotations.retain(|key, _| key.starts_with(SERVICE_ANNOTATIONS));
     Service {
@@ -164,14 +173,37 @@ pub(crate) fn service(Object { metadata, spec, .. }: ServiceObject) -> Service {
         annotations,
         ip_family: if spec.ip_families.is_some_and(|all| all == ["IPv6"]) { IpFamily::V6 } else { IpFamily::V4 },
         selector: spec.selector.unwrap_or_default(),
-        ports: spec.ports.into_iter().flatten().filter_map(service_port).collect(),
+        ports: tcp.into_iter().filter_map(service_port).collect(),
+        udp_ports: udp.filter_map(service_port).collect(),
+        front,
     }
 }
 
-fn service_port(port: core::ServicePort) -> Option<ServicePort> {
-    if !is_tcp(port.protocol.as_deref()) {
-        return None;
+fn front(metadata: &ObjectMeta, spec: &core::ServiceSpec, status: Option<core::ServiceStatus>) -> Front {
+    let published = status.and_then(|status| status.load_balancer?.ingress).unwrap_or_default();
+    Front {
+        uid: metadata.uid.clone().unwrap_or_default(),
+        created: created(metadata),
+        deleting: metadata.deletion_timestamp.is_some(),
+        finalizers: metadata.finalizers.clone().unwrap_or_default(),
+        labels: metadata.labels.clone().unwrap_or_default(),
+        annotations: annotations(metadata.annotations.clone()),
+        class: filled(spec.load_balancer_class.clone()),
+        source_ranges: spec.load_balancer_source_ranges.clone().unwrap_or_default(),
+        requested_ip: filled(spec.load_balancer_ip.clone()),
+        local: spec.external_traffic_policy.as_deref() == Some("Local"),
+        health_check_node_port: node_port(spec.health_check_node_port),
+        without_node_ports: spec.allocate_load_balancer_node_ports == Some(false),
+        has_sctp: spec.ports.iter().flatten().any(|port| port.protocol.as_deref() == Some("SCTP")),
+        addresses: published.into_iter().flat_map(|entry| [entry.hostname, entry.ip]).filter_map(filled).collect(),
     }
+}
+
+fn node_port(written: Option<i32>) -> Option<u16> {
+    written.and_then(|number| number.try_into().ok()).filter(|number| *number != 0)
+}
+
+fn service_port(port: core::ServicePort) -> Option<ServicePort> {
     let target_port = match port.target_port {
         Some(IntOrString::Int(number)) if number != 0 => number.to_string(),
         Some(IntOrString::String(name)) if !name.is_empty() => name,
@@ -181,7 +213,7 @@ fn service_port(port: core::ServicePort) -> Option<ServicePort> {
         name: port.name.unwrap_or_default(),
         port: port.port.try_into().ok()?,
         target_port,
-        node_port: port.node_port.and_then(|number| number.try_into().ok()).filter(|number| *number != 0),
+        node_port: node_port(port.node_port),
     })
 }
 
@@ -192,7 +224,7 @@ pub(crate) fn namespace(Object { metadata, .. }: MetadataObject) -> Namespace {
 /// Gives the name of its Service too. Absent for a slice that holds names instead of addresses, or has no Service.
 pub(crate) fn slice(slice: discovery::EndpointSlice) -> Option<(String, EndpointSlice)> {
     let service = slice.metadata.labels?.remove(SERVICE_NAME_LABEL).filter(|_| slice.address_type != "FQDN")?;
-    let ports = slice.ports.into_iter().flatten().filter(|port| is_tcp(port.protocol.as_deref()));
+    let ports = slice.ports.into_iter().flatten().filter(|port| port.protocol.as_deref() != Some("SCTP"));
     let ports = ports.filter_map(|port| Some((port.name.unwrap_or_default(), port.port?.try_into().ok()?)));
     let endpoints = slice.endpoints.into_iter().filter_map(endpoint).collect();
     Some((service, EndpointSlice { ports: ports.collect(), endpoints }))

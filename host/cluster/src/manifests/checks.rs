@@ -6,7 +6,26 @@ use serde_json::Value;
 use super::documents::TEMPLATE;
 use crate::names::{is_label, is_subdomain};
 
-/// The fields to suggest for a misspelt one.
+/// A kind, and the fields to suggest for a misspelt one.
+pub(super) struct Fields(&'static str, &'static [&'static str]);
+
+pub(super) const INGRESS: Fields = Fields("an Ingress", &INGRESS_FIELDS);
+pub(super) const SERVICE: Fields = Fields("a Service", &SERVICE_FIELDS);
+
+const SERVICE_FIELDS: [&str; 11] = [
+    "annotations",
+    "externalTrafficPolicy",
+    "labels",
+    "loadBalancerClass",
+    "loadBalancerSourceRanges",
+    "nodePort",
+    "port",
+    "ports",
+    "protocol",
+    "selector",
+    "targetPort",
+];
+
 const INGRESS_FIELDS: [&str; 21] = [
     "annotations",
     "backend",
@@ -116,19 +135,19 @@ impl Faults {
     }
 
     /// Reports each field of `written` that `understood`, the same value after parsing, lacks.
-    pub fn unknown_fields(&mut self, written: &Value, understood: &Value, path: &str) {
+    pub fn unknown_fields(&mut self, kind: &Fields, written: &Value, understood: &Value, path: &str) {
         match written {
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
-                    self.unknown_fields(item, &understood[index], &format!("{path}[{index}]"));
+                    self.unknown_fields(kind, item, &understood[index], &format!("{path}[{index}]"));
                 }
             }
             Value::Object(fields) => {
                 for (key, value) in fields {
                     match understood.get(key) {
-                        Some(known) => self.unknown_fields(value, known, &child(path, key)),
+                        Some(known) => self.unknown_fields(kind, value, known, &child(path, key)),
                         None if value.is_null() => {}
-                        None => self.add(child(path, key), unknown_field(path, key)),
+                        None => self.add(child(path, key), unknown_field(kind, path, key)),
                     }
                 }
             }
@@ -159,24 +178,24 @@ fn child(path: &str, key: &str) -> String {
     if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
 }
 
-fn unknown_field(path: &str, key: &str) -> String {
+fn unknown_field(Fields(noun, fields): &Fields, path: &str, key: &str) -> String {
     let renamed = match key {
         "serviceName" => Some("service.name"),
         "servicePort" => Some("service.port.number or service.port.name"),
         "backend" if path == "spec" => Some("defaultBackend"),
         _ => None,
     };
-    if let Some(renamed) = renamed {
+    if let Some(renamed) = renamed.filter(|_| *noun == INGRESS.0) {
         return format!("is a field of v1beta1; in networking.k8s.io/v1 it is {renamed}");
     }
-    if INGRESS_FIELDS.contains(&key) {
+    if fields.contains(&key) {
         return "is not a field at this level; check the indentation".to_owned();
     }
     let distance = |known: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), &known.to_lowercase());
-    let similar = INGRESS_FIELDS.into_iter().filter(|known| known.len().abs_diff(key.len()) <= 2);
+    let similar = fields.iter().copied().filter(|known| known.len().abs_diff(key.len()) <= 2);
     match similar.min_by_key(distance).filter(|known| distance(known) <= 2) {
-        Some(known) => format!("is not a field of an Ingress; did you mean {known}?"),
-        None => "is not a field of an Ingress".to_owned(),
+        Some(known) => format!("is not a field of {noun}; did you mean {known}?"),
+        None => format!("is not a field of {noun}"),
     }
 }
 

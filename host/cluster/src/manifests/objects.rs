@@ -6,12 +6,12 @@ use std::sync::Arc;
 use berth_core::model::{ClassParameters, ObjectName};
 use serde_json::{Value, json};
 
-use super::checks::Faults;
+use super::checks::{Faults, Fields, INGRESS, SERVICE};
 use super::documents::{self, Fault, Parser};
 use super::{MAX_PROBLEMS, Manifests, Problem, Problems};
 use crate::api::Resource;
 use crate::kinds::{CLASS_PARAMETERS, CLASSES, INGRESSES, NAMESPACES, SERVICES};
-use crate::trim::{self, IngressObject};
+use crate::trim::{self, IngressObject, ServiceObject};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Known {
@@ -187,7 +187,7 @@ impl Reader {
             }
             Known::Service => {
                 faults.service_ports(object);
-                keep(&mut cluster.services, name, faults.typed(object).map(trim::service).map(Arc::new))
+                keep(&mut cluster.services, name, service(object, faults).map(trim::service).map(Arc::new))
             }
             Known::Namespace => {
                 keep(&mut cluster.namespaces, &name.name, faults.typed(object).map(trim::namespace).map(Arc::new))
@@ -252,10 +252,22 @@ fn check(known: Known, object: &mut Value, faults: &mut Faults) -> bool {
 
 fn ingress(object: &Value, faults: &mut Faults) -> Option<IngressObject> {
     let ingress: IngressObject = faults.typed(object)?;
-    let mut understood = json!(ingress);
+    report_dropped(object, json!(ingress), &INGRESS, faults);
+    Some(ingress)
+}
+
+/// Only one that can be a claim is held to its fields: a misspelt one there may be its source ranges.
+fn service(object: &Value, faults: &mut Faults) -> Option<ServiceObject> {
+    let service: ServiceObject = faults.typed(object)?;
+    if object["spec"]["type"] == "LoadBalancer" {
+        report_dropped(object, json!(service), &SERVICE, faults);
+    }
+    Some(service)
+}
+
+fn report_dropped(object: &Value, mut understood: Value, kind: &Fields, faults: &mut Faults) {
     for field in ["apiVersion", "kind", "status"] {
         understood[field] = object[field].clone();
     }
-    faults.unknown_fields(object, &understood, "");
-    Some(ingress)
+    faults.unknown_fields(kind, object, &understood, "");
 }

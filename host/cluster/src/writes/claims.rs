@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use berth_core::model::{ClaimId, Event, Ingress};
+use berth_core::model::{ClaimId, Event, Head, Ingress, Service};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::Patch;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Amended, Holds, conflict, finalizers};
-use crate::api::{Address, Resource, Write};
-use crate::kinds::{INGRESSES, resource};
+use crate::api::{Address, Resource, Wire, Write};
+use crate::kinds::{INGRESSES, Kind, SERVICES, Trimmed, resource};
 use crate::names::{cut, finalizer};
 use crate::table::Entry;
 use crate::{Error, Watched};
@@ -21,42 +21,59 @@ const MAX_NOTE_BYTES: usize = 1024;
 const MAX_WORD_BYTES: usize = 128;
 const ELLIPSIS: &str = "...";
 
-type Cached = Entry<Arc<Ingress>>;
+trait Claimable: Trimmed {
+    fn head(&self) -> Option<Head<'_>>;
+}
+
+impl Claimable for Arc<Ingress> {
+    fn head(&self) -> Option<Head<'_>> {
+        Some(Ingress::head(self))
+    }
+}
+
+impl Claimable for Arc<Service> {
+    fn head(&self) -> Option<Head<'_>> {
+        Service::head(self)
+    }
+}
 
 impl Watched {
     /// An object that is gone, or being deleted without the finalizer, is a conflict.
     pub async fn add_finalizer(&self, claim: &ClaimId) -> Result<(), Error> {
         let ours = finalizer(self.kubernetes.controller_id());
-        let add = |entry: &Cached| self.finalizer_patch(entry, true).filter(|_| !entry.value.deleting);
+        let add = |head: Head, guard| self.finalizer_patch(head, guard, true).filter(|_| !head.deleting);
         match self.amend_claim(claim, add).await? {
-            Amended::Now(entry) if entry.value.finalizers.contains(&ours) => Ok(()),
+            Some(finalizers) if finalizers.contains(&ours) => Ok(()),
             _ => Err(conflict(&address(claim))),
         }
     }
 
     /// An object that is gone is success.
     pub async fn remove_finalizer(&self, claim: &ClaimId) -> Result<(), Error> {
-        self.amend_claim(claim, |entry| self.finalizer_patch(entry, false)).await.map(drop)
+        self.amend_claim(claim, |head, guard| self.finalizer_patch(head, guard, false)).await.map(drop)
     }
 
     /// Makes this host name all of `status.loadBalancer`. To clear the address of an object that is gone is success.
     pub async fn set_address(&self, claim: &ClaimId, hostname: Option<&str>) -> Result<(), Error> {
         let status = json!({"loadBalancer": {"ingress": hostname.map(|hostname| [json!({"hostname": hostname})])}});
-        let patch = |entry: &Cached| {
-            let differs = entry.value.addresses != hostname.as_slice();
-            differs.then(|| Write::PatchStatus(Patch::Merge(json!({"metadata": entry.guard(), "status": status}))))
+        let patch = |head: Head, guard: Value| {
+            let differs = head.addresses != hostname.as_slice();
+            differs.then(|| Write::PatchStatus(Patch::Merge(json!({"metadata": guard, "status": status}))))
         };
         match self.amend_claim(claim, patch).await? {
-            Amended::WasGone if hostname.is_some() => Err(conflict(&address(claim))),
+            None if hostname.is_some() => Err(conflict(&address(claim))),
             _ => Ok(()),
         }
     }
 
     /// A failure is only logged.
     pub async fn publish(&self, event: &Event) {
-        let (ingress, id) = (address(&event.claim), self.kubernetes.controller_id());
+        let (object, id) = (address(&event.claim), self.kubernetes.controller_id());
         // `kubectl describe` finds Events by the object's UID.
-        let uid = self.cached(&INGRESSES, &ingress).ok().flatten().map(|entry| entry.uid);
+        let uid = match event.claim.is_service() {
+            true => self.cached(&SERVICES, &object).ok().flatten().map(|entry| entry.uid),
+            false => self.cached(&INGRESSES, &object).ok().flatten().map(|entry| entry.uid),
+        };
         let instance = std::env::var("HOSTNAME").ok().filter(|name| !name.is_empty()).unwrap_or_else(|| id.to_owned());
         let body = json!({
             "metadata": {"generateName": format!("{id}-")},
@@ -68,43 +85,65 @@ impl Watched {
             "reportingController": finalizer(id),
             "reportingInstance": cut(&instance, MAX_WORD_BYTES),
             "regarding": {
-                "apiVersion": ingress.resource.api_version,
-                "kind": ingress.resource.kind,
-                "namespace": ingress.name.namespace,
-                "name": ingress.name.name,
+                "apiVersion": object.resource.api_version,
+                "kind": object.resource.kind,
+                "namespace": object.name.namespace,
+                "name": object.name.name,
                 "uid": uid,
             },
         });
-        match EVENTS.object(ingress.name).write::<IgnoredAny>(self.kubernetes.client(), Write::Create(body)).await {
+        match EVENTS.object(object.name).write::<IgnoredAny>(self.kubernetes.client(), Write::Create(body)).await {
             Ok(_) => {}
             Err(error @ Error::NamespaceTerminating { .. }) => tracing::debug!("{error}"),
             Err(error) => tracing::warn!(claim = %event.claim, reason = event.reason, "{error}"),
         }
     }
 
-    fn finalizer_patch(&self, entry: &Cached, wanted: bool) -> Option<Write> {
-        let all = finalizers(&entry.value.finalizers, finalizer(self.kubernetes.controller_id()), wanted);
-        let mut metadata = entry.guard();
+    fn finalizer_patch(&self, head: Head, mut metadata: Value, wanted: bool) -> Option<Write> {
+        let all = finalizers(head.finalizers, finalizer(self.kubernetes.controller_id()), wanted);
         metadata["finalizers"] = json!(all);
-        (all != entry.value.finalizers).then(|| Write::Patch(json!({"metadata": metadata})))
+        (all != head.finalizers).then(|| Write::Patch(json!({"metadata": metadata})))
     }
 
+    /// `decide` takes the metadata that guards a patch too. Gives the object's finalizers, unless it was gone.
     async fn amend_claim(
         &self,
         claim: &ClaimId,
-        decide: impl Fn(&Cached) -> Option<Write>,
-    ) -> Result<Amended<Arc<Ingress>>, Error> {
+        decide: impl Fn(Head, Value) -> Option<Write>,
+    ) -> Result<Option<Vec<String>>, Error> {
         let address = address(claim);
         if claim.kind() != address.resource.kind {
-            return Err(Error::Untouchable { object: claim.to_string(), problem: "it is not an Ingress".to_owned() });
+            return Err(Error::Untouchable {
+                object: claim.to_string(),
+                problem: "it is not an Ingress or a Service".to_owned(),
+            });
         }
-        let Some(entry) = self.cached(&INGRESSES, &address)? else { return Ok(Amended::WasGone) };
-        self.amend(&INGRESSES, &address, entry, Holds::WhileItExists, decide).await
+        match claim.is_service() {
+            true => self.amend_object(&SERVICES, &address, decide).await,
+            false => self.amend_object(&INGRESSES, &address, decide).await,
+        }
+    }
+
+    /// A Service that can no longer be a claim counts as gone.
+    async fn amend_object<O: Wire, T: Claimable>(
+        &self,
+        kind: &Kind<O, T>,
+        address: &Address,
+        decide: impl Fn(Head, Value) -> Option<Write>,
+    ) -> Result<Option<Vec<String>>, Error> {
+        let Some(entry) = self.cached(kind, address)? else { return Ok(None) };
+        let decide = |entry: &Entry<T>| decide(entry.value.head()?, entry.guard());
+        Ok(match self.amend(kind, address, entry, Holds::WhileItExists, decide).await? {
+            Amended::Now(entry) => entry.value.head().map(|head| head.finalizers.to_vec()),
+            Amended::Deleted => Some(Vec::new()),
+            Amended::WasGone => None,
+        })
     }
 }
 
 fn address(claim: &ClaimId) -> Address {
-    INGRESSES.resource.object(claim.object())
+    let resource = if claim.is_service() { SERVICES.resource } else { INGRESSES.resource };
+    resource.object(claim.object())
 }
 
 fn note(message: &str) -> String {

@@ -12,7 +12,7 @@ use berth_sandbox::source::Source;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 
-const CLAIMS: &str = "Which Ingresses";
+const CLAIMS: &str = "Which Ingresses and Services";
 const POLICY: &str = "Policy";
 const NETWORK: &str = "Cluster and network";
 const TARGETS: &str = "Targets";
@@ -32,13 +32,20 @@ pub struct Flags {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true",
         value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = CLAIMS)]
     pub watch_ingress_without_class: Option<bool>,
+    /// Claim LoadBalancer Services of this loadBalancerClass; repeatable [default: berth.dev/nlb]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = name, help_heading = CLAIMS)]
+    pub load_balancer_class: Vec<String>,
+    /// Claim LoadBalancer Services that have no class, if their aws-load-balancer-type is external or nlb-ip
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true",
+        value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = CLAIMS)]
+    pub claim_annotated_services: Option<bool>,
     /// Watch only this namespace; repeatable [default: all]
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = namespace, help_heading = CLAIMS)]
     pub namespace: Vec<String>,
     /// Whether a host belongs to the namespace that served it first: on or off [default: on]
     #[arg(long, value_name = "SWITCH", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = CLAIMS)]
     pub host_ownership: Option<bool>,
-    /// Annotations to default or impose, for all Ingresses or by class. Read again when --config changes
+    /// Annotations to default or impose, for all claims or by class. Read again when --config changes
     #[arg(long, value_name = "JSON", value_parser = annotation_rules, help_heading = CLAIMS)]
     pub annotations: Option<AnnotationRules>,
     /// Another controller's defaults. zalando: nodes mode, Ingresses without a class, internet-facing
@@ -71,7 +78,7 @@ pub struct Flags {
     /// A security group for load balancers; repeatable [default: the stack's in nodes mode, else managed]
     #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = name, help_heading = NETWORK)]
     pub security_group: Vec<String>,
-    /// The scheme of an Ingress that states none: internal or internet-facing
+    /// The scheme of an Ingress or a Service that states none: internal or internet-facing
     #[arg(long, value_name = "SCHEME", help_heading = NETWORK)]
     pub default_scheme: Option<Scheme>,
     /// Discover only certificates with this tag; repeatable
@@ -173,6 +180,8 @@ impl Flags {
         Options {
             ingress_classes: set(&self.ingress_class, base.ingress_classes),
             watch_ingress_without_class: self.watch_ingress_without_class.unwrap_or(base.watch_ingress_without_class),
+            load_balancer_classes: set(&self.load_balancer_class, base.load_balancer_classes),
+            claim_annotated_services: self.claim_annotated_services.unwrap_or(base.claim_annotated_services),
             namespaces: set(&self.namespace, base.namespaces),
             target_mode: self.target_mode.unwrap_or(base.target_mode),
             default_scheme: self.default_scheme.or(base.default_scheme),

@@ -103,11 +103,15 @@ pub fn apply(snapshot: &mut Snapshot, manifests: Cluster) {
         cluster.ingresses.insert(name, ingress);
     }
     for (name, mut service) in manifests.services {
-        let service_mut = Arc::make_mut(&mut service);
-        let has_node_ports = ["NodePort", "LoadBalancer"].contains(&service_mut.service_type.as_str());
-        for (port, made_up) in service_mut.ports.iter_mut().zip(30000..).filter(|_| has_node_ports) {
-            let old = cluster.services.get(&name).and_then(|old| old.port(&port.port.to_string())?.node_port);
-            port.node_port = port.node_port.or(old).or(u16::try_from(made_up).ok());
+        let (new, old) = (Arc::make_mut(&mut service), cluster.services.get(&name));
+        new.allocate_node_ports(old.map(Arc::as_ref), &mut (30000..=u16::MAX));
+        match (new.front.as_mut().map(Arc::make_mut), old.and_then(|old| old.front.as_ref())) {
+            (Some(new), Some(old)) => {
+                (new.uid, new.created) = (old.uid.clone(), old.created);
+                (new.finalizers, new.addresses) = (old.finalizers.clone(), old.addresses.clone());
+            }
+            (Some(new), None) => new.created = snapshot.now,
+            (None, _) => {}
         }
         cluster.services.insert(name, service);
     }

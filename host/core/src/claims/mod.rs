@@ -20,7 +20,7 @@ pub use layers::check as check_rules;
 pub(crate) use named::resolve;
 pub(crate) use settings::check_alone;
 
-use crate::model::{ClaimId, Config, Ingress, Lookups, Snapshot, Time, digest};
+use crate::model::{ClaimId, Config, Head, Ingress, Lookups, Service, Snapshot, Time, digest};
 
 const OUT_OF_VIEW: &str = "OutOfView";
 pub(crate) const NO_NAMESPACE: &str = "WaitingForNamespace";
@@ -52,9 +52,15 @@ pub(crate) enum State {
 }
 
 #[derive(Clone, Debug)]
+pub(crate) enum Object {
+    Ingress(Arc<Ingress>),
+    Service(Arc<Service>),
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Claim {
     /// Absent once it is gone, and while its namespace is not watched.
-    pub object: Option<Arc<Ingress>>,
+    pub object: Option<Object>,
     pub class: Option<String>,
     pub state: State,
     pub warnings: Vec<String>,
@@ -79,16 +85,31 @@ impl Claim {
         matches!(&self.state, State::Unreadable(problem) if problem.reason == OUT_OF_VIEW)
     }
 
+    pub fn head(&self) -> Option<Head<'_>> {
+        match self.object.as_ref()? {
+            Object::Ingress(object) => Some(object.head()),
+            Object::Service(object) => object.head(),
+        }
+    }
+
     pub fn created(&self) -> Time {
-        self.object.as_ref().map(|object| object.created).unwrap_or_default()
+        self.head().map(|head| head.created).unwrap_or_default()
     }
 
     /// Digests of the object as its author wrote it, of its class's name, and of what the operator says of that class.
     pub fn revision(&self) -> String {
-        let Some(object) = &self.object else { return String::new() };
-        let written = (&object.labels, &object.annotations, &object.class_name);
-        let spec = (&object.default_backend, &object.rules, &object.tls);
-        let own = digest(&[&serde_json::to_string(&(written, spec)).unwrap_or_default()], 16);
+        let written = match &self.object {
+            None => return String::new(),
+            Some(Object::Ingress(object)) => {
+                let written = (&object.labels, &object.annotations, &object.class_name);
+                serde_json::to_string(&(written, (&object.default_backend, &object.rules, &object.tls)))
+            }
+            Some(Object::Service(object)) => {
+                let front = object.front.as_ref().map(|it| (&it.labels, &it.annotations, &it.source_ranges, it.local));
+                serde_json::to_string(&(front, &object.ports, &object.udp_ports))
+            }
+        };
+        let own = digest(&[&written.unwrap_or_default()], 16);
         format!("{own}.{}.{}", digest(&[self.class.as_deref().unwrap_or_default()], 4), self.layers)
     }
 
@@ -103,7 +124,7 @@ impl Claim {
 #[derive(Debug, Default)]
 pub(crate) struct Claims {
     pub all: BTreeMap<ClaimId, Claim>,
-    /// Each Ingress that is not ours, and what would make it so.
+    /// Each object that is not ours, and what would make it so.
     pub unclaimed: BTreeMap<ClaimId, String>,
     pub search: certificates::Search,
     pub target_groups: existing::Lookups,
@@ -146,7 +167,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
             State::Wanted(_) | State::Unreadable(_) => reader.seals(),
             State::Removed => Seals::new(),
         };
-        let (object, class) = (Some(object.clone()), class.map(str::to_owned));
+        let (object, class) = (Some(Object::Ingress(object.clone())), class.map(str::to_owned));
         claims.all.insert(id, Claim { object, class, state, warnings, fault, seals, layers: layers.digest() });
     }
     for (id, placement) in &snapshot.records.placements {

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::settings;
 use super::stock::{Bins, blank};
 use crate::model::{
-    Backend, ClaimId, Config, Ingress, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Overflow, Rule, Settings,
-    Snapshot, Source, setting, tags,
+    Backend, ClaimId, Config, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Overflow, Rule, Settings, Snapshot,
+    Source, setting, tags,
 };
 
 /// The load balancer of ours whose address the object shows: all that tells where it is, without a Placement.
-pub(crate) fn home(snapshot: &Snapshot, object: &Ingress) -> Option<LoadBalancerId> {
-    let [address] = &object.addresses[..] else { return None };
+pub(crate) fn home(snapshot: &Snapshot, shown: &[String]) -> Option<LoadBalancerId> {
+    let [address] = shown else { return None };
     let mut all = snapshot.inventory.holdings.iter();
     let found = all.find(|(_, has)| has.load_balancer.as_ref().is_some_and(|one| one.dns_name == *address));
     found.map(|(id, _)| id.clone())

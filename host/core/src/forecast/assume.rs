@@ -7,8 +7,7 @@ use std::time::Duration;
 use crate::claims::{self, State};
 use crate::model::{
     Arn, Association, AutoScalingGroup, AutoScalingGroups, Certificate, Cluster, Installation, Inventory, Known,
-    Lookups, Nameable, Network, ObjectName, Options, Pairs, Service, ServicePort, Snapshot, TargetMode, TargetType,
-    Time, digest,
+    Lookups, Nameable, Network, ObjectName, Options, Pairs, Service, ServicePort, Snapshot, TargetType, Time, digest,
 };
 
 const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -53,6 +52,7 @@ pub fn offline(now: Time, installation: Installation, options: Options, cluster:
 /// Makes up the certificates and Services that the claims need and the snapshot lacks. Gives a sentence for each.
 pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     snapshot.inventory.extras.assumed = Nameable::ALL.into();
+    allocate_node_ports(&mut snapshot.cluster);
     let mut assumptions = assume_classes(snapshot);
     assumptions.extend(assume_unread(snapshot));
     let mut certificates = snapshot.inventory.certificates.get().map(|known| (**known).clone()).unwrap_or_default();
@@ -83,9 +83,7 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     }
     let named = claims::read(snapshot).lookups.lists;
     assumptions.extend(named.iter().map(|kind| format!("each {} that an annotation names exists", kind.noun())));
-    if snapshot.options.target_mode != TargetMode::Nodes {
-        allocate_node_ports(&mut snapshot.cluster);
-    }
+    allocate_node_ports(&mut snapshot.cluster);
     assumptions
 }
 
@@ -170,7 +168,5 @@ fn allocate_node_ports(cluster: &mut Cluster) {
     let mut numbers = (30000..=32767).cycle();
     let exposed =
         cluster.services.values_mut().filter(|one| ["NodePort", "LoadBalancer"].contains(&&*one.service_type));
-    for port in exposed.flat_map(|service| &mut Arc::make_mut(service).ports) {
-        port.node_port = port.node_port.or_else(|| numbers.next());
-    }
+    exposed.for_each(|service| Arc::make_mut(service).allocate_node_ports(None, &mut numbers));
 }

@@ -92,20 +92,31 @@ pub fn carry_out(snapshot: &mut Snapshot, plan: &Plan) -> bool {
     edit_objects(snapshot, plan) || changed
 }
 
-/// Makes a plan's writes to the Ingresses. False where there were none.
+/// Makes a plan's writes to the claims' objects. False where there were none.
 pub fn edit_objects(snapshot: &mut Snapshot, plan: &Plan) -> bool {
     let finalizer = finalizer(&snapshot.installation.controller_id);
     let changes = &plan.objects;
     let ids: BTreeSet<_> = changes.hold.iter().chain(changes.addresses.keys()).chain(&changes.release).collect();
     for id in &ids {
-        let Some(object) = snapshot.cluster.ingresses.get_mut(&id.object()).map(Arc::make_mut) else { continue };
-        object.finalizers.extend(changes.hold.contains(*id).then(|| finalizer.clone()));
-        object.finalizers.retain(|other| *other != finalizer || !changes.release.contains(*id));
-        if let Some(address) = changes.addresses.get(*id) {
-            object.addresses = address.iter().cloned().collect();
-        }
-        if object.deleting && object.finalizers.is_empty() {
-            snapshot.cluster.ingresses.remove(&id.object());
+        // Tells whether that ends the object.
+        let edit = |deleting: bool, finalizers: &mut Vec<String>, addresses: &mut Vec<String>| {
+            finalizers.extend(changes.hold.contains(*id).then(|| finalizer.clone()));
+            finalizers.retain(|other| *other != finalizer || !changes.release.contains(*id));
+            if let Some(address) = changes.addresses.get(*id) {
+                *addresses = address.iter().cloned().collect();
+            }
+            deleting && finalizers.is_empty()
+        };
+        let (cluster, name) = (&mut snapshot.cluster, id.object());
+        if id.is_service() {
+            let front = cluster.services.get_mut(&name).and_then(|service| Arc::make_mut(service).front.as_mut());
+            if front.map(Arc::make_mut).is_some_and(|it| edit(it.deleting, &mut it.finalizers, &mut it.addresses)) {
+                cluster.services.remove(&name);
+            }
+        } else if let Some(object) = cluster.ingresses.get_mut(&name).map(Arc::make_mut)
+            && edit(object.deleting, &mut object.finalizers, &mut object.addresses)
+        {
+            cluster.ingresses.remove(&name);
         }
     }
     !ids.is_empty()

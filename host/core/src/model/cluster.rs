@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ClassParameters, InstanceId, IpFamily, ObjectName, Pairs, Time};
+use super::{ClassParameters, Front, InstanceId, IpFamily, ObjectName, Pairs, Time};
 use crate::text::quote;
 
 /// The readiness gate that Berth opens when AWS finds a pod healthy.
@@ -121,6 +121,12 @@ pub struct Service {
     pub ports: Vec<ServicePort>,
     /// IPv6 only where `spec.ipFamilies` has nothing else.
     pub ip_family: IpFamily,
+    /// Only where its type is `LoadBalancer`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub udp_ports: Vec<ServicePort>,
+    /// Only where its type is `LoadBalancer`, or it still has a finalizer of Berth's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub front: Option<Arc<Front>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -165,7 +171,7 @@ pub struct Workloads {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EndpointSlice {
-    /// The pods' TCP port for each Service port's name, which may be empty.
+    /// The pods' port for each Service port's name, which may be empty.
     pub ports: BTreeMap<String, u16>,
     pub endpoints: Vec<Endpoint>,
 }

@@ -97,6 +97,14 @@ impl ClaimId {
         format!("Ingress/{name}").into()
     }
 
+    pub fn service(name: &ObjectName) -> Self {
+        format!("Service/{name}").into()
+    }
+
+    pub fn is_service(&self) -> bool {
+        self.kind() == "Service"
+    }
+
     pub fn kind(&self) -> &str {
         self.part(0)
     }

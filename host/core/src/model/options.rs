@@ -13,6 +13,8 @@ use super::{Allowance, AnnotationRules, Quotas, Scheme, TargetMode};
 pub struct Options {
     pub ingress_classes: BTreeSet<String>,
     pub watch_ingress_without_class: bool,
+    pub load_balancer_classes: BTreeSet<String>,
+    pub claim_annotated_services: bool,
     /// Empty for all.
     pub namespaces: BTreeSet<String>,
     pub target_mode: TargetMode,
@@ -44,6 +46,8 @@ impl Default for Options {
         Self {
             ingress_classes: ["berth".to_owned()].into(),
             watch_ingress_without_class: false,
+            load_balancer_classes: ["berth.dev/nlb".to_owned()].into(),
+            claim_annotated_services: false,
             namespaces: BTreeSet::new(),
             target_mode: TargetMode::Auto,
             default_scheme: None,

@@ -44,7 +44,7 @@ pub struct Plan {
     /// Why the recorded placements stand in for the policy.
     pub policy_failure: Option<String>,
     pub remarks: BTreeMap<ClaimId, Remarks>,
-    /// Each Ingress that is not ours, and what would make it so.
+    /// Each object that is not ours, and what would make it so.
     pub unclaimed: BTreeMap<ClaimId, String>,
     /// What is wrong with no one claim.
     pub troubles: Vec<String>,

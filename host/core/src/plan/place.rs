@@ -31,8 +31,8 @@ impl Pass {
             let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
             let stored = self.snapshot.records.placements.get(id);
             let never_placed = stored.is_none_or(|one| one.spec.key.is_none() && !one.spec.holds_routes());
-            let object = claim.object.as_ref().filter(|_| never_placed && !claim.is_removed());
-            let found_at = object.and_then(|object| fit::lost::home(&self.snapshot, object));
+            let head = claim.head().filter(|_| never_placed && !claim.is_removed());
+            let found_at = head.and_then(|head| fit::lost::home(&self.snapshot, head.addresses));
             let controller = &self.snapshot.installation.controller_id;
             edit_placement(&mut self.snapshot.records, id, |spec| {
                 (spec.controller, spec.claim) = (controller.clone(), id.clone());

@@ -125,8 +125,8 @@ impl<'a> Progress<'a> {
     fn leave(&mut self, spec: &mut PlacementSpec) {
         let new = spec.published.as_ref().filter(|at| spec.load_balancer.as_ref() == Some(at)).cloned();
         let address = new.as_ref().and_then(|at| dns_name(self.snapshot, at));
-        let shown = self.snapshot.cluster.ingresses.get(&self.id.object()).map(|object| &object.addresses);
-        let is_out = address.zip(shown).is_some_and(|(address, shown)| *shown == [address]);
+        let shown = self.snapshot.cluster.head(self.id).map(|head| head.addresses);
+        let is_out = address.zip(shown).is_some_and(|(address, shown)| shown == [address]);
         let (home, latest) = (spec.load_balancer.clone(), spec.latest().cloned());
         spec.leaving.retain_mut(|old| {
             if let (Some(home), Some(latest), Some(address), Some(_)) = (&home, &latest, address, &old.serving) {

@@ -18,7 +18,7 @@ impl Pass {
         let no_remarks = Remarks::default();
         for (id, placement) in self.snapshot.records.placements.clone() {
             let claim = &self.claims.all[&id];
-            let shown = claim.object.as_ref().map_or(&[][..], |object| &object.addresses);
+            let shown = claim.head().map_or(&[][..], |head| head.addresses);
             let address = self.address(&placement, shown);
             match (&placement.spec.published, &address) {
                 (Some(_), Some(address)) if claim.object.is_some() && shown != [address.as_str()] => {
@@ -48,10 +48,9 @@ impl Pass {
 
     fn set_finalizers(&self, changes: &mut ObjectChanges) {
         let finalizer = finalizer(&self.snapshot.installation.controller_id);
-        for (name, object) in
-            self.snapshot.cluster.ingresses.iter().filter(|(name, _)| self.snapshot.options.watches(&name.namespace))
+        for (id, object) in
+            self.snapshot.cluster.heads().filter(|(id, _)| self.snapshot.options.watches(id.namespace()))
         {
-            let id = ClaimId::ingress(name);
             let needs =
                 self.snapshot.records.placements.get(&id).is_some_and(|placement| placement.spec.holds_routes());
             match (needs, object.finalizers.contains(&finalizer)) {
