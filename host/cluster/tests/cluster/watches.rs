@@ -85,7 +85,7 @@ async fn workloads_are_trimmed_and_never_wake_the_planner() {
     .await;
     let slices = &workloads.slices[&ObjectName::new("default", "web")];
     assert_eq!(Vec::from_iter(slices.keys()), ["web-4", "web-6"]);
-    assert_eq!(slices["web-4"].ports, [("http".to_owned(), 8080)].into());
+    assert_eq!(slices["web-4"].ports, [("http".to_owned(), 8080), ("dns".to_owned(), 53)].into());
     let (pod, node, zone) = (Some("gated".to_owned()), Some("a".to_owned()), Some("z".to_owned()));
     let ready = Endpoint { address: [10, 0, 0, 1].into(), ready: true, terminating: false, pod, node, zone };
     let going =
