@@ -27,7 +27,7 @@ pub struct Answer {
 /// DNS decides which load balancer a request reaches. This gives those that name its host most closely.
 pub fn explain(forecast: &Forecast, port: Port, request: &Request) -> Vec<Answer> {
     let mut bids = Vec::new();
-    for placement in forecast.snapshot.records.placements.values() {
+    for placement in forecast.snapshot.records.placements.values().filter(|one| !one.spec.claim.is_service()) {
         let Some((at, config)) = placement.spec.load_balancer.as_ref().zip(placement.spec.current()) else { continue };
         bids.extend(closeness(config, request.host).map(|closeness| (closeness, at)));
     }
@@ -62,7 +62,9 @@ fn answer(forecast: &Forecast, at: &LoadBalancerId, port: Port, request: &Reques
         why: format!("it has no {} listener on port {}", port.protocol, port.port),
         passed_over: Vec::new(),
     };
-    let Some(listener) = layout.listeners.get(&port.port).filter(|one| one.spec.protocol == port.protocol) else {
+    let Some(listener) =
+        layout.listeners.get(&port.port).filter(|one| one.spec.protocol.is_secure() == port.protocol.is_secure())
+    else {
         return Some(answer);
     };
     let (rule, action) = layout.answer(port.port, request)?;

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
 use crate::model::attribute::{DENY_GATEWAY, FAIL_OPEN};
-use crate::model::{AddressType, Config, Network, Scheme, SecurityGroupId, Settings, Snapshot, Source, setting};
+use crate::model::{
+    AddressType, Config, Network, Scheme, SecurityGroupId, Settings, Snapshot, Source, setting, target_attribute,
+};
 
 /// What decides who can connect.
 pub(crate) enum Clients {
@@ -26,7 +28,7 @@ impl Clients {
         let mut sources: Vec<_> = ranges.chain(lists).collect();
         if sources.is_empty() {
             let mut groups: BTreeSet<_> = setting::items(settings, setting::SECURITY_GROUPS).map(Into::into).collect();
-            if groups.is_empty() {
+            if groups.is_empty() && setting::has_security_groups(settings) {
                 groups.extend(network.security_groups.iter().cloned());
             }
             if !groups.is_empty() {
@@ -78,12 +80,17 @@ pub(crate) fn widens(snapshot: &Snapshot, old: &Settings, new: &Settings) -> Opt
     let is_hidden = |settings| setting::address_type(settings) == AddressType::DualStackWithoutPublicIpv4;
     let leaves_subnets = old.get(setting::SUBNETS).is_some_and(|own| new.get(setting::SUBNETS) != Some(own));
     let opens_gateway = setting::is_dual_stack(new) && denies_gateway(old) && !denies_gateway(new);
+    let loses_groups = setting::has_security_groups(old)
+        && !setting::has_security_groups(new)
+        && !Clients::of(&snapshot.network, old).are_anyone(old);
     let found = [
         (setting::SCHEME, (setting::scheme(old), setting::scheme(new)) == (Scheme::Internal, Scheme::InternetFacing)),
         (source.unwrap_or(setting::INBOUND_CIDRS), admits_more(&snapshot.network, old, new)),
         (setting::IP_ADDRESS_TYPE, is_hidden(old) && !is_hidden(new)),
         (setting::SUBNETS, leaves_subnets),
         (DENY_GATEWAY, opens_gateway),
+        (setting::PRIVATE_LINK_RULES, opens_private_link(&snapshot.network, old, new)),
+        (setting::NO_SECURITY_GROUPS, loses_groups),
     ];
     found.into_iter().find(|(_, wider)| *wider).map(|(name, _)| name).or_else(|| protects_less(old, new))
 }
@@ -99,6 +106,22 @@ pub(crate) fn protects_less(old: &Settings, new: &Settings) -> Option<&'static s
     let mut ports = setting::mutual_tls_ports(old);
     let weaker = ports.any(|(port, own)| setting::mutual_tls(new, port).unwrap_or_default().admits_more_than(&own));
     weaker.then_some(setting::MUTUAL_TLS)
+}
+
+/// Whether `new` lets connections through PrivateLink past what `old` holds them to.
+pub(crate) fn opens_private_link(network: &Network, old: &Settings, new: &Settings) -> bool {
+    setting::exempts_private_link(new)
+        && !setting::exempts_private_link(old)
+        && !Clients::of(network, old).are_anyone(old)
+}
+
+/// Whether every target of a Service is known to see its clients' own addresses.
+pub(crate) fn preserves_clients(config: &Config) -> bool {
+    let mut all = config.relays.iter().flat_map(|relay| relay.service_settings.values().chain([&relay.settings]));
+    config.existing_target_groups().next().is_none()
+        && all.all(|it| {
+            target_attribute::preserves_clients(&it.attributes, it.protocol, it.target_type.unwrap_or_default())
+        })
 }
 
 fn denies_gateway(settings: &Settings) -> bool {

@@ -129,7 +129,8 @@ pub struct Flags {
     pub max_deletions_per_hour: Option<usize>,
 
     /// Overrides what AWS reports; repeatable. NAME is load-balancers, region-target-groups, rules, target-groups,
-    /// certificates, listeners, targets or security-group-rules
+    /// certificates, listeners, targets, security-group-rules, network-load-balancers, network-certificates,
+    /// network-listeners or network-targets
     #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = quota, help_heading = AWS)]
     pub quota: Vec<(Quota, usize)>,
     /// Berth's share of the account's load-balancing calls; the limits on writes scale with it

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use berth_core::forecast::Report;
+use berth_core::model::LoadBalancerType;
 
 /// Nodes get numbers for ids, so that names only ever stand in labels.
 #[derive(Default)]
@@ -32,7 +33,8 @@ pub fn mermaid(report: &Report) -> String {
     }
     for one in &report.load_balancers {
         let (class, note) = if one.new { ("created", "new") } else { ("kept", "kept") };
-        let to = chart.node(&one.name, &format!("{}, {note}, group {}", one.scheme, one.group), class);
+        let kind = if one.load_balancer_type == LoadBalancerType::Network { "network, " } else { "" };
+        let to = chart.node(&one.name, &format!("{kind}{}, {note}, group {}", one.scheme, one.group), class);
         for member in &one.members {
             let from = chart.node(member.as_str(), "", "claim");
             chart.lines.push(format!("{from} --> {to}"));

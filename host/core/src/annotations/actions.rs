@@ -1,11 +1,13 @@
 //! Reads `actions.*` into a [`Destination`]. An existing target group stands in it as written, by ARN or by name.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::json::decode;
 use super::syntax::Reading;
-use crate::model::{Arn, Destination, Forward, Redirect, Response, ServiceRef, Share, Split, list};
+use crate::model::{Arn, Destination, Forward, Redirect, Response, STICKY_FLOWS, ServiceRef, Share, Split, list};
 use crate::text::quote;
 
 const CONTENT_TYPES: [&str; 5] =
@@ -44,10 +46,11 @@ struct WrittenRedirect {
     query: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct WrittenForward {
     target_groups: Vec<WrittenShare>,
+    base_service_weight: Option<i64>,
     target_group_stickiness_config: Option<WrittenStickiness>,
 }
 
@@ -59,6 +62,7 @@ struct WrittenShare {
     target_group_arn: Option<String>,
     target_group_name: Option<String>,
     weight: Option<i64>,
+    decrypt: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -80,12 +84,44 @@ pub(super) fn read(text: &str) -> Result<Reading, String> {
             (None, None, None) => return Err(needs("forwardConfig, targetGroupARN or targetGroupName")),
             (None, target_group_arn, target_group_name) => {
                 let only = WrittenShare { target_group_arn, target_group_name, ..WrittenShare::default() };
-                forward(WrittenForward { target_groups: vec![only], target_group_stickiness_config: None })?
+                forward(WrittenForward { target_groups: vec![only], ..WrittenForward::default() })?
             }
         },
         other => return Err(format!("the type {} must be fixed-response, redirect or forward", quote(other))),
     };
     Reading::of_json(&destination)
+}
+
+/// How a Service weighs itself against other backends.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Weights {
+    pub own: u16,
+    pub others: Split,
+    /// For the Services that say so, whether they get plain TCP from a TLS listener.
+    pub decrypt: BTreeMap<String, bool>,
+}
+
+pub(super) fn read_weights(text: &str) -> Result<Reading, String> {
+    let written: Written = decode(text)?;
+    let config = written.forward_config.filter(|_| written.r#type == "forward");
+    let config = config.ok_or("it needs the type forward, and forwardConfig")?;
+    let own = config.base_service_weight.and_then(|weight| u16::try_from(weight).ok());
+    let own = own.filter(|weight| *weight <= Forward::HIGHEST_WEIGHT);
+    let own = own.ok_or_else(|| format!("it needs a baseServiceWeight from 0 to {}", Forward::HIGHEST_WEIGHT))?;
+    if !(1..Forward::MOST_TARGET_GROUPS).contains(&config.target_groups.len()) {
+        return Err(format!("targetGroups must have 1 to {} entries", Forward::MOST_TARGET_GROUPS - 1));
+    }
+    let mut weights = Weights { own, ..Weights::default() };
+    if own == 0 && config.target_groups.iter().all(|share| share.weight == Some(0)) {
+        return Err("every weight is 0, so no connection would be answered".to_owned());
+    }
+    for (index, share) in config.target_groups.into_iter().enumerate() {
+        weights.decrypt.extend(share.service_name.clone().zip(share.decrypt));
+        add(&mut weights.others, share, false).map_err(|cause| format!("targetGroups[{index}]: {cause}"))?;
+    }
+    let is_sticky = config.target_group_stickiness_config.is_some_and(|config| config.enabled == Some(true));
+    weights.others.stickiness_seconds = is_sticky.then_some(STICKY_FLOWS);
+    Reading::of_json(&weights)
 }
 
 fn response(written: WrittenResponse) -> Result<Destination, String> {

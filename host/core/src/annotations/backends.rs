@@ -49,9 +49,17 @@ pub(super) fn success_codes(text: &str) -> Result<Reading, String> {
 }
 
 pub(super) fn attributes(text: &str) -> Result<Reading, String> {
+    attributes_by(target_attribute::ALL, "an Application", text)
+}
+
+pub(super) fn network_attributes(text: &str) -> Result<Reading, String> {
+    attributes_by(target_attribute::NETWORK, "a Network", text)
+}
+
+fn attributes_by(table: &[TargetAttribute], kind: &str, text: &str) -> Result<Reading, String> {
     let mut attributes = syntax::map(text)?;
     for (key, value) in &mut attributes {
-        let attribute = target_attribute::find(key).ok_or_else(|| unknown(key))?;
+        let attribute = table.iter().find(|known| known.key == key).ok_or_else(|| unknown(table, kind, key))?;
         *value = canonical(attribute, value).map_err(|allowed| format!("{key}: {} must be {allowed}", quote(value)))?;
     }
     Ok(Reading::of_map(attributes))
@@ -74,11 +82,11 @@ fn canonical(attribute: &TargetAttribute, value: &str) -> Result<String, String>
     })
 }
 
-fn unknown(key: &str) -> String {
+fn unknown(table: &[TargetAttribute], kind: &str, key: &str) -> String {
     let short: String = key.chars().take(128).collect();
-    let distances = target_attribute::ALL.iter().map(|known| (strsim::osa_distance(&short, known.key), known.key));
+    let distances = table.iter().map(|known| (strsim::osa_distance(&short, known.key), known.key));
     match distances.min().filter(|(distance, _)| *distance <= 3) {
         Some((_, known)) => format!("there is no attribute {}; did you mean {known}?", quote(key)),
-        None => format!("the target groups of an Application Load Balancer have no attribute {}", quote(key)),
+        None => format!("the target groups of {kind} Load Balancer have no attribute {}", quote(key)),
     }
 }

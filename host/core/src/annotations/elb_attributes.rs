@@ -1,24 +1,32 @@
 //! Reads the attributes of load balancers and listeners.
 
 use super::syntax::{self, Reading};
+use crate::model::LoadBalancerType::{self, Application, Network};
 use crate::model::Pairs;
 use crate::model::attribute::{self, Table, Takes};
 use crate::text::{quote, some};
 
 const MAX_ENTRIES: usize = 50;
-const OF_OTHER_TYPES: [&str; 4] = [
-    "dns_record.client_routing_policy",
-    "secondary_ips.auto_assigned.per_subnet",
-    "send_tcp_reset.on_idle_timeout.enabled",
-    "tcp.idle_timeout.seconds",
-];
+const OF_GATEWAYS: &str = "send_tcp_reset.on_idle_timeout.enabled";
 
 pub(super) fn of_load_balancer(text: &str) -> Result<Reading, String> {
-    read(attribute::OF_LOAD_BALANCERS, text)
+    read(Application, attribute::OF_LOAD_BALANCERS, syntax::map(text)?)
 }
 
 pub(super) fn of_listener(text: &str) -> Result<Reading, String> {
-    read(attribute::OF_LISTENERS, text)
+    read(Application, attribute::OF_LISTENERS, syntax::map(text)?)
+}
+
+pub(super) fn of_network_load_balancer(text: &str) -> Result<Reading, String> {
+    read(Network, attribute::OF_NETWORK_LOAD_BALANCERS, syntax::map(text)?)
+}
+
+pub(super) fn one_of_network_load_balancer(key: &str, value: &str) -> Result<Reading, String> {
+    read(Network, attribute::OF_NETWORK_LOAD_BALANCERS, [(key.to_owned(), value.to_owned())].into())
+}
+
+pub(super) fn of_network_listener(text: &str) -> Result<Reading, String> {
+    read(Network, attribute::OF_NETWORK_LISTENERS, syntax::map(text)?)
 }
 
 /// Leaving it on states nothing, so that such an Ingress shares with those that are silent, as it does there.
@@ -30,9 +38,9 @@ pub(super) fn zalando_http2(text: &str) -> Result<Reading, String> {
     })
 }
 
-fn read(table: Table, text: &str) -> Result<Reading, String> {
+fn read(kind: LoadBalancerType, table: Table, written: Pairs) -> Result<Reading, String> {
     let (mut entries, mut unknown) = (Pairs::new(), Vec::new());
-    for (key, value) in syntax::map(text)? {
+    for (key, value) in written {
         let value = match table.iter().find(|row| row.0 == key) {
             Some((.., Takes::Bucket)) if value.is_empty() => continue,
             Some((_, default, _)) if value == *default => value,
@@ -40,7 +48,7 @@ fn read(table: Table, text: &str) -> Result<Reading, String> {
                 canonical(*takes, &value).map_err(|what| format!("{key}: {} must be {what}", quote(&value)))?
             }
             None => {
-                unknown.push(check_unknown(table, &key, &value)?);
+                unknown.push(check_unknown(kind, table, &key, &value)?);
                 value
             }
         };
@@ -54,12 +62,16 @@ fn read(table: Table, text: &str) -> Result<Reading, String> {
 }
 
 /// Gives the key as a warning should show it.
-fn check_unknown(table: Table, key: &str, value: &str) -> Result<String, String> {
+fn check_unknown(kind: LoadBalancerType, table: Table, key: &str, value: &str) -> Result<String, String> {
     if key.len() > 256 || !key.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c)) {
         return Err(format!("{} is not the key of an attribute; write \\, for a comma in a value", quote(key)));
     }
-    if OF_OTHER_TYPES.contains(&key) {
-        return Err(format!("{key} is not for Application Load Balancers"));
+    let (name, foreign) = match kind {
+        Application => ("Application", [attribute::OF_NETWORK_LOAD_BALANCERS, attribute::OF_NETWORK_LISTENERS]),
+        Network => ("Network", [attribute::OF_LOAD_BALANCERS, attribute::OF_LISTENERS]),
+    };
+    if key == OF_GATEWAYS || foreign.iter().copied().flatten().any(|row| row.0 == key) {
+        return Err(format!("{key} is not for {name} Load Balancers"));
     }
     canonical(Takes::HeaderValue, value).map_err(|what| format!("{key}: {} must be {what}", quote(value)))?;
     let nearest = table.iter().map(|row| (strsim::osa_distance(key, row.0), row.0)).min();

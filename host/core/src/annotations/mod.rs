@@ -10,6 +10,7 @@ mod json;
 mod network;
 mod protection;
 mod reference;
+mod services;
 mod spelling;
 mod syntax;
 pub mod table;
@@ -18,27 +19,49 @@ mod tls_policies;
 mod unsupported;
 mod values;
 
+pub(crate) use actions::Weights;
 pub(crate) use conditions::Conditions;
 pub use reference::reference;
 pub use syntax::Syntax;
-use table::Scope;
+use table::{Annotation, Scope};
 use unsupported::Support;
 pub(crate) use values::Values;
 
-use crate::model::{Pairs, Settings, list, setting};
+use crate::model::{Pairs, Settings, list, mapping, setting};
 use crate::text::quote;
 
-/// Reads the annotations of a claim's object. The error names every fault.
+/// Reads the annotations of an Ingress. The error names every fault.
 pub(crate) fn read(annotations: &Pairs) -> Result<Values, String> {
     read_rows(annotations, Place::Claim)
 }
 
-/// Reads what the operator writes, where a warning would reach nobody who can act on it.
-pub(crate) fn read_strictly(annotations: &Pairs) -> Result<Values, String> {
+/// Likewise those of a Service that is a claim, with the source ranges of its spec.
+pub(crate) fn read_service(annotations: &Pairs, ranges: &[String]) -> Result<Values, String> {
+    let mut annotations = annotations.clone();
+    if !ranges.is_empty() {
+        let stated = Syntax::Ranges.read(&ranges.join(",")).and_then(|it| it.value.ok_or("it has no range".into()));
+        let stated = stated.map_err(|cause| format!("spec.loadBalancerSourceRanges: {cause}"))?;
+        annotations.insert(table::services::RANGES_KEY.to_owned(), stated);
+    }
+    read_rows(&annotations, Place::Front)
+}
+
+/// Reads the keys of one kind, out of some that speak of both.
+fn read_part(annotations: &Pairs, of_services: bool) -> Result<Values, String> {
+    let mut own = annotations.clone();
+    own.retain(|key, _| match of_services {
+        true => unsupported::is_of_services(key) || find(table::of_services(), key).is_some(),
+        false => !unsupported::is_of_services(key),
+    });
+    read_rows(&own, if of_services { Place::Front } else { Place::Claim })
+}
+
+/// Reads what the operator writes of one kind, where a warning would reach nobody who can act on it.
+pub(crate) fn read_strictly(annotations: &Pairs, of_services: bool) -> Result<Values, String> {
     if let Some(key) = annotations.keys().find(|key| !unsupported::is_ours(key)) {
         return Err(spelling::unknown(key));
     }
-    let values = read(annotations)?;
+    let values = read_part(annotations, of_services)?;
     let faults = table::rows().filter(|row| row.closes_routes()).filter_map(|row| values.fault(row.name));
     let first = faults.chain(values.warnings.iter().map(String::as_str)).next().map(str::to_owned);
     first.map_or(Ok(values), Err)
@@ -56,26 +79,39 @@ pub(crate) fn read_authentication(annotations: &Pairs) -> Values {
     values
 }
 
-/// Reads what a policy imposes on a group.
-pub(crate) fn read_overrides(annotations: &Pairs) -> Result<Settings, String> {
-    let allowed = || table::settings().flat_map(|row| row.keys).map(|(key, _)| *key);
-    if let Some(key) = annotations.keys().find(|key| !allowed().any(|allowed| covers(allowed, key))) {
-        return Err(format!("{} is not one of: {}", quote(key), list(allowed())));
+/// Reads what a policy imposes on a group's Application and on its Network Load Balancers. An Ingress's key holds for
+/// both where it can, so that no claim escapes it by its kind.
+pub(crate) fn read_overrides(annotations: &Pairs) -> Result<[Settings; 2], String> {
+    let allowed = || table::settings().filter(|row| !mapping::SETTINGS.contains(&row.name));
+    if let Some(key) = annotations.keys().find(|key| find(allowed(), key).is_none()) {
+        let keys = allowed().flat_map(|row| row.keys).map(|(key, _)| *key);
+        let alike = keys.filter(|other| unsupported::is_of_services(other) == unsupported::is_of_services(key));
+        return Err(format!("{} is not one of: {}", quote(key), list(alike)));
     }
-    let values = read(annotations)?;
-    values.warnings.first().map_or_else(|| Ok(values.settings()), |doubt| Err(doubt.clone()))
+    let (application, network) = (read_part(annotations, false)?, read_part(annotations, true)?);
+    if let Some(doubt) = application.warnings.iter().chain(&network.warnings).next() {
+        return Err(doubt.clone());
+    }
+    Ok([application.settings(), network.over(&application.only(crate::claims::suits_network)).settings()])
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
+    /// An Ingress.
     Claim,
+    /// A Service, as the backend of an Ingress.
     Service,
+    /// A Service, as a claim.
+    Front,
 }
 
 fn read_rows(annotations: &Pairs, place: Place) -> Result<Values, String> {
     let mut values = Values::default();
-    let wanted = table::rows().filter(|row| place == Place::Claim || row.scope == Scope::Backend);
-    let (closing, rows): (Vec<_>, Vec<_>) = wanted.partition(|row| row.closes_routes());
+    let wanted: Vec<_> = match place {
+        Place::Front => table::of_services().collect(),
+        _ => table::of_ingresses().filter(|row| place == Place::Claim || row.scope == Scope::Backend).collect(),
+    };
+    let (closing, rows): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|row| row.closes_routes());
     closing.into_iter().for_each(|row| values.take_or_note_fault(row, annotations));
     let mut faults: Vec<String> = rows.into_iter().filter_map(|row| values.take(row, annotations).err()).collect();
     let mut remarks = Vec::new();
@@ -96,12 +132,30 @@ fn judge(key: &str, value: &str, place: Place) -> Result<Option<String>, String>
     if !unsupported::is_ours(key) {
         return Ok(spelling::of_prefix(key));
     }
-    if let Some(row) = table::rows().find(|row| row.keys.iter().any(|(known, _)| covers(known, key))) {
+    if find(table::of_services(), key).is_some() && place == Place::Front {
+        return Ok(None);
+    }
+    if let Some(row) = find(table::of_ingresses(), key) {
+        // A Service that is a claim may be a backend too.
         let is_read = place == Place::Claim || row.scope == Scope::Backend || row.name == setting::TAGS;
-        return Ok((!is_read).then(misplaced));
+        let twin = table::of_services().find(|twin| twin.name == row.name && place == Place::Front);
+        return Ok(
+            match twin.and_then(|twin| twin.keys.last().filter(|_| twin.name == setting::SCHEME).or(twin.keys.first()))
+            {
+                _ if is_read => None,
+                Some((twin, _)) => Some(format!("{} has no effect on a Service; its key is {twin}", quote(key))),
+                None => Some(misplaced()),
+            },
+        );
+    }
+    if find(table::of_services(), key).is_some() {
+        return Ok(Some(format!(
+            "{} has no effect on an Ingress; it is for Services of type LoadBalancer",
+            quote(key)
+        )));
     }
     match unsupported::support(key, value) {
-        Support::Needed(_) if place == Place::Service => Ok(Some(format!("{} has no effect on a Service", quote(key)))),
+        Support::Needed(_) if place != Place::Claim => Ok(Some(format!("{} has no effect on a Service", quote(key)))),
         Support::Needed(why) => {
             Err(format!("{} is not supported, and it is not safe to serve without it: {why}", quote(key)))
         }
@@ -109,6 +163,10 @@ fn judge(key: &str, value: &str, place: Place) -> Result<Option<String>, String>
         Support::Moot => Ok(None),
         Support::Unknown => Ok(Some(spelling::unknown(key))),
     }
+}
+
+fn find(mut rows: impl Iterator<Item = &'static Annotation>, key: &str) -> Option<&'static Annotation> {
+    rows.find(|row| row.keys.iter().any(|(known, _)| covers(known, key)))
 }
 
 /// Whether `key` is the known one, or of its family.

@@ -37,7 +37,7 @@ pub(super) fn prefix_lists(text: &str) -> Result<Reading, String> {
     }
 }
 
-fn names(text: &str) -> Result<BTreeSet<&str>, String> {
+pub(super) fn names(text: &str) -> Result<BTreeSet<&str>, String> {
     let named: BTreeSet<_> = items(text).collect();
     if let Some(item) = named.iter().find(|item| item.len() > 256 || item.contains(char::is_control)) {
         return Err(format!("{} is neither an id nor a Name tag", quote(item)));

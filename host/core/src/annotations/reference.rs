@@ -1,12 +1,12 @@
 //! The generated part of `docs/annotations.md`.
 
-use super::table::{Annotation, Merge, SECTIONS, Scope};
+use super::table::{Annotation, Merge, SECTIONS, SERVICE_SECTIONS, Scope};
 use super::unsupported::{IGNORED, NEEDED};
 
 /// Markdown: the table, and the keys that Berth does not act on.
 pub fn reference() -> String {
     let mut page = String::new();
-    for (heading, rows) in SECTIONS {
+    for (heading, rows) in SECTIONS.iter().chain(SERVICE_SECTIONS) {
         page +=
             &format!("### {heading}\n\n| Key | Value | Default | When sharing | Meaning |\n|---|---|---|---|---|\n");
         page.extend(rows.iter().map(line));

@@ -1,13 +1,17 @@
 //! Keys of the other controllers that Berth knows and does not act on.
 
 use super::syntax::boolean;
+use super::table::services::{GROUP_KEY, key};
 
-pub(super) const PREFIXES: [&str; 3] = ["alb.ingress.kubernetes.io/", "zalando.org/aws-", "berth.dev/"];
+pub(super) const PREFIXES: [&str; 4] = ["alb.ingress.kubernetes.io/", "zalando.org/aws-", "berth.dev/", key!("")];
+/// Other clouds' keys have this domain too.
+const SERVICE_DOMAIN: &str = "service.beta.kubernetes.io/";
 
 /// A key, the value that asks for nothing, and the reason. A key that ends in a dot or a dash starts a family.
 type Row = (&'static str, &'static str, &'static str);
 
 const CLASSIC: &str = "Berth attaches no WAF Classic web ACL; use wafv2-acl-arn";
+const OF_CLASSIC: &str = "it is for Classic Load Balancers";
 const NO_FRONT_END: &str = "Berth puts no Network Load Balancer in front";
 const NO_ISSUING: &str = "Berth creates no certificate, and uses those that ACM has";
 
@@ -21,7 +25,6 @@ pub(super) const NEEDED: &[Row] = &[
     ),
     ("alb.ingress.kubernetes.io/waf-acl-id", "none", CLASSIC),
     ("alb.ingress.kubernetes.io/web-acl-id", "none", CLASSIC),
-    ("zalando.org/aws-load-balancer-type", "alb", "Berth builds only Application Load Balancers"),
 ];
 
 /// Routes work without these.
@@ -39,6 +42,16 @@ pub(super) const IGNORED: &[Row] = &[
         "Berth deregisters the targets of others from its groups; forward to a group of your own instead",
     ),
     ("alb.ingress.kubernetes.io/target-control-port.", "", "Berth does not set up target optimizer"),
+    (key!("access-log-emit-interval"), "", OF_CLASSIC),
+    (key!("connection-draining-"), "false", "it is for Classic Load Balancers; use `target-group-attributes`"),
+    (key!("connection-idle-timeout"), "", "it is for Classic Load Balancers; use `listener-attributes`"),
+    (key!("extra-security-groups"), "", "it is for Classic Load Balancers; use `security-groups`"),
+    (
+        key!("multi-cluster-target-group"),
+        "false",
+        "Berth deregisters the targets of others from its groups; weigh in a group of your own instead",
+    ),
+    (key!("quic-enabled-"), "", "Berth sets up no QUIC listener, so those ports carry plain UDP"),
 ];
 
 pub(super) enum Support {
@@ -50,7 +63,13 @@ pub(super) enum Support {
 }
 
 pub(super) fn is_ours(key: &str) -> bool {
-    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+    PREFIXES.iter().any(|prefix| key.starts_with(prefix)) || is_of_services(key)
+}
+
+/// Whether it is meant for Services alone, known or not.
+pub(super) fn is_of_services(key: &str) -> bool {
+    let is_ours = |name: &str| ["aws-", "load-balancer-", "actions."].iter().any(|start| name.starts_with(start));
+    key == GROUP_KEY || key.strip_prefix(SERVICE_DOMAIN).is_some_and(is_ours)
 }
 
 pub(super) fn support(key: &str, value: &str) -> Support {

@@ -57,6 +57,11 @@ impl Values {
         Self { values: self.of_scope(Scope::Backend), ..Self::default() }
     }
 
+    pub fn only(mut self, is_kept: impl Fn(&str) -> bool) -> Self {
+        self.values.retain(|name, _| is_kept(name));
+        self
+    }
+
     pub fn of_authentication(&self) -> Self {
         let within = self.values.iter().filter(|(name, _)| table::row(name).is_some_and(Annotation::closes_routes));
         Self { values: within.map(|(name, value)| (name.clone(), value.clone())).collect(), ..Self::default() }
@@ -136,6 +141,7 @@ impl Values {
             match self.values.get_mut(&name) {
                 None => drop(self.values.insert(name, value)),
                 Some(earlier) if *earlier == value => {}
+                Some(earlier) if table::services::PREVAILING.contains(&key) => *earlier = value,
                 Some(earlier) if row.merge == Merge::Union => *earlier = format!("{earlier},{value}"),
                 Some(earlier) => {
                     return Err(format!("{key} says {value} but {} says {earlier}; keep one", row.keys[0].0));

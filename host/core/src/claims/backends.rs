@@ -80,29 +80,7 @@ impl Reader<'_> {
     }
 
     fn settings(&self, values: &Values) -> BackendSettings {
-        let by_mode = match self.snapshot.options.target_mode {
-            TargetMode::Ip => Some(TargetType::Ip),
-            TargetMode::Instance => Some(TargetType::Instance),
-            TargetMode::Auto | TargetMode::Nodes => None,
-        };
-        let map = |name| values.entries(name).map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
-        BackendSettings {
-            target_type: values.get(TARGET_TYPE).or(by_mode),
-            node_labels: map(NODE_LABELS),
-            protocol: values.get(PROTOCOL).unwrap_or_default(),
-            protocol_version: values.get(PROTOCOL_VERSION).unwrap_or_default(),
-            health_check: HealthCheckSettings {
-                protocol: values.get(CHECK_PROTOCOL),
-                port: values.get(CHECK_PORT),
-                path: values.get(CHECK_PATH),
-                interval_seconds: values.get(CHECK_INTERVAL),
-                timeout_seconds: values.get(CHECK_TIMEOUT),
-                healthy_threshold: values.get(HEALTHY_THRESHOLD),
-                unhealthy_threshold: values.get(UNHEALTHY_THRESHOLD),
-                success_codes: values.get(SUCCESS_CODES),
-            },
-            attributes: map(ATTRIBUTES),
-        }
+        settings(self.snapshot.options.target_mode, values)
     }
 
     /// What depends on the Service's ports. A backend that cannot be served at all is the build stage's to report.
@@ -136,6 +114,32 @@ impl Reader<'_> {
             warnings.push(format!("{NODE_LABELS} has no effect on Service {name}, whose targets are pods"));
         }
         Ok(())
+    }
+}
+
+pub(super) fn settings(mode: TargetMode, values: &Values) -> BackendSettings {
+    let by_mode = match mode {
+        TargetMode::Ip => Some(TargetType::Ip),
+        TargetMode::Instance => Some(TargetType::Instance),
+        TargetMode::Auto | TargetMode::Nodes => None,
+    };
+    let map = |name| values.entries(name).map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+    BackendSettings {
+        target_type: values.get(TARGET_TYPE).or(by_mode),
+        node_labels: map(NODE_LABELS),
+        protocol: values.get(PROTOCOL).unwrap_or_default(),
+        protocol_version: values.get(PROTOCOL_VERSION).unwrap_or_default(),
+        health_check: HealthCheckSettings {
+            protocol: values.get(CHECK_PROTOCOL),
+            port: values.get(CHECK_PORT),
+            path: values.get(CHECK_PATH),
+            interval_seconds: values.get(CHECK_INTERVAL),
+            timeout_seconds: values.get(CHECK_TIMEOUT),
+            healthy_threshold: values.get(HEALTHY_THRESHOLD),
+            unhealthy_threshold: values.get(UNHEALTHY_THRESHOLD),
+            success_codes: values.get(SUCCESS_CODES),
+        },
+        attributes: map(ATTRIBUTES),
     }
 }
 
@@ -199,6 +203,10 @@ fn check_attributes(all: &Pairs) -> Result<(), String> {
     if sticky && value(all, STICKINESS_TYPE) == "app_cookie" && value(all, COOKIE_NAME).is_empty() {
         return Err(format!("{STICKINESS_TYPE}=app_cookie needs {COOKIE_NAME}"));
     }
+    check_thresholds(all)
+}
+
+pub(super) fn check_thresholds(all: &Pairs) -> Result<(), String> {
     let thresholds =
         [(attribute::DNS_COUNT, attribute::ROUTING_COUNT), (attribute::DNS_PERCENT, attribute::ROUTING_PERCENT)];
     let number = |key: &str| all.get(key)?.parse::<u32>().ok();

@@ -46,7 +46,9 @@ pub(super) fn object<'a>(snapshot: &'a Snapshot, ingress: &Ingress) -> Option<&'
 
 /// A sentence for each class in `--annotations` that is not ours, since a misspelt one imposes nothing.
 pub(crate) fn strays(snapshot: &Snapshot) -> impl Iterator<Item = String> {
-    let named = snapshot.options.annotations.classes.keys().filter(|class| !is_ours(snapshot, class));
+    let is_stray =
+        |class: &&String| !is_ours(snapshot, class) && !snapshot.options.load_balancer_classes.contains(*class);
+    let named = snapshot.options.annotations.classes.keys().filter(is_stray);
     named.map(|class| format!("--annotations names the class {}, which is not Berth's", quote(class)))
 }
 

@@ -23,7 +23,8 @@ impl Resolver<'_> {
             let stated = lookups.entry(written.target_group_name().into()).or_default();
             *stated = stated.take().or_else(|| written.is_target_group().then(|| written.clone()));
         }
-        for destination in config.routes.iter_mut().map(|route| &mut route.backend).chain(&mut config.default_backend) {
+        let routed = config.routes.iter_mut().map(|route| &mut route.backend).chain(&mut config.default_backend);
+        for destination in routed.chain(config.relays.iter_mut().map(|relay| &mut relay.to)) {
             let Destination::Split { split } = destination else { continue };
             for share in &mut split.target_groups {
                 share.to = self.find(&share.to)?;

@@ -9,8 +9,8 @@ use super::routes::Routes;
 use super::{Problem, settings};
 use crate::annotations::{self, Values, table};
 use crate::model::{
-    Arn, Config, DiscoveredCertificate, Ingress, ObjectName, Pairs, PlacementSpec, Port, Protocol, Scheme, Snapshot,
-    TargetMode, setting,
+    Arn, Config, DiscoveredCertificate, Ingress, LoadBalancerType, ObjectName, Pairs, PlacementSpec, Port, Protocol,
+    Scheme, Snapshot, TargetMode, setting,
 };
 use crate::text::{quote, some};
 
@@ -56,6 +56,10 @@ impl Reader<'_> {
         warnings.append(&mut values.warnings);
         let mode = self.snapshot.options.target_mode;
         let mut config = Config {
+            load_balancer_type: match values.is(table::load_balancer::TYPE, "nlb") {
+                true => LoadBalancerType::Network,
+                false => LoadBalancerType::Application,
+            },
             settings: values.settings(),
             default_scheme: self.default_scheme(),
             proxied: mode == TargetMode::Nodes,
@@ -189,7 +193,7 @@ pub(super) fn host(written: Option<&str>) -> Option<String> {
     written.filter(|host| !host.is_empty()).map(str::to_ascii_lowercase)
 }
 
-fn distinct<T: Clone + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+pub(super) fn distinct<T: Clone + Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut seen = BTreeSet::new();
     items.filter(|item| seen.insert(item.clone())).collect()
 }

@@ -41,14 +41,17 @@ impl<'a> ByClass<'a> {
 /// The error names the first fault.
 pub fn check(rules: &AnnotationRules) -> Result<(), String> {
     let classes = rules.classes.keys().map(|class| Some(class.as_str()));
-    classes.chain([None]).try_for_each(|class| Layers::of_rules(rules, class).map(drop))
+    classes
+        .chain([None])
+        .try_for_each(|class| Layers::of_rules(rules, class, false).and(Layers::of_rules(rules, class, true)).map(drop))
 }
 
 impl Layers {
-    fn of_rules(rules: &AnnotationRules, class: Option<&str>) -> Result<Self, String> {
+    fn of_rules(rules: &AnnotationRules, class: Option<&str>, of_services: bool) -> Result<Self, String> {
         let read = |place: String, written: &Pairs| {
-            let values = annotations::read_strictly(written);
-            let checked = values.and_then(|values| super::check_alone(&values.settings()).map(|()| values));
+            let values = annotations::read_strictly(written, of_services);
+            let checked =
+                values.and_then(|values| super::check_alone(&values.settings(), of_services).map(|()| values));
             checked.map_err(|fault| format!("{place}: {fault}"))
         };
         let none = ClassRules::default();
@@ -62,13 +65,25 @@ impl Layers {
     }
 
     fn read(snapshot: &Snapshot, class: Option<&str>) -> Self {
-        match Self::of_rules(&snapshot.options.annotations, class) {
+        match Self::of_rules(&snapshot.options.annotations, class, false) {
             Ok(mut layers) => {
                 layers.fault = layers.add_parameters(snapshot, class).err();
                 layers
             }
-            Err(fault) => Self { fault: Some(invalid(format!("--annotations: {fault}"))), ..Self::default() },
+            Err(fault) => Self::faulty(&fault),
         }
+    }
+
+    pub fn of_services(snapshot: &Snapshot, class: Option<&str>) -> Self {
+        Self::of_rules(&snapshot.options.annotations, class, true).unwrap_or_else(|fault| Self::faulty(&fault))
+    }
+
+    fn faulty(fault: &str) -> Self {
+        Self { fault: Some(invalid(format!("--annotations: {fault}"))), ..Self::default() }
+    }
+
+    pub fn fault(&self) -> Result<(), Problem> {
+        self.fault.clone().map_or(Ok(()), Err)
     }
 
     fn add_parameters(&mut self, snapshot: &Snapshot, class: Option<&str>) -> Result<(), Problem> {
@@ -101,7 +116,7 @@ impl Layers {
         object: &Ingress,
         record: Option<&PlacementSpec>,
     ) -> Result<(), Problem> {
-        self.fault.clone().map_or(Ok(()), Err)?;
+        self.fault()?;
         // A flag may still claim it, and it would lose what the parameters restrict.
         let had = record.and_then(PlacementSpec::latest).and_then(|config| config.class_parameters.as_ref());
         if let Some(had) = had.filter(|had| had.class.as_deref() == class::of(object))
@@ -150,6 +165,10 @@ impl Layers {
     pub fn mark(&self, object: &Ingress, own: &Values, config: &mut Config) {
         let class = class::of(object).map(str::to_owned);
         config.class_parameters = self.parameters.clone().map(|name| ParametersRef { class, name });
+        self.mark_settings(own, config);
+    }
+
+    pub fn mark_settings(&self, own: &Values, config: &mut Config) {
         // The operator speaks of every listener that a claim might have.
         let ports = &config.ports;
         config.settings.retain(|name, _| match Attribute::of_setting(name) {

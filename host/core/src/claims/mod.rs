@@ -1,5 +1,6 @@
 //! Turns Kubernetes objects into claims: which are ours, and what each asks for.
 
+mod addresses;
 mod authentication;
 mod backends;
 mod certificates;
@@ -8,7 +9,11 @@ mod existing;
 mod ingress;
 mod layers;
 mod named;
+mod network;
+mod relays;
 mod routes;
+mod service;
+mod service_class;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -18,6 +23,7 @@ pub(crate) use authentication::Seals;
 pub(crate) use class::strays;
 pub use layers::check as check_rules;
 pub(crate) use named::resolve;
+pub(crate) use network::{check as check_network, suits_network};
 pub(crate) use settings::check_alone;
 
 use crate::model::{ClaimId, Config, Head, Ingress, Lookups, Service, Snapshot, Time, digest};
@@ -148,7 +154,9 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
             (Ok(()), _) => {
                 let read = reader.read(&mut claims.search, &mut claims.target_groups, &mut warnings, &mut fault);
                 let read = read.and_then(|mut config| {
-                    resolve(snapshot, &mut config.settings, &mut claims.lookups).map(|()| config)
+                    network::adapt(&mut config, &mut warnings).map_err(|message| Problem::new("Invalid", message))?;
+                    resolve(snapshot, config.load_balancer_type, &mut config.settings, &mut claims.lookups)?;
+                    Ok(config)
                 });
                 match read {
                     Ok(config) => State::Wanted(Arc::new(config)),
@@ -170,6 +178,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
         let (object, class) = (Some(Object::Ingress(object.clone())), class.map(str::to_owned));
         claims.all.insert(id, Claim { object, class, state, warnings, fault, seals, layers: layers.digest() });
     }
+    service::read_all(snapshot, &mut claims);
     for (id, placement) in &snapshot.records.placements {
         claims.all.entry(id.clone()).or_insert_with(|| {
             let state = match snapshot.options.watches(id.namespace()) {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::Problem;
 use crate::model::{
-    ByName, Known, Lookups, MutualTls, Nameable, Pairs, Settings, Snapshot, VpcSubnet, list, setting, tags,
+    ByName, Known, LoadBalancerType, Lookups, MutualTls, Nameable, Pairs, Settings, Snapshot, VpcSubnet, list, setting,
+    tags,
 };
 use crate::text::quote;
 
@@ -14,8 +15,13 @@ use crate::text::quote;
 const MAX_SECURITY_GROUPS: usize = 5;
 
 /// Replaces each name in `settings`, and notes in `lookups` which lists that takes.
-pub(crate) fn resolve(snapshot: &Snapshot, settings: &mut Settings, lookups: &mut Lookups) -> Result<(), Problem> {
-    let mut finder = Finder { snapshot, lookups };
+pub(crate) fn resolve(
+    snapshot: &Snapshot,
+    kind: LoadBalancerType,
+    settings: &mut Settings,
+    lookups: &mut Lookups,
+) -> Result<(), Problem> {
+    let mut finder = Finder { snapshot, lookups, least_zones: if kind == LoadBalancerType::Network { 1 } else { 2 } };
     let mut found = Settings::new();
     // Every list is asked for at once, whichever fails.
     let mut first_problem = None;
@@ -34,6 +40,7 @@ pub(crate) fn resolve(snapshot: &Snapshot, settings: &mut Settings, lookups: &mu
 struct Finder<'a> {
     snapshot: &'a Snapshot,
     lookups: &'a mut Lookups,
+    least_zones: usize,
 }
 
 impl<'a> Finder<'a> {
@@ -81,9 +88,11 @@ impl<'a> Finder<'a> {
     }
 
     fn subnets(&mut self, settings: &Settings) -> Result<Option<String>, Problem> {
-        let Some(all) = self.list(Nameable::Subnet, &self.snapshot.inventory.extras.subnets)? else { return Ok(None) };
-        let mut chosen: BTreeMap<&str, &VpcSubnet> = BTreeMap::new();
         let items = || setting::items(settings, setting::SUBNETS);
+        let Some(all) = self.list(Nameable::Subnet, &self.snapshot.inventory.extras.subnets)? else {
+            return Ok(Some(Vec::from_iter(items().collect::<BTreeSet<_>>()).join(",")));
+        };
+        let mut chosen: BTreeMap<&str, &VpcSubnet> = BTreeMap::new();
         let filters: Vec<_> = items().filter_map(tag_filter).collect();
         if !filters.is_empty() {
             let all = all.iter().map(|(id, subnet)| (id.as_str(), subnet));
@@ -111,9 +120,9 @@ impl<'a> Finder<'a> {
                 return Err(invalid(format!("{id} has no IPv6 range, which a dual-stack load balancer needs")));
             }
         }
-        match zones.len() {
-            0 | 1 => Err(invalid("a load balancer needs subnets in 2 or more zones")),
-            _ => Ok(Some(chosen.into_keys().collect::<Vec<_>>().join(","))),
+        match zones.len() < self.least_zones {
+            true => Err(invalid(format!("a load balancer needs subnets in {} or more zones", self.least_zones))),
+            false => Ok(Some(chosen.into_keys().collect::<Vec<_>>().join(","))),
         }
     }
 
@@ -174,7 +183,7 @@ fn by_tags<'a>(
 }
 
 /// What looks like an id is never taken for a name.
-fn is_called(id: &str, tags: &Pairs, named: &str) -> bool {
+pub(super) fn is_called(id: &str, tags: &Pairs, named: &str) -> bool {
     let is_id = setting::is_id(named, "subnet-") || setting::is_id(named, "sg-");
     id == named || (!is_id && tags.get("Name").is_some_and(|name| name == named))
 }

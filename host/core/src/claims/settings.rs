@@ -5,20 +5,35 @@ use crate::model::attribute::{self, Attribute, Holder};
 use crate::model::{AddressType, Config, MutualMode, Network, Port, Protocol, Route, Scheme, Settings, list, setting};
 use crate::text::quote;
 
+/// What the author of a claim calls its ranges.
+fn ranges_name(of_service: bool) -> &'static str {
+    if of_service { "source ranges" } else { setting::INBOUND_CIDRS }
+}
+
 /// What holds for a policy's overrides too.
-pub(crate) fn check_alone(settings: &Settings) -> Result<(), String> {
+pub(crate) fn check_alone(settings: &Settings, of_service: bool) -> Result<(), String> {
     if exposure::mixes_sources(settings) {
-        return Err(
-            "security-groups cannot be held to inbound-cidrs or security-group-prefix-lists, which act only on \
-            a group that Berth manages; put those sources in the security groups, or name none"
-                .to_owned(),
-        );
+        return Err(format!(
+            "security-groups cannot be held to {} or security-group-prefix-lists, which act only on a group that \
+             Berth manages; put those sources in the security groups, or name none",
+            ranges_name(of_service)
+        ));
     }
+    let example = if of_service { "TCP-80" } else { "HTTPS-443" };
     for name in settings.keys() {
         let Some(rest) = name.strip_prefix(setting::LISTENER_ATTRIBUTES) else { continue };
         let listener = || quote(rest.split(':').nth(1).unwrap_or_default());
-        match Attribute::of_setting(name) {
-            None => return Err(format!("listener-attributes: {} is not a listener such as HTTPS-443", listener())),
+        match Attribute::of_setting(name).filter(|it| it.protocol.is_some_and(|it| it.is_http() != of_service)) {
+            None => return Err(format!("listener-attributes: {} is not a listener such as {example}", listener())),
+            Some(stated)
+                if stated.row().is_some() && matches!(stated.protocol, Some(Protocol::Udp | Protocol::Tls)) =>
+            {
+                return Err(format!(
+                    "listener-attributes: {} needs TCP or TCP_UDP, and {} is not",
+                    stated.key,
+                    listener()
+                ));
+            }
             Some(stated) if stated.needs_https() && stated.protocol != Some(Protocol::Https) => {
                 return Err(format!("listener-attributes: {} needs HTTPS, and {} is not", stated.key, listener()));
             }
@@ -30,7 +45,7 @@ pub(crate) fn check_alone(settings: &Settings) -> Result<(), String> {
 
 pub(super) fn check(network: &Network, config: &mut Config, warnings: &mut Vec<String>) -> Result<(), String> {
     drop_moot_ranges(network, &mut config.settings);
-    check_alone(&config.settings)?;
+    check_alone(&config.settings, !config.relays.is_empty())?;
     confine_to_mutual_tls(config, warnings)?;
     // In a named group, a neighbour may state what is missing.
     if config.group.is_none() {
@@ -55,11 +70,12 @@ fn check_whole(config: &Config, warnings: &mut Vec<String>) -> Result<(), String
     }
     let ranges = setting::inbound_cidrs(settings).unwrap_or_default();
     let (idle, ipv4): (Vec<_>, Vec<_>) = ranges.into_iter().partition(|range| range.addr().is_ipv6());
+    let name = ranges_name(!config.relays.is_empty());
     if !idle.is_empty() && address_type == AddressType::Ipv4 {
         if ipv4.is_empty() && !settings.contains_key(setting::PREFIX_LISTS) {
-            return Err("inbound-cidrs: it has no IPv4 range, and ip-address-type is ipv4".to_owned());
+            return Err(format!("{name}: it has no IPv4 range, and ip-address-type is ipv4"));
         }
-        warnings.push(format!("inbound-cidrs: ip-address-type is ipv4, so {} has no effect", list(idle)));
+        warnings.push(format!("{name}: ip-address-type is ipv4, so {} has no effect", list(idle)));
     }
     for logs in attribute::LOGS {
         let [enabled, bucket] = ["enabled", "bucket"].map(|key| format!("{logs}.s3.{key}"));

@@ -3,26 +3,21 @@
 use super::bin::{Admission, Bin, Occupant, Occupants, Role};
 use super::{Fitter, Misfit, Seat, settings};
 use crate::claims::Problem;
-use crate::model::{ClaimId, LoadBalancerId, Quota, Scheme, Settings, Snapshot, setting};
+use crate::model::{ClaimId, LoadBalancerId, LoadBalancerType, Quota, Settings, Snapshot, setting};
 
 /// What a load balancer with nobody on it starts from.
-pub(super) enum Founding {
-    Anew(Scheme),
-    /// The settings of the one that it replaces. The guarded ones bind.
-    Replacing(Settings),
+#[derive(Clone, Debug)]
+pub(super) struct Founding {
+    pub load_balancer_type: LoadBalancerType,
+    pub settings: Settings,
+    /// The settings are those of a load balancer that it replaces, and the guarded ones bind.
+    pub replaces: bool,
 }
 
 impl Founding {
-    pub fn scheme(&self) -> Scheme {
-        match self {
-            Self::Anew(scheme) => *scheme,
-            Self::Replacing(settings) => settings::scheme(settings),
-        }
-    }
-
     pub fn bind(&self, bin: &mut Bin) {
-        if let (Self::Replacing(settings), true) = (self, bin.occupants.is_empty()) {
-            (bin.spec.settings, bin.inherited) = (settings.clone(), true);
+        if self.replaces && bin.occupants.is_empty() {
+            (bin.spec.settings, bin.inherited) = (self.settings.clone(), true);
         }
     }
 }
@@ -34,10 +29,11 @@ impl Fitter<'_> {
         ids: &[ClaimId],
         founding: &Founding,
     ) -> Result<LoadBalancerId, Misfit> {
-        let (at, mut bin) = self.found(index, founding.scheme());
+        let (at, mut bin) = self.found(index, founding.load_balancer_type, settings::scheme(&founding.settings));
         founding.bind(&mut bin);
         let admission = bin.admit(self.snapshot, &self.arrivals(&at, &bin, ids))?;
-        self.check_new(index, &at, &admission.resolved.settings)?;
+        self.check_addresses(&at, ids, &admission.resolved.settings)?;
+        self.check_new(index, &at, founding.load_balancer_type, &admission.resolved.settings)?;
         self.check_region(0, &admission)?;
         self.bins.insert(at.clone(), bin);
         self.by_group.entry(index).or_default().push(at.clone());
@@ -45,23 +41,30 @@ impl Fitter<'_> {
         Ok(at)
     }
 
-    fn check_new(&self, index: usize, at: &LoadBalancerId, settings: &Settings) -> Result<(), Misfit> {
+    fn check_new(
+        &self,
+        index: usize,
+        at: &LoadBalancerId,
+        kind: LoadBalancerType,
+        settings: &Settings,
+    ) -> Result<(), Misfit> {
         let wait = |reason, message: String| Misfit::Wait(Problem::new(reason, message));
         if let Some(fault) = self.limits.nameless.get(&index) {
             return Err(wait("WaitingForPolicy", fault.clone()));
         }
         let region = self.snapshot.inventory.region.get();
-        let region = region.map_err(|why| wait("WaitingForAWS", format!("load balancers cannot be listed: {why}")))?;
+        region.map_err(|why| wait("WaitingForAWS", format!("load balancers cannot be listed: {why}")))?;
         if !settings.contains_key(setting::SUBNETS) {
             let discovered = self.snapshot.network.subnets(setting::scheme(settings)).get();
             discovered.map_err(|why| wait("WaitingForSubnets", why.to_owned()))?;
         }
-        let limit = self.snapshot.quotas().limit(Quota::LoadBalancers);
-        let existing = self.snapshot.inventory.holdings.iter().filter(|(_, has)| has.load_balancer.is_some());
-        let unrecorded = existing.filter(|(id, _)| *id != at && !self.bins.contains_key(*id)).count();
-        match region.application_load_balancers + self.bins.len() + unrecorded < limit {
+        let (inventory, quota) = (&self.snapshot.inventory, Quota::LoadBalancers.on(kind));
+        let limit = self.snapshot.quotas().limit(quota);
+        let exists = |id: &LoadBalancerId| inventory.holdings.get(id).is_some_and(|has| has.load_balancer.is_some());
+        let planned = self.bins.iter().filter(|(id, bin)| bin.spec.load_balancer_type == kind && !exists(id)).count();
+        match inventory.load_balancers(kind) + planned + usize::from(!exists(at)) <= limit {
             true => Ok(()),
-            false => Err(region_full(Quota::LoadBalancers, limit)),
+            false => Err(region_full(quota, limit)),
         }
     }
 
@@ -88,6 +91,7 @@ impl Fitter<'_> {
         let Some(bin) = self.bins.get_mut(at) else { return Ok(()) };
         let had = target_groups(bin, self.snapshot);
         let admission = bin.admit(self.snapshot, &arrivals)?;
+        self.check_addresses(at, ids, &admission.resolved.settings)?;
         self.check_region(had, &admission)?;
         self.commit(at, ids, admission);
         Ok(())

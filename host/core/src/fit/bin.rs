@@ -47,6 +47,8 @@ pub(super) struct Bin {
     pub group: Option<usize>,
     /// It was founded in this pass.
     pub fresh: bool,
+    /// AWS has it, or may have.
+    pub built: bool,
     /// Its deletion may be under way.
     pub closed: bool,
     pub earlier_overrides: Settings,
@@ -72,6 +74,7 @@ impl Bin {
             occupants,
             group: None,
             fresh: false,
+            built: true,
             closed: false,
             earlier_overrides,
             inherited: false,
@@ -95,7 +98,7 @@ impl Bin {
         arrivals: &[ClaimId],
     ) -> Result<Resolved, Misfit> {
         let (spec, earlier_overrides, inherited) = (&self.spec, &self.earlier_overrides, self.inherited);
-        Resolver { snapshot, spec, earlier_overrides, inherited, occupants, arrivals }.resolve()
+        Resolver { snapshot, spec, earlier_overrides, inherited, built: self.built, occupants, arrivals }.resolve()
     }
 
     pub fn admit(&mut self, snapshot: &Snapshot, arrivals: &Occupants) -> Result<Admission, Misfit> {

@@ -50,6 +50,7 @@ pub(super) fn record(
     spec.shard = siblings.map(|bin| bin.spec.shard.saturating_add(1)).max().unwrap_or_default();
     // Under `refuse` the guarded settings hold until the policy says how the members share.
     spec.overflow = Overflow::Refuse;
+    spec.load_balancer_type = existing.map_or(config.load_balancer_type, |existing| existing.load_balancer_type);
     let sources = sources(snapshot, id, existing)?;
     if !sources.is_empty() {
         spec.settings.retain(|name, _| !setting::SOURCES.contains(&name.as_str()));

@@ -6,6 +6,7 @@
 
 mod admit;
 mod bin;
+pub(crate) mod fixed;
 mod hosts;
 pub(crate) mod lost;
 mod naming;
@@ -17,14 +18,14 @@ mod stock;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use admit::Founding;
 pub(crate) use bin::rejection;
 use bin::{Bin, Occupant, Role};
 pub(crate) use hosts::routed_hosts;
 
 use crate::claims::{Claims, Problem};
-use crate::model::{
-    ClaimId, Config, GroupKey, LoadBalancerId, LoadBalancerSpec, PlacementSpec, Quota, Scheme, Settings, Snapshot,
-};
+use crate::exposure::protects_less;
+use crate::model::{ClaimId, Config, GroupKey, LoadBalancerId, LoadBalancerSpec, PlacementSpec, Quota, Snapshot};
 use crate::policy::{Asker, Decisions, Group, Verdict};
 
 /// Each round settles at least one claim or group for good. This bounds the work on input made to need many.
@@ -71,10 +72,10 @@ pub(crate) struct Limits {
 #[derive(Clone, Debug)]
 enum Misfit {
     Clash(String),
-    /// The settings agree, on a scheme that it does not have.
-    Scheme {
-        wanted: Settings,
-        has: Scheme,
+    /// The claims agree, on a load balancer that this one cannot become.
+    Fixed {
+        wanted: Founding,
+        why: String,
     },
     Quota(String),
     /// Holds AWS's error.
@@ -95,10 +96,8 @@ impl Misfit {
 
     fn problem(self, place: &str) -> Problem {
         match self {
-            Self::Clash(why) => Problem::new("Conflict", format!("it does not fit {place}: {why}")),
-            Self::Scheme { wanted, has } => {
-                Self::Clash(format!("its scheme would be {}, but is {has} there", settings::scheme(&wanted)))
-                    .problem(place)
+            Self::Clash(why) | Self::Fixed { why, .. } => {
+                Problem::new("Conflict", format!("it does not fit {place}: {why}"))
             }
             Self::Quota(why) => Problem::new("QuotaExceeded", format!("it does not fit {place}: {why}")),
             Self::Rejected(error) => Problem::new("RejectedByAWS", format!("AWS rejects it: {error}")),
@@ -214,7 +213,16 @@ impl<'a> Fitter<'a> {
         }
         let standing = self.home(id).map(|home| &self.bins[home].spec.overrides);
         let overrides = match (self.decisions.map(|decisions| decisions.verdicts.get(id)), standing) {
-            (Ok(Some(Verdict::Member(index))), _) => &self.group(*index).overrides,
+            (Ok(Some(Verdict::Member(index))), _) => {
+                let group = self.group(*index);
+                let overrides = group.overrides_on(config.load_balancer_type);
+                // An Ingress does not shed a protection by the type that it asks for.
+                if let Some(name) = protects_less(&group.overrides, overrides).filter(|_| !id.is_service()) {
+                    let message = format!("the policy imposes {name}, which a Network Load Balancer cannot have");
+                    return Some(Problem::new("Conflict", message));
+                }
+                overrides
+            }
             (Ok(Some(Verdict::Refuse(problem) | Verdict::Evict(problem))), _) => return Some(problem.clone()),
             (_, Some(overrides)) => overrides,
             (Ok(Some(Verdict::Void(problem))), None) => return Some(problem.clone()),

@@ -29,6 +29,16 @@ pub(super) fn check(overflow: Overflow, occupants: &Occupants, arrival: &ClaimId
 
 fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Config)) -> Result<(), String> {
     let (other, a, b) = (theirs.0, ours.1, theirs.1);
+    // The type is the load balancer's own matter, since all its claims can change it together.
+    if a.load_balancer_type != b.load_balancer_type {
+        return Ok(());
+    }
+    if ours.0.kind() != other.kind() {
+        return Err(format!("it is not of the kind of {other}"));
+    }
+    if let Some(port) = a.relays.iter().map(|relay| relay.port).find(|port| b.listens_on(*port)) {
+        return Err(format!("{other} already has port {port}"));
+    }
     if a.proxied != b.proxied {
         return Err(format!("{other} was placed in another target mode"));
     }

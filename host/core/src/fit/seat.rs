@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::admit::Founding;
-use super::{Fitter, Misfit, settings};
-use crate::model::{ClaimId, LoadBalancerId, Overflow, Scheme, Settings, setting};
+use super::bin::Bin;
+use super::{Fitter, Misfit, fixed, settings};
+use crate::model::{ClaimId, LoadBalancerId, Overflow, setting};
 
 impl Fitter<'_> {
     /// Applies the edits of the members that live on a load balancer. Gives those that cannot stay as they ask.
@@ -23,8 +24,8 @@ impl Fitter<'_> {
         };
         match together {
             Ok(()) => BTreeMap::new(),
-            // A named group changes its scheme as one.
-            Err(misfit @ Misfit::Scheme { .. }) if self.bins[at].spec.overflow == Overflow::Refuse => {
+            // A named group changes its load balancer as one.
+            Err(misfit @ Misfit::Fixed { .. }) if self.bins[at].spec.overflow == Overflow::Refuse => {
                 members.iter().map(|id| (id.clone(), misfit.clone())).collect()
             }
             Err(_) => {
@@ -100,14 +101,8 @@ impl Fitter<'_> {
         if seekers.is_empty() {
             return;
         }
-        let founding = match legacy {
-            Some(settings) => Founding::Replacing(settings),
-            None => Founding::Anew(self.first_scheme(index, &seekers)),
-        };
-        let mut target = match founding {
-            Founding::Anew(_) if home.is_some() => home,
-            _ => self.reuse(index, &founding),
-        };
+        let founding = legacy.unwrap_or_else(|| self.anew(index, &seekers));
+        let mut target = home.filter(|_| !founding.replaces).or_else(|| self.reuse(index, &founding));
         let mut join = |this: &mut Self, ids: &[ClaimId]| match target.clone() {
             Some(at) => this.try_in(&at, ids),
             None => this.try_new(index, ids, &founding).map(|at| target = Some(at)),
@@ -123,31 +118,35 @@ impl Fitter<'_> {
         }
     }
 
-    /// Gives the settings to take along, where the residents agree on another scheme.
-    fn edit_as_one(&mut self, at: &LoadBalancerId, members: &[ClaimId], place: &str) -> Option<Settings> {
+    /// Gives what to take along, where the residents agree on what takes a new load balancer.
+    fn edit_as_one(&mut self, at: &LoadBalancerId, members: &[ClaimId], place: &str) -> Option<Founding> {
         let residents = self.residents(at, members);
         let misfits = self.edit(at, &residents);
         let none_stays = misfits.len() == residents.len();
         let mut legacy = None;
         for (id, misfit) in misfits {
             match misfit {
-                Misfit::Scheme { wanted, .. } if none_stays => legacy = Some(wanted),
+                Misfit::Fixed { wanted, .. } if none_stays => legacy = Some(wanted),
                 misfit => self.turn_away(&id, misfit, place),
             }
         }
         legacy
     }
 
-    /// That of the most senior claim that states one, or else of the most senior. `ids` is not empty.
-    fn first_scheme(&self, index: usize, ids: &[ClaimId]) -> Scheme {
-        let stating = ids.iter().find(|id| self.asking[*id].settings.contains_key(setting::SCHEME));
-        let config = self.asking[stating.unwrap_or(&ids[0])];
-        settings::scheme(&settings::effective(self.snapshot, config, &self.group(index).overrides))
+    /// The type is the most senior claim's, and the scheme that of the most senior that states one. `ids` is not empty.
+    fn anew(&self, index: usize, ids: &[ClaimId]) -> Founding {
+        let load_balancer_type = self.asking[&ids[0]].load_balancer_type;
+        let mut alike = ids.iter().map(|id| self.asking[id]).filter(|it| it.load_balancer_type == load_balancer_type);
+        let config = alike.find(|it| it.settings.contains_key(setting::SCHEME)).unwrap_or(self.asking[&ids[0]]);
+        let settings = settings::effective(self.snapshot, config, self.group(index).overrides_on(load_balancer_type));
+        Founding { load_balancer_type, settings, replaces: false }
     }
 
     /// A load balancer that the group has already, and that spares founding one.
     fn reuse(&mut self, index: usize, founding: &Founding) -> Option<LoadBalancerId> {
-        let at = self.of_group(index).iter().find(|at| self.bins[*at].spec.scheme == founding.scheme())?.clone();
+        let Founding { load_balancer_type, settings, .. } = founding;
+        let suits = |bin: &Bin| fixed::obstacle(&bin.spec, bin.built, *load_balancer_type, settings).is_none();
+        let at = self.of_group(index).iter().find(|at| suits(&self.bins[*at]))?.clone();
         founding.bind(self.bins.get_mut(&at)?);
         Some(at)
     }
@@ -165,7 +164,7 @@ impl Fitter<'_> {
     }
 
     fn try_sibling(&mut self, index: usize, ids: &[ClaimId]) -> Result<LoadBalancerId, Misfit> {
-        self.try_new(index, ids, &Founding::Anew(self.first_scheme(index, ids)))
+        self.try_new(index, ids, &self.anew(index, ids))
     }
 
     /// Splits claims into the sets that are linked by a host, keeping their order.

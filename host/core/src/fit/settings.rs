@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Misfit;
+use super::admit::Founding;
 use super::bin::{Occupant, Occupants, Role};
+use super::{Misfit, fixed};
 use crate::annotations::table::{self, Merge};
-use crate::exposure;
 pub(crate) use crate::exposure::widens;
 use crate::model::attribute::Attribute;
 pub(crate) use crate::model::setting::scheme;
-use crate::model::{AddressType, ClaimId, Config, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, setting};
+use crate::model::{
+    AddressType, ClaimId, Config, LoadBalancerSpec, LoadBalancerType, Overflow, Scheme, Settings, Snapshot, setting,
+};
+use crate::{claims, exposure};
 
 /// What a claim would have on a load balancer of its own. It always holds the scheme.
 pub(crate) fn own(snapshot: &Snapshot, config: &Config) -> Settings {
@@ -56,6 +59,11 @@ fn is_default(snapshot: &Snapshot, others: &Settings, name: &str, value: &str) -
                 && snapshot.network.security_groups.is_empty()
                 && ![setting::PREFIX_LISTS, setting::SECURITY_GROUPS].iter().any(|name| others.contains_key(*name))
         }
+        setting::NO_SECURITY_GROUPS => value == "false",
+        setting::PRIVATE_LINK_RULES => value == "on",
+        setting::PATH_MTU | setting::SOURCE_NAT => value == "off",
+        setting::MINIMUM_CAPACITY => value == "0",
+        setting::MANAGE_BACKEND_RULES if !setting::has_security_groups(others) => value == "true",
         setting::MANAGE_BACKEND_RULES => value == "false" || !others.contains_key(setting::SECURITY_GROUPS),
         setting::IP_ADDRESS_TYPE => value == AddressType::Ipv4.as_str(),
         setting::SSL_POLICY => value == setting::DEFAULT_SSL_POLICY,
@@ -96,6 +104,8 @@ pub(super) struct Resolver<'a> {
     pub earlier_overrides: &'a Settings,
     /// Its guarded settings bind, though nobody lives on it yet: it replaces a load balancer that had them.
     pub inherited: bool,
+    /// AWS has it, or may have.
+    pub built: bool,
     pub occupants: &'a Occupants,
     /// The occupants that are new here or have a new configuration.
     pub arrivals: &'a [ClaimId],
@@ -103,31 +113,50 @@ pub(super) struct Resolver<'a> {
 
 impl Resolver<'_> {
     pub fn resolve(&self) -> Result<Resolved, Misfit> {
+        let load_balancer_type = self.load_balancer_type()?;
         let settings = match self.spec.overflow {
             _ if self.occupants.is_empty() => self.spec.settings.clone(),
             Overflow::Split => self.equal()?,
             Overflow::Refuse => self.merged()?,
         };
-        if scheme(&settings) != self.spec.scheme {
-            return Err(Misfit::Scheme { wanted: settings, has: self.spec.scheme });
+        if let Some(why) = fixed::obstacle(self.spec, self.built, load_balancer_type, &settings) {
+            return Err(Misfit::Fixed { wanted: Founding { load_balancer_type, settings, replaces: true }, why });
+        }
+        if load_balancer_type == LoadBalancerType::Network {
+            let check = |one: &Occupant| claims::check_network(&self.snapshot.network, &settings, &one.config);
+            self.occupants.values().try_for_each(check).map_err(Misfit::Clash)?;
         }
         let set_by = self.rows().filter(|row| matches!(row.merge, Merge::Lasting | Merge::Guarded));
         let set_by = set_by.filter_map(|row| Some((row.name.to_owned(), self.source(row.name)?.clone()))).collect();
         Ok(Resolved { settings, set_by })
     }
 
+    /// The type that all who stay ask for.
+    fn load_balancer_type(&self) -> Result<LoadBalancerType, Misfit> {
+        let (own, staying) =
+            (self.spec.load_balancer_type, self.occupants.values().filter(|it| it.role != Role::Departing));
+        let asked: BTreeSet<_> = staying.map(|occupant| occupant.config.load_balancer_type).collect();
+        match asked.iter().find(|asked| **asked != own) {
+            Some(other) if asked.len() > 1 => {
+                Err(Misfit::Clash(format!("its type would be {other}, but is {own} there")))
+            }
+            other => Ok(*other.unwrap_or(&own)),
+        }
+    }
+
     /// Under `split` nothing is inherited: the settings change only when everyone asks for the same.
     fn equal(&self) -> Result<Settings, Misfit> {
         let mut all = self.occupants.values().map(|occupant| self.effective(occupant));
         let first = all.next().unwrap_or_default();
-        if all.all(|other| other == first) && (!self.arrivals.is_empty() || scheme(&first) == self.spec.scheme) {
+        let is_possible = fixed::obstacle(self.spec, self.built, self.spec.load_balancer_type, &first).is_none();
+        if all.all(|other| other == first) && (!self.arrivals.is_empty() || is_possible) {
             return Ok(first);
         }
         for id in self.arrivals {
             let wanted = self.effective(&self.occupants[id]);
             let differing = |row: &Row| wanted.get(row.name) != self.spec.settings.get(row.name);
             if let Some(row) = rows([&wanted, &self.spec.settings]).find(differing) {
-                return Err(differs(&row, wanted.get(row.name), self.spec.settings.get(row.name), "the others"));
+                return Err(self.differs(&row, wanted.get(row.name), self.spec.settings.get(row.name), "the others"));
             }
         }
         Ok(self.spec.settings.clone())
@@ -175,7 +204,7 @@ impl Resolver<'_> {
         if let Some(imposed) = self.imposed(row.name) {
             let changes_access = row.merge == Merge::Guarded && !self.is_in_force(row, imposed);
             return match self.occupants.iter().find(|(_, occupant)| changes_access && !occupant.member) {
-                Some((stranger, _)) => Err(differs(row, Some(imposed), in_force, stranger.as_str())),
+                Some((stranger, _)) => Err(self.differs(row, Some(imposed), in_force, stranger.as_str())),
                 None => Ok(Some(imposed.clone())),
             };
         }
@@ -185,7 +214,7 @@ impl Resolver<'_> {
         if let Some((other, theirs)) = stating.iter().find(|(id, _)| !self.arrivals.contains(id)).or(stating.first())
             && let Some((_, ours)) = stating.iter().find(|(_, value)| value != theirs)
         {
-            return Err(differs(row, Some(ours), Some(theirs), other.as_str()));
+            return Err(self.differs(row, Some(ours), Some(theirs), other.as_str()));
         }
         let stated = stating.first().map(|(_, value)| *value);
         // A port's mutual TLS concerns only those who listen there.
@@ -207,7 +236,7 @@ impl Resolver<'_> {
         let senior = self.by_rank().map(|(id, _)| id).find(|id| is_incumbent(id));
         match self.is_in_force(row, stated) || stating.iter().any(|(id, _)| [source, senior].contains(&Some(*id))) {
             true => Ok(Some(stated.clone())),
-            false => Err(differs(row, Some(stated), in_force, "the others")),
+            false => Err(self.differs(row, Some(stated), in_force, "the others")),
         }
     }
 
@@ -240,7 +269,10 @@ impl Resolver<'_> {
             ));
         }
         let is_exposed = |own: &Settings| {
-            exposure::states_sources(own) && exposure::admits_more(&self.snapshot.network, own, settings)
+            let network = &self.snapshot.network;
+            exposure::states_sources(own)
+                && (exposure::admits_more(network, own, settings)
+                    || exposure::opens_private_link(network, own, settings))
         };
         match self.by_rank().find(|(_, occupant)| is_exposed(&occupant.config.settings)) {
             Some((id, _)) => Err(Misfit::Clash(format!("it would admit sources that {id} does not state"))),
@@ -261,13 +293,20 @@ impl Resolver<'_> {
             if occupant.config.group.is_none() || members.any(|(_, other)| other.config.group != occupant.config.group)
             {
                 return Err(Misfit::Clash(
-                    "it is internal, the load balancer is internet-facing, and only a group that an Ingress names \
+                    "it is internal, the load balancer is internet-facing, and only a group that a claim names \
                      itself can make it public"
                         .to_owned(),
                 ));
             }
         }
         Ok(())
+    }
+
+    fn differs(&self, row: &Row, ours: Option<&String>, theirs: Option<&String>, who: &str) -> Misfit {
+        let [ours, theirs] = [ours, theirs].map(|value| value.map_or(row.default, String::as_str));
+        let is_of_services = row.name == setting::INBOUND_CIDRS && self.occupants.keys().all(ClaimId::is_service);
+        let name = if is_of_services { "source ranges" } else { row.name };
+        Misfit::Clash(format!("its {name} would be {ours}, but is {theirs} for {who}"))
     }
 
     fn source(&self, name: &str) -> Option<&ClaimId> {
@@ -284,9 +323,4 @@ impl Resolver<'_> {
     fn by_rank(&self) -> impl Iterator<Item = (&ClaimId, &Occupant)> {
         super::bin::by_rank(self.occupants).into_iter()
     }
-}
-
-fn differs(row: &Row, ours: Option<&String>, theirs: Option<&String>, who: &str) -> Misfit {
-    let [ours, theirs] = [ours, theirs].map(|value| value.map_or(row.default, String::as_str));
-    Misfit::Clash(format!("its {} would be {ours}, but is {theirs} for {who}", row.name))
 }

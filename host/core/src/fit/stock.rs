@@ -7,9 +7,10 @@ use super::bin::{Bin, Occupant, Role};
 use super::{Fitter, lost, settings};
 use crate::claims::Claims;
 use crate::model::{
-    ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, Overflow, Scheme, Settings, Snapshot, digest,
-    setting,
+    ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, LoadBalancerType, Overflow, Scheme, Settings,
+    Snapshot, digest, setting,
 };
+use crate::plan::is_settled;
 use crate::policy::{Group, Verdict};
 
 pub(super) type Bins = BTreeMap<LoadBalancerId, Bin>;
@@ -21,6 +22,9 @@ pub(super) fn bins(snapshot: &Snapshot, claims: &Claims) -> Bins {
             snapshot.inventory.holdings.get(id).is_some_and(|has| has.unknown.is_none() && has.load_balancer.is_some());
         let mut bin = Bin::new(record.spec.clone());
         bin.closed = record.spec.deleting && (!whole || snapshot.live.busy.contains(&Lane::LoadBalancer(id.clone())));
+        bin.built = record.spec.arn.is_some()
+            || snapshot.inventory.holdings.get(id).is_some_and(|has| has.load_balancer.is_some())
+            || !is_settled(snapshot, id);
         bins.insert(id.clone(), bin);
     }
     for (id, placement) in &snapshot.records.placements {
@@ -98,18 +102,19 @@ impl<'a> Fitter<'a> {
             let Some(home) = self.home(id).filter(|home| self.spare.contains(*home)) else { continue };
             let bin = &self.bins[home];
             let config = self.asking.get(id).copied().or(bin.occupants.get(id).map(|occupant| &occupant.config));
-            if config.is_some_and(|config| self.can_have(group, config, bin.spec.scheme)) {
+            if config.is_some_and(|config| self.can_have(group, config, &bin.spec)) {
                 homes.entry(home.clone()).or_default().push(id.clone());
             }
         }
         homes
     }
 
-    fn can_have(&self, group: &Group, config: &Config, scheme: Scheme) -> bool {
-        let stated = [&group.overrides, &config.settings].iter().any(|settings| settings.contains_key(setting::SCHEME));
+    fn can_have(&self, group: &Group, config: &Config, spec: &LoadBalancerSpec) -> bool {
+        let (scheme, overrides) = (spec.scheme, group.overrides_on(spec.load_balancer_type));
+        let stated = [overrides, &config.settings].iter().any(|settings| settings.contains_key(setting::SCHEME));
         let inherits = group.overflow == Overflow::Refuse && (config.group.is_some() || scheme == Scheme::Internal);
-        (inherits && !stated)
-            || settings::scheme(&settings::effective(self.snapshot, config, &group.overrides)) == scheme
+        let has_scheme = settings::scheme(&settings::effective(self.snapshot, config, overrides)) == scheme;
+        config.load_balancer_type == spec.load_balancer_type && ((inherits && !stated) || has_scheme)
     }
 
     pub(super) fn hand_over(&mut self, id: &LoadBalancerId, index: usize) {
@@ -126,11 +131,11 @@ impl<'a> Fitter<'a> {
     }
 
     /// A load balancer for the group that is not yet among the bins, and has no name.
-    pub(super) fn found(&self, index: usize, scheme: Scheme) -> (LoadBalancerId, Bin) {
+    pub(super) fn found(&self, index: usize, kind: LoadBalancerType, scheme: Scheme) -> (LoadBalancerId, Bin) {
         let group = self.group(index);
         let mut spec =
             blank(self.snapshot, group.key.clone(), [(setting::SCHEME.to_owned(), scheme.to_string())].into());
-        spec.shard = self.free_shard(index);
+        (spec.load_balancer_type, spec.shard) = (kind, self.free_shard(index));
         govern(&mut spec, group);
         let installation = &self.snapshot.installation;
         let mut nonce = 0_u64;
@@ -140,14 +145,16 @@ impl<'a> Fitter<'a> {
             let id = LoadBalancerId::from(format!("{}-{}", installation.controller_id, digest(&fields, 10)));
             // What AWS holds under this id without a record is taken up again, if it is of the right kind.
             let orphan = self.snapshot.inventory.holdings.get(&id).and_then(|has| has.load_balancer.as_ref());
-            if !self.bins.contains_key(&id) && orphan.is_none_or(|orphan| orphan.scheme == scheme) {
+            if !self.bins.contains_key(&id)
+                && orphan.is_none_or(|it| (it.load_balancer_type, it.scheme) == (kind, scheme))
+            {
                 spec.name = orphan.map(|orphan| orphan.name.clone()).unwrap_or_default();
                 break id;
             }
             nonce += 1;
         };
         let mut bin = Bin::new(spec);
-        (bin.group, bin.fresh) = (Some(index), true);
+        (bin.group, bin.fresh, bin.built) = (Some(index), true, false);
         (id, bin)
     }
 
@@ -162,6 +169,6 @@ fn govern(spec: &mut LoadBalancerSpec, group: &Group) {
     spec.dropped_tags.retain(|key| !group.tags.contains_key(key));
     spec.tags = group.tags.clone();
     spec.overflow = group.overflow;
-    spec.overrides = group.overrides.clone();
+    spec.overrides = group.overrides_on(spec.load_balancer_type).clone();
     spec.resource_prefix = group.resource_prefix.clone();
 }

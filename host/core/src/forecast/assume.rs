@@ -10,12 +10,14 @@ use crate::model::{
     Lookups, Nameable, Network, ObjectName, Options, Pairs, Service, ServicePort, Snapshot, TargetType, Time, digest,
 };
 
+pub(crate) const ASSUMED_SUBNET: &str = "subnet-assumed-";
+
 const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 /// A snapshot of these objects in a cluster that has nothing else, over an empty AWS account.
 pub fn offline(now: Time, installation: Installation, options: Options, cluster: Cluster) -> Snapshot {
     let subnets =
-        |kind: &str| Known::Known(["a", "b"].map(|zone| format!("subnet-assumed-{kind}-{zone}").into()).into());
+        |kind: &str| Known::Known(["a", "b"].map(|zone| format!("{ASSUMED_SUBNET}{kind}-{zone}").into()).into());
     let named = if options.auto_scaling_groups.is_empty() {
         ["assumed-workers".to_owned()].into()
     } else {
@@ -70,7 +72,8 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     let seen: BTreeSet<ObjectName> = snapshot.cluster.services.keys().cloned().collect();
     for (id, claim) in claims::read(snapshot).all {
         let Some(config) = claim.wanted() else { continue };
-        let by_nodes = config.backend_settings.target_type == Some(TargetType::Instance);
+        let weighed = config.relays.iter().flat_map(|relay| relay.service_settings.values());
+        let by_nodes = weighed.chain([&config.backend_settings]).any(|it| it.target_type == Some(TargetType::Instance));
         for backend in config.backends() {
             let name = ObjectName::new(id.namespace(), &backend.service);
             let checked = config.backend_settings.health_check.port_name();

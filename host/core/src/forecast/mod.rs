@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use assume::ASSUMED_SUBNET;
 pub use assume::{assume, assume_extras, assume_unread, offline};
 pub use report::*;
 

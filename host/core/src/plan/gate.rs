@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::budget::Budget;
 use crate::claims::Claims;
-use crate::fit::{Fit, settings};
+use crate::fit::{Fit, fixed, settings};
 use crate::model::{
     ClaimId, GroupKey, Ledger, LoadBalancerId, PendingMove, PlacementSpec, PolicyStamp, Snapshot, Time, WaitingPlan,
     digest,
@@ -98,8 +98,11 @@ impl<'a> Keeper<'a> {
                 seat.and_then(|seat| self.fit.load_balancers.get(from).zip(self.fit.load_balancers.get(&seat.at)));
             let exposed =
                 sides.is_some_and(|(old, new)| settings::widens(self.snapshot, &new.settings, &old.settings).is_some());
-            // Settling lets a load balancer be kept, which a new scheme rules out.
-            let keepable = sides.is_some_and(|(old, new)| old.scheme == new.scheme) && record.published.is_some();
+            // Settling lets a load balancer be kept, which a new scheme, type or address rules out.
+            let keepable = record.published.is_some()
+                && sides.is_some_and(|(old, new)| {
+                    fixed::obstacle(old, true, new.load_balancer_type, &new.settings).is_none()
+                });
             let settle = match (pending.by_edit && keepable, exposed) {
                 (false, _) => Duration::ZERO,
                 (true, true) => self.snapshot.options.move_settle.min(SHORT_SETTLE),

@@ -19,6 +19,7 @@ mod status;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use conditions::Conditions;
+pub(crate) use retire::is_settled;
 pub use status::finalizer;
 
 use crate::build::{self, Build};

@@ -8,7 +8,9 @@ use super::{Pass, Remarks};
 use crate::claims::{Claim, State};
 use crate::exposure;
 use crate::fit::{self, Fit, Limits, Seat};
-use crate::model::{ClaimId, Config, Departure, Destination, LoadBalancerRecord, Note, PlacementSpec, Records, Time};
+use crate::model::{
+    ClaimId, Config, Departure, Destination, LoadBalancerRecord, Note, PlacementSpec, Records, Time, setting,
+};
 use crate::policy::{Asker, Decisions, Verdict};
 use crate::routing;
 
@@ -196,6 +198,14 @@ fn follow(old: &Config, new: &Config) -> Config {
     let mut config = old.clone();
     if old.proxied || new.proxied {
         return config;
+    }
+    if !old.relays.is_empty() {
+        config.ports.retain(|port| new.listens_on(port.port));
+        config.relays.retain(|relay| new.listens_on(relay.port));
+        // Without security groups, its source ranges hold only while the targets see who connects.
+        if !setting::has_security_groups(&old.settings) && !exposure::preserves_clients(new) {
+            return config;
+        }
     }
     // A target group serves one load balancer, and a new backend gets no request that lacks the protection it asks for.
     let is_protected = exposure::protects_less(&new.settings, &old.settings).is_none();

@@ -29,7 +29,7 @@ pub(super) fn members(records: &Records) -> BTreeMap<&LoadBalancerId, BTreeSet<&
 }
 
 /// Whether the inventory of this load balancer can be believed, also where it shows nothing.
-pub(super) fn is_settled(snapshot: &Snapshot, id: &LoadBalancerId) -> bool {
+pub(crate) fn is_settled(snapshot: &Snapshot, id: &LoadBalancerId) -> bool {
     snapshot.inventory.region.get().is_ok()
         && snapshot.inventory.holdings.get(id).is_none_or(|holdings| holdings.unknown.is_none())
         && !snapshot.live.busy.contains(&Lane::LoadBalancer(id.clone()))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{GroupRequest, Grouping, RawGroup, RawPairs, RawRefusal};
 use crate::annotations;
 use crate::claims::{self, Problem};
-use crate::model::{ClaimId, GroupKey, Overflow, Pairs, Settings, Time, tags};
+use crate::model::{ClaimId, GroupKey, LoadBalancerType, Overflow, Pairs, Settings, Time, tags};
 use crate::text::{line, quote, some};
 
 pub(crate) const MAX_NAME_LENGTH: usize = 32;
@@ -42,9 +42,20 @@ pub(crate) struct Group {
     pub overflow: Overflow,
     pub tags: Pairs,
     pub resource_prefix: String,
+    /// For its Application Load Balancers.
     pub overrides: Settings,
+    pub network_overrides: Settings,
     /// As the policy gave it, for when it is asked for a name.
     pub raw: RawGroup,
+}
+
+impl Group {
+    pub fn overrides_on(&self, load_balancer_type: LoadBalancerType) -> &Settings {
+        match load_balancer_type {
+            LoadBalancerType::Application => &self.overrides,
+            LoadBalancerType::Network => &self.network_overrides,
+        }
+    }
 }
 
 /// A fault in one group or refusal voids that decision. A fault in who stands where voids the whole answer.
@@ -118,14 +129,18 @@ fn group(raw: &RawGroup, members: Vec<ClaimId>) -> Result<Group, String> {
         ));
     }
     let overrides = annotations::read_overrides(&pairs(&raw.annotations)?);
-    let overrides = overrides.and_then(|settings| claims::check_alone(&settings).map(|()| settings));
+    let overrides = overrides
+        .and_then(|both| claims::check_alone(&both[0], false).and(claims::check_alone(&both[1], true)).map(|()| both));
+    let [overrides, network_overrides] =
+        overrides.map_err(|cause| format!("gave an override that cannot be used ({cause})"))?;
     Ok(Group {
         key: raw.key.as_str().into(),
         members,
         overflow,
         tags: group_tags(&raw.tags)?,
         resource_prefix: prefix.to_owned(),
-        overrides: overrides.map_err(|cause| format!("gave an override that cannot be used ({cause})"))?,
+        overrides,
+        network_overrides,
         raw: raw.clone(),
     })
 }

@@ -65,7 +65,12 @@ fn claim_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, policy: &str) ->
     let settings = settings::own(snapshot, config);
     let usage = build::usage(snapshot, &settings, &[(id, config)]);
     let certificates = config.certificates().collect::<BTreeSet<_>>().len();
-    let ports = if config.proxied { crate::model::list(&config.ports) } else { String::new() };
+    let ports = match config.relays.is_empty() {
+        true if config.proxied => crate::model::list(&config.ports),
+        true => String::new(),
+        // Services share only with each other, and whether their ports clash is no matter of equality.
+        false => "relayed".to_owned(),
+    };
     let mut seen = BTreeSet::new();
     let discovered = config.discovered_certificates.iter().filter(|found| seen.insert(&found.arn));
     Some(ClaimView {
@@ -77,7 +82,7 @@ fn claim_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, policy: &str) ->
         hosts: config.hosts.clone(),
         named_certificates: config.named_certificates.iter().map(ToString::to_string).collect(),
         discovered_certificates: discovered.map(|found| found.arn.to_string()).collect(),
-        load_balancer_type: Default::default(),
+        load_balancer_type: config.load_balancer_type,
         scheme: settings::scheme(&settings),
         ports: config.ports.iter().map(|port| port.port).collect(),
         requested_group: config.group.clone(),

@@ -4,6 +4,8 @@ use super::{Annotation, Merge, Scope};
 use crate::annotations::{Syntax, elb_attributes, network, protection, tags};
 use crate::model::setting;
 
+pub const TYPE: &str = "load-balancer-type";
+
 const MAP: &str = "`key=value,key=value`";
 const NAMES: &str = "a list of ids or `Name` tags";
 
@@ -21,6 +23,15 @@ pub(super) const ROWS: &[Annotation] = &[
         scope: Scope::LoadBalancer,
         merge: Merge::Guarded,
         about: "Whether the load balancer has public addresses. A change is a move.",
+    },
+    Annotation {
+        name: TYPE,
+        keys: &[("zalando.org/aws-load-balancer-type", Syntax::Exactly { word: "nlb", otherwise: "alb" })],
+        default: "alb",
+        scope: Scope::Claim,
+        merge: Merge::Own,
+        about: "In `nodes` mode, `nlb` asks for a [Network Load Balancer](network-load-balancers.md#for-ingresses). \
+            A change is a move.",
     },
     Annotation {
         name: setting::INBOUND_CIDRS,

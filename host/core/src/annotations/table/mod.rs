@@ -5,6 +5,7 @@ pub mod backends;
 pub mod listeners;
 pub mod load_balancer;
 pub mod rules;
+pub mod services;
 pub mod sharing;
 
 use super::Syntax;
@@ -53,7 +54,7 @@ pub enum Merge {
     Guarded,
 }
 
-/// The rows, under their headings on the reference page.
+/// The rows of an Ingress, under their headings on the reference page.
 pub const SECTIONS: &[(&str, &[Annotation])] = &[
     ("The load balancer", load_balancer::ROWS),
     ("Listeners", listeners::ROWS),
@@ -63,8 +64,27 @@ pub const SECTIONS: &[(&str, &[Annotation])] = &[
     ("Sharing and moves", sharing::ROWS),
 ];
 
+/// Likewise, those of a Service that is a claim.
+pub const SERVICE_SECTIONS: &[(&str, &[Annotation])] = &[
+    ("A Service's load balancer", services::LOAD_BALANCER),
+    ("A Service's listeners", services::LISTENERS),
+    ("A Service's targets", services::BACKENDS),
+];
+
+/// The rows of an Ingress that a Service has too.
+const COMMON: [&str; 2] = [sharing::PIN, sharing::MOVE_DRAIN];
+
 pub fn rows() -> impl Iterator<Item = &'static Annotation> {
+    SECTIONS.iter().chain(SERVICE_SECTIONS).flat_map(|(_, rows)| *rows)
+}
+
+pub fn of_ingresses() -> impl Iterator<Item = &'static Annotation> {
     SECTIONS.iter().flat_map(|(_, rows)| *rows)
+}
+
+pub fn of_services() -> impl Iterator<Item = &'static Annotation> {
+    let common = of_ingresses().filter(|row| COMMON.contains(&row.name));
+    SERVICE_SECTIONS.iter().flat_map(|(_, rows)| *rows).chain(common)
 }
 
 /// The row of a value. A family's members and a map's entries are values of their own, called `row:member`,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use berth_cluster::manifests::{self, Manifests};
 use berth_core::forecast;
-use berth_core::model::{Cluster, Installation, ObjectName, Options, Snapshot, Time};
+use berth_core::model::{ClaimId, Cluster, Installation, ObjectName, Options, Snapshot, Time};
 use berth_core::text::quote;
 use serde_json::{Value, json};
 
@@ -36,29 +36,35 @@ pub fn snapshot(case: &Case, folder: &Path) -> Result<Snapshot, String> {
     parts.push(objects("namespaces", &namespaces.collect())?);
 
     // One that states no age is younger than those before it, by the whole second that a policy can see.
-    let count = parts.iter().map(|part| part.cluster.ingresses.len() as u64).sum();
+    let count = parts.iter().map(|part| part.cluster.heads().count() as u64).sum();
     let earliest = Time::from_seconds(start.now.seconds().saturating_sub(count));
-    let base = start.cluster.ingresses.values().map(|one| one.created).fold(earliest, Time::max);
+    let base = start.cluster.heads().map(|(_, head)| head.created).fold(earliest, Time::max);
     let mut arrivals = (1..).map(|seconds| base + Duration::from_secs(seconds));
     for part in parts {
-        let ingresses = part.objects.iter().filter(|object| object["kind"] == "Ingress").map(|one| &one["metadata"]);
-        let new = ingresses.filter_map(|metadata| {
-            let name = ObjectName::new(metadata["namespace"].as_str()?, metadata["name"].as_str()?);
-            (!start.cluster.ingresses.contains_key(&name)).then_some(name)
+        let new = part.objects.iter().filter_map(|object| {
+            let [kind, namespace, name] =
+                ["/kind", "/metadata/namespace", "/metadata/name"].map(|at| object.pointer(at)?.as_str());
+            let id = ClaimId::from(format!("{}/{}/{}", kind?, namespace?, name?));
+            let stated = part.cluster.head(&id).filter(|_| start.cluster.head(&id).is_none())?.created;
+            Some((id, Some(stated).filter(|time| *time != Time::default())))
         });
         let new: Vec<_> = new.collect();
-        let stated = part.cluster.ingresses.clone();
         input::apply(&mut start, part.cluster);
-        for (name, arrival) in new.iter().zip(&mut arrivals) {
-            let stated = stated.get(name).map(|one| one.created).filter(|time| *time != Time::default());
-            if let Some(object) = start.cluster.ingresses.get_mut(name) {
-                Arc::make_mut(object).created = stated.unwrap_or(arrival);
-            }
+        for ((id, stated), arrival) in new.into_iter().zip(&mut arrivals) {
+            let (cluster, name) = (&mut start.cluster, id.object());
+            let created = match id.is_service() {
+                true => cluster
+                    .services
+                    .get_mut(&name)
+                    .and_then(|it| Some(&mut Arc::make_mut(Arc::make_mut(it).front.as_mut()?).created)),
+                false => cluster.ingresses.get_mut(&name).map(|it| &mut Arc::make_mut(it).created),
+            };
+            created.into_iter().for_each(|created| *created = stated.unwrap_or(arrival));
             start.now = start.now.max(arrival);
         }
     }
-    if start.cluster.ingresses.is_empty() && case.expect.settings_error.is_none() {
-        return Err("it has no Ingress, so it would check nothing".to_owned());
+    if start.cluster.heads().next().is_none() && case.expect.settings_error.is_none() {
+        return Err("it has no Ingress or LoadBalancer Service, so it would check nothing".to_owned());
     }
     forecast::assume(&mut start);
     Ok(start)
