@@ -83,7 +83,7 @@ impl Tenancy {
     /// Gives a group what the company wants on it, now that `claim` has joined.
     fn dress(&self, group: &mut Group, request: &GroupRequest, claim: &Claim) {
         group.resource_prefix.clone_from(&self.name_prefix);
-        for (annotation, value) in self.annotations.iter().filter(|_| claim.is_ingress()) {
+        for (annotation, value) in &self.annotations {
             group.impose(annotation, value);
         }
         for (tag, label) in &self.cost_tags {

@@ -97,7 +97,7 @@ fn groups_get_the_tags_the_annotations_and_the_prefix() {
     assert_eq!((&*red.key, red.resource_prefix.as_deref()), ("tenant/red", Some("acme")));
     assert_eq!(red.tags, [("CostCenter".into(), "shared".into()), ("Team".into(), "red".into())]);
     assert_eq!(red.annotations, [("tls".into(), "strict".into())]);
-    assert_eq!((&*db.tags[1].1, db.annotations.len()), ("unknown", 0));
+    assert_eq!((&*db.tags[1].1, db.annotations.len()), ("unknown", 1));
 }
 
 #[test]

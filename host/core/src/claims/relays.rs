@@ -169,7 +169,11 @@ impl<'a> Reader<'a> {
         warnings: &mut Vec<String>,
     ) -> Result<(), String> {
         let to_nodes = settings.target_type == Some(TargetType::Instance);
-        let local = self.front.health_check_node_port.filter(|_| self.front.local && to_nodes);
+        let sends_header = settings.attributes.get(PROXY_PROTOCOL).is_some_and(|value| value == "true");
+        let stated = &settings.health_check;
+        // With the header and no word on where to check, the traffic port is checked instead.
+        let avoids_it = sends_header && stated.protocol.is_none() && stated.port.is_none() && stated.path.is_none();
+        let local = self.front.health_check_node_port.filter(|_| self.front.local && to_nodes && !avoids_it);
         let check = local.map_or_else(|| settings.health_check(), |port| settings.local_health_check(port));
         if check.timeout_seconds > check.interval_seconds {
             return Err(format!(
@@ -190,7 +194,6 @@ impl<'a> Reader<'a> {
                 ));
             }
         }
-        let sends_header = settings.attributes.get(PROXY_PROTOCOL).is_some_and(|value| value == "true");
         let warning = format!(
             "health checks carry the PROXY header too, which kube-proxy does not take on healthCheckNodePort; use ip \
              targets, or set {CHECK_PORT} and healthcheck-protocol"

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::existing::Resolver;
+use super::ingress::distinct;
 use super::layers::Layers;
 use super::service_class::{self, Foreign};
 use super::{Claim, Claims, OUT_OF_VIEW, Object, Problem, Seals, State, addresses, network, resolve, settings};
@@ -13,6 +14,9 @@ use crate::model::{
     Arn, ClaimId, Config, Front, IpFamily, LoadBalancerType, ObjectName, PlacementSpec, Scheme, Service, Snapshot,
     setting,
 };
+
+const HOSTS_KEY: &str = "external-dns.alpha.kubernetes.io/hostname";
+const MAX_HOSTS: usize = 100;
 
 pub(super) fn read_all(snapshot: &Snapshot, claims: &mut Claims) {
     let mut by_class = BTreeMap::new();
@@ -83,7 +87,8 @@ impl Reader<'_> {
             load_balancer_type: LoadBalancerType::Network,
             settings: values.settings(),
             default_scheme: self.snapshot.options.default_scheme.or(placed).unwrap_or(by_type),
-            named_certificates: super::ingress::distinct(values.items(listeners::CERTIFICATES).map(Arn::from)),
+            named_certificates: distinct(values.items(listeners::CERTIFICATES).map(Arn::from)),
+            hosts: hosts(self.front),
             group: values.get(sharing::GROUP_NAME),
             pinned: values.is(sharing::PIN, "true"),
             move_drain_seconds: values.get(sharing::MOVE_DRAIN),
@@ -101,4 +106,14 @@ impl Reader<'_> {
         }
         Ok(config)
     }
+}
+
+/// The names that DNS is to lead to it. The key is another program's, so what is no DNS name is passed over.
+fn hosts(front: &Front) -> Vec<String> {
+    let is_label = |label: &str| {
+        (1..=63).contains(&label.len()) && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    let is_name = |host: &String| host.len() <= 253 && host.strip_prefix("*.").unwrap_or(host).split('.').all(is_label);
+    let written = front.annotations.get(HOSTS_KEY).into_iter().flat_map(|all| all.split(','));
+    distinct(written.map(|host| host.trim().trim_end_matches('.').to_ascii_lowercase()).filter(is_name).take(MAX_HOSTS))
 }

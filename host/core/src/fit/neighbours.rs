@@ -36,8 +36,9 @@ fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Confi
     if ours.0.kind() != other.kind() {
         return Err(format!("it is not of the kind of {other}"));
     }
-    if let Some(port) = a.relays.iter().map(|relay| relay.port).find(|port| b.listens_on(*port)) {
-        return Err(format!("{other} already has port {port}"));
+    if other.is_service() {
+        let taken = a.ports.iter().map(|own| own.port).find(|port| b.listens_on(*port));
+        return taken.map_or(Ok(()), |port| Err(format!("{other} already has port {port}")));
     }
     if a.proxied != b.proxied {
         return Err(format!("{other} was placed in another target mode"));

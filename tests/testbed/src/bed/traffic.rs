@@ -10,10 +10,16 @@ use crate::json::{items, split_id, text};
 use crate::loopback;
 use crate::wait::eventually;
 
+/// The kind and id of a claim: `namespace/name` is an Ingress, and `Service/namespace/name` a Service.
+fn object(claim: &str) -> (&str, &str) {
+    claim.strip_prefix("Service/").filter(|id| id.contains('/')).map_or(("Ingress", claim), |id| ("Service", id))
+}
+
 impl Bed {
-    /// The DNS name in the Ingress's status right now.
+    /// The DNS name in the Ingress's status right now. Here and below, `Service/namespace/name` stands for a Service.
     pub async fn published(&self, ingress: &str) -> Option<String> {
-        let object = self.api.get("Ingress", ingress).await?;
+        let (kind, id) = object(ingress);
+        let object = self.api.get(kind, id).await?;
         Some(object["status"]["loadBalancer"]["ingress"][0]["hostname"].as_str()?.into())
     }
 
@@ -24,8 +30,9 @@ impl Bed {
 
     /// The Placement that records where an Ingress is.
     pub async fn placement(&self, ingress: &str) -> Option<Value> {
-        let (namespace, name) = split_id(ingress);
-        let claim = format!("Ingress/{namespace}/{name}");
+        let (kind, id) = object(ingress);
+        let (namespace, name) = split_id(id);
+        let claim = format!("{kind}/{namespace}/{name}");
         self.api.list("Placement").await.into_iter().find(|placement| placement["spec"]["claim"] == claim)
     }
 
@@ -38,7 +45,8 @@ impl Bed {
         let conditions = items(&placement["status"]["conditions"]);
         let mut lines = vec![format!("state: {}", text(&placement["status"]["state"]))];
         lines.extend(conditions.iter().map(|it| line(format!("{}={}", text(&it["type"]), text(&it["status"])), it)));
-        let events = self.api.events("Ingress", ingress).await;
+        let (kind, id) = object(ingress);
+        let events = self.api.events(kind, id).await;
         let is_news = |it: &&Value| it["type"] == "Warning" && conditions.iter().all(|c| c["message"] != it["message"]);
         lines.extend(events.iter().filter(is_news).map(|it| line("Warning".into(), it)));
         lines
