@@ -36,6 +36,7 @@ use std::collections::BTreeSet;
 pub use apply::apply;
 use draft::{Draft, Spent};
 pub use layout::*;
+pub(crate) use probes::is_probe;
 use site::Site;
 pub use usage::usage;
 

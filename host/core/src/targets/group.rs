@@ -3,8 +3,8 @@
 use super::tracked::Tracked;
 use super::wanted::Wanted;
 use crate::model::{
-    Action, Backend, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Target, TargetGroup, TargetGroupName,
-    list,
+    Action, Backend, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Rule, Target, TargetGroup,
+    TargetGroupName, list,
 };
 
 pub struct Group<'a> {
@@ -16,7 +16,7 @@ pub struct Group<'a> {
     pub backend: Option<Backend>,
     /// A listener or a rule names it. AWS checks the health of no other group.
     pub in_use: bool,
-    /// It has weight in an action, and so is more than staged.
+    /// It gets requests, and so is more than staged.
     pub serving: bool,
     pub tracked: Tracked,
     /// Absent while what it should hold is unknown.
@@ -44,11 +44,14 @@ impl Group<'_> {
     }
 }
 
-pub fn actions(holdings: &Holdings) -> impl Iterator<Item = &Action> {
+/// The default actions, and those of the rules that count.
+pub fn actions(holdings: &Holdings, counts: fn(&Rule) -> bool) -> impl Iterator<Item = &Action> {
     let working = holdings.load_balancer.iter().filter(|found| found.state != LoadBalancerState::Failed);
     let listeners = working.flat_map(|found| found.listeners.values());
-    listeners
-        .flat_map(|listener| listener.rules.values().map(|rule| &rule.action).chain([&listener.spec.default_action]))
+    listeners.flat_map(move |listener| {
+        let rules = listener.rules.values().filter(move |rule| counts(rule));
+        rules.map(|rule| &rule.action).chain([&listener.spec.default_action])
+    })
 }
 
 /// Names the first few, so that a message fits in an Event. Absent where there are none.

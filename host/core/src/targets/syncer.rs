@@ -10,6 +10,7 @@ use super::pods::SilentNodes;
 use super::tracked::{Polling, Tracked};
 use super::wanted::Wanted;
 use super::{Outcome, Task, View, health, quota};
+use crate::build::is_probe;
 use crate::model::{Action, Arn, Backend, LoadBalancerId, TargetReport, Time, tags};
 
 #[derive(Default)]
@@ -82,8 +83,8 @@ impl Syncer {
     fn take_groups<'a>(&mut self, view: &View<'a>, clock: &Clock) -> Vec<Group<'a>> {
         let mut groups = Vec::new();
         for (owner, holdings) in &view.inventory.holdings {
-            let in_use: BTreeSet<_> = actions(holdings).flat_map(Action::target_groups).collect();
-            let serving: BTreeSet<_> = actions(holdings).filter_map(Action::serving).collect();
+            let in_use: BTreeSet<_> = actions(holdings, |_| true).flat_map(Action::target_groups).collect();
+            let serving: BTreeSet<_> = actions(holdings, |rule| !is_probe(rule)).flat_map(Action::receiving).collect();
             for (name, found) in &holdings.target_groups {
                 let in_use = in_use.contains(name);
                 // One that is in use at first sight may have been left out of a listing, so it is read.

@@ -1,6 +1,6 @@
 //! When a readiness gate opens.
 
-use berth_core::model::{Action, Quota, TargetState, TargetType};
+use berth_core::model::{Action, Criterion, Matcher, Quota, Rule, TargetState, TargetType};
 
 use crate::fixtures::name;
 use crate::world::{NOTHING, POLL, World, writes};
@@ -52,6 +52,40 @@ fn in_a_staged_group_it_waits_for_a_verdict_and_not_for_a_good_one() {
     world.set_health("web", TargetState::Healthy);
     assert_eq!(writes(world.wait(30)), NOTHING);
     world.set_health("next", TargetState::Unhealthy);
+    assert_eq!(writes(world.wait(POLL)), ["open p1"]);
+}
+
+#[test]
+fn a_group_that_only_a_probe_names_is_staged() {
+    let mut world = with_a_gated_pod();
+    world.group("next", "shop/web:80", TargetType::Ip, 80);
+    world.stop_using("next");
+    let matcher = Some(Matcher {
+        hosts: ["probe.berth.invalid".to_owned()].into(),
+        paths: ["probe".to_owned()].into(),
+        conditions: [Criterion::Sources(["192.0.2.0/32".to_owned()].into())].into(),
+    });
+    let action = Action::forward(&"next".into());
+    let probe = Rule { arn: "probe".into(), ours: true, tags: [].into(), matcher, action };
+    world.load_balancer().listeners.values_mut().next().unwrap().rules.insert(1, probe);
+    world.settle();
+    world.set_health("web", TargetState::Healthy);
+    assert_eq!(writes(world.wait(30)), NOTHING);
+    world.set_health("next", TargetState::Unhealthy);
+    assert_eq!(writes(world.wait(POLL)), ["open p1"]);
+}
+
+#[test]
+fn it_has_to_be_healthy_in_a_group_with_the_smaller_share_too() {
+    let mut world = with_a_gated_pod();
+    world.group("canary", "shop/web:80", TargetType::Ip, 80);
+    let split = Action::weighted([("web".into(), 90), ("canary".into(), 10)]);
+    world.load_balancer().listeners.values_mut().for_each(|listener| listener.spec.default_action = split.clone());
+    world.settle();
+    world.set_health("web", TargetState::Healthy);
+    world.set_health("canary", TargetState::Unhealthy);
+    assert_eq!(writes(world.wait(30)), NOTHING);
+    world.set_health("canary", TargetState::Healthy);
     assert_eq!(writes(world.wait(POLL)), ["open p1"]);
 }
 
