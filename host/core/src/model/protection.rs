@@ -64,6 +64,11 @@ impl Session {
     pub const SCOPE: &str = "openid";
     pub const LONGEST_TIMEOUT: u32 = 604_800;
     pub const ON_UNAUTHENTICATED: &str = "authenticate";
+    pub const ALLOW: &str = "allow";
+
+    fn is_optional(&self) -> bool {
+        self.on_unauthenticated == Self::ALLOW
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -132,12 +137,40 @@ impl fmt::Debug for ClientSecret {
 }
 
 impl Protection {
+    /// Whether it serves those who have not logged in too.
+    pub fn is_optional(&self) -> bool {
+        match self {
+            Self::Cognito(Cognito { session, .. }) | Self::Oidc { provider: Oidc { session, .. }, .. } => {
+                session.is_optional()
+            }
+            Self::Jwt(_) | Self::Closed { .. } => false,
+        }
+    }
+
+    /// Whether it takes the place of no authentication, or requires what was optional.
+    pub fn closes(&self, before: Option<&Self>) -> bool {
+        before.is_none_or(|before| before.is_optional() && !self.is_optional())
+    }
+
     pub fn secret_name(&self) -> Option<&str> {
         if let Self::Oidc { secret_name, .. } = self { Some(secret_name) } else { None }
     }
 }
 
 impl Gate {
+    /// As [`Protection::is_optional`].
+    pub fn is_optional(&self) -> bool {
+        match self {
+            Self::Cognito(Cognito { session, .. }) | Self::Oidc(Oidc { session, .. }, _) => session.is_optional(),
+            Self::Jwt(_) => false,
+        }
+    }
+
+    /// As [`Protection::closes`].
+    pub fn closes(&self, before: Option<&Self>) -> bool {
+        before.is_none_or(|before| before.is_optional() && !self.is_optional())
+    }
+
     pub fn client(&self) -> Option<&OidcClient> {
         if let Self::Oidc(_, client) = self { Some(client) } else { None }
     }
@@ -158,7 +191,7 @@ impl fmt::Display for Gate {
             Self::Oidc(provider, _) => ("OIDC", &provider.issuer, &provider.session),
             Self::Jwt(jwt) => return write!(f, "a JWT from {}", jwt.issuer),
         };
-        let need = if session.on_unauthenticated == "allow" { "an optional" } else { "a" };
+        let need = if session.is_optional() { "an optional" } else { "a" };
         write!(f, "{need} login by {kind} at {place}")
     }
 }

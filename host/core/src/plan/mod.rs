@@ -5,6 +5,7 @@
 
 mod budget;
 mod conditions;
+mod follow;
 mod gate;
 mod hazards;
 mod overrides;

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::follow::follow;
 use super::gate::{Gate, Keeper};
 use super::{Pass, Remarks};
 use crate::claims::{Claim, State};
 use crate::exposure;
 use crate::fit::{self, Fit, Limits, Seat};
-use crate::model::{ClaimId, Config, Departure, Destination, LoadBalancerRecord, Note, PlacementSpec, Records, Time};
+use crate::model::{
+    ClaimId, Departure, LoadBalancerId, LoadBalancerRecord, Note, PlacementSpec, Records, Snapshot, Time,
+};
 use crate::policy::{Asker, Decisions, Verdict};
-use crate::routing;
 
 /// Changes one Placement's spec, and keeps the shared record where nothing changes.
 pub(super) fn edit_placement(records: &mut Records, id: &ClaimId, change: impl FnOnce(&mut PlacementSpec)) {
@@ -92,9 +94,10 @@ impl Pass {
             let verdict = decisions.and_then(|decisions| decisions.verdicts.get(id));
             let (seat, hold) = (fit.seats.get(id), gate.held.get(id));
             let evicted = matches!(verdict, Some(Verdict::Evict(_))) && gate.open.contains(id);
+            let wider = seat.map(|seat| wider_sides(&self.snapshot, fit, id, seat)).unwrap_or_default();
             edit_placement(&mut self.snapshot.records, id, |spec| {
                 if let Some(seat) = seat {
-                    take_seat(spec, seat, now);
+                    take_seat(spec, seat, &wider, now);
                 }
                 if let Some(key) = seat.and_then(|seat| seat.key.clone()) {
                     let note = decisions.and_then(|decisions| decisions.notes.get(id)).zip(policy);
@@ -171,7 +174,20 @@ fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit
     }
 }
 
-fn take_seat(spec: &mut PlacementSpec, seat: &Seat, now: Time) {
+/// The load balancers that a claim leaves and that admit more than it now asks for.
+fn wider_sides(snapshot: &Snapshot, fit: &Fit, id: &ClaimId, seat: &Seat) -> BTreeSet<LoadBalancerId> {
+    let settings_of = |at: &LoadBalancerId| fit.load_balancers.get(at).map(|spec| &spec.settings);
+    let is_wider = |side: &&LoadBalancerId| {
+        settings_of(&seat.at).zip(settings_of(side)).is_none_or(|(home, side)| {
+            exposure::widens(snapshot, &fit::settings::asked(snapshot, &seat.config, home), side).is_some()
+        })
+    };
+    let record = snapshot.records.placements.get(id).into_iter().map(|placement| &placement.spec);
+    let sides = record.flat_map(|it| it.load_balancer.iter().chain(it.leaving.iter().map(|old| &old.load_balancer)));
+    sides.filter(|side| **side != seat.at).filter(is_wider).cloned().collect()
+}
+
+fn take_seat(spec: &mut PlacementSpec, seat: &Seat, wider: &BTreeSet<LoadBalancerId>, now: Time) {
     if spec.load_balancer.as_ref() != Some(&seat.at) {
         // Nobody can be using a side whose address was never given out.
         let serving = spec.current().filter(|_| spec.accepted.is_some() && spec.published.is_some()).cloned();
@@ -183,42 +199,13 @@ fn take_seat(spec: &mut PlacementSpec, seat: &Seat, now: Time) {
         spec.since = Some(now);
     }
     spec.applying = Some(seat.config.clone()).filter(|config| spec.accepted.as_ref() != Some(config));
-    for serving in spec.leaving.iter_mut().filter_map(|old| old.serving.as_mut()) {
-        let followed = follow(serving, &seat.config);
+    for old in &mut spec.leaving {
+        let Some(serving) = &mut old.serving else { continue };
+        let followed = follow(serving, &seat.config, wider.contains(&old.load_balancer));
         if followed != **serving {
             *serving = Arc::new(followed);
         }
     }
-}
-
-/// An old side gains nothing, but follows a change of backend and drops what is no longer wanted.
-fn follow(old: &Config, new: &Config) -> Config {
-    let mut config = old.clone();
-    if old.proxied || new.proxied {
-        return config;
-    }
-    // A target group serves one load balancer, and a new backend gets no request that lacks the protection it asks for.
-    let is_protected = exposure::protects_less(&new.settings, &old.settings).is_none();
-    let can_follow = |to: &Destination| is_protected && to.existing_target_groups().next().is_none();
-    config.routes.retain_mut(|route| match new.routes.iter().find(|other| other.key() == route.key()) {
-        Some(same) => {
-            if can_follow(&same.backend) {
-                *route = same.clone();
-            } else if same.protection.is_some() {
-                route.protection.clone_from(&same.protection);
-            }
-            true
-        }
-        None => new.routes.iter().any(|other| routing::overlap(route, other)) || new.default_backend.is_some(),
-    });
-    if old.default_backend.is_some() && new.default_backend.as_ref().is_some_and(can_follow) {
-        config.default_backend = new.default_backend.clone();
-        config.default_protection = new.default_protection.clone();
-    } else if old.default_backend.is_some() && new.default_protection.is_some() {
-        config.default_protection = new.default_protection.clone();
-    }
-    config.follow_backend_settings(new);
-    config
 }
 
 fn take_down(spec: &mut PlacementSpec) {
