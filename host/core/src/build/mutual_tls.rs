@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::draft::Draft;
 use super::site::Site;
-use crate::model::{Change, ClaimId, Config, ListenerSpec, LoadBalancerSpec, MutualMode, MutualTls, Tls, setting};
+use crate::model::{Change, ClaimId, Config, ListenerSpec, LoadBalancerSpec, MutualTls, Tls, setting};
 
 /// The strictest that the settings or a member state. Where none ever did, the listener keeps what it has.
 pub fn wanted(spec: &LoadBalancerSpec, members: &[(&ClaimId, &Config)], port: u16, live: Option<&Tls>) -> MutualTls {
@@ -19,7 +19,12 @@ fn of(spec: &ListenerSpec) -> MutualTls {
 }
 
 pub fn loosens(live: &ListenerSpec, wanted: &ListenerSpec) -> bool {
-    of(wanted).mode < of(live).mode
+    is_looser(&of(wanted), &of(live))
+}
+
+/// Of two trust stores, neither is.
+fn is_looser(one: &MutualTls, other: &MutualTls) -> bool {
+    one.admits_more_than(other) && !other.admits_more_than(one)
 }
 
 /// Whether the listener asks of clients what is wanted, or more.
@@ -38,9 +43,9 @@ pub fn loosen(draft: &mut Draft, site: &Site, unsettled: &BTreeSet<u16>) {
     for (&port, wanted) in site.wanted.listeners.iter().filter(|(port, _)| !unsettled.contains(port)) {
         let Some(live) = draft.listener(port).filter(|live| loosens(&live.spec, &wanted.spec)) else { continue };
         let mutual = of(&wanted.spec);
-        let mode = |config: &Config| setting::mutual_tls(&config.settings, port).map_or(MutualMode::Off, |it| it.mode);
+        let mut accepted = site.members.iter().filter_map(|it| setting::mutual_tls(&it.accepted?.settings, port));
         // An edit may still be rejected until it is accepted. One to plain HTTP is accepted only after this step.
-        let may_return = site.members.iter().filter_map(|member| member.accepted).any(|it| mode(it) > mutual.mode);
+        let may_return = accepted.any(|stated| is_looser(&mutual, &stated));
         let tls = live.spec.tls.clone().filter(|_| wanted.spec.tls.is_some()).map(|tls| Tls { mutual, ..tls });
         let spec = ListenerSpec { protocol: wanted.spec.protocol, tls, ..live.spec.clone() };
         if !(may_return && spec.tls.is_some()) && draft.may_remove() {

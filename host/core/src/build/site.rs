@@ -109,11 +109,13 @@ impl<'a> Site<'a> {
         awaited.is_some_and(|port| live.is_none_or(|live| !live.listeners.contains_key(&port)))
     }
 
-    /// Whether the claim states the sources that its accepted configuration has.
-    pub fn keeps_ranges(&self, claim: &ClaimId) -> bool {
+    /// Whether the claim states the sources that its accepted configuration has, and gives up no other bound on access.
+    pub fn keeps_access(&self, claim: &ClaimId) -> bool {
         let ranges = |config: &'a Config| setting::SOURCES.map(|name| config.settings.get(name));
         let own = self.members.iter().filter(|member| member.claim == claim);
-        own.filter_map(|member| member.accepted.zip(member.applying)).all(|(old, new)| ranges(old) == ranges(new))
+        own.filter_map(|member| member.accepted.zip(member.applying)).all(|(old, new)| {
+            ranges(old) == ranges(new) && exposure::widens(self.snapshot, &old.settings, &new.settings).is_none()
+        })
     }
 
     pub fn configs(&self) -> impl Iterator<Item = &'a Config> {

@@ -165,15 +165,15 @@ impl<'a> Table<'a> {
         self.default_action.as_ref() == self.listener.map(|listener| &listener.spec.default_action)
     }
 
-    /// Whether something is still being served that its claim has given up, or asked for only under other ranges.
+    /// Whether something is still being served that its claim has given up, or asked for only for fewer clients.
     pub fn serves_unwanted(&self, site: &Site) -> bool {
         let forwards = self.default_action.as_ref().is_some_and(Action::is_of_use);
         let keeps_default = site.keeps_default(self.port)
-            && site.accepted_default_owner(self.port).is_some_and(|claim| site.keeps_ranges(claim));
+            && site.accepted_default_owner(self.port).is_some_and(|claim| site.keeps_access(claim));
         let changes_hands = |index: usize| {
             let rule = &self.wanted[index];
             let is_kept = match rule.route {
-                Some(_) => site.keeps_rule(self.port, rule) && site.keeps_ranges(&rule.claim),
+                Some(_) => site.keeps_rule(self.port, rule) && site.keeps_access(&rule.claim),
                 None => keeps_default,
             };
             self.slots[index].is_some() && !self.has_action(index) && !is_kept

@@ -269,3 +269,52 @@ fn verified_routes_are_on_no_other_listener_by_accident() {
     assert!(actions.clone().any(|action| action.upgrades_to() == Some(443)));
     assert!(actions.all(|action| action.serving().is_none()));
 }
+
+#[test]
+fn the_old_side_of_a_move_does_not_follow_to_a_backend_that_asks_for_fewer_clients() {
+    let public = |manifest: Manifest| manifest.with(CERTIFICATE, "arn:1").with(SCHEME, PUBLIC);
+    let to_vault = || bare("a").to("a.test", "/", "vault").with(CERTIFICATE, "arn:1");
+    for (before, after, follows) in [
+        (public(ingress("a")), to_vault(), false),
+        (public(ingress("a")), public(to_vault()).with(CIDRS, "10.0.0.0/8"), false),
+        (secure("a"), public(to_vault()), true),
+    ] {
+        let mut world = world().with_services(&["a/vault"]).serving([before, public(ingress("b"))]);
+        let old = world.address("a");
+        world.apply(after);
+        world.wait(30);
+        assert_ne!(world.address("a"), old);
+        let backend = object_name(if follows { "a/vault" } else { "a" });
+        assert_eq!(world.get(&old, None, "a.test", "/"), Some(backend));
+        world.rest();
+    }
+}
+
+#[test]
+fn a_backend_keeps_its_protection_until_the_one_that_asks_for_less_takes_over() {
+    let fails_open = |world: &World, one: &LoadBalancer| {
+        let held = world.snapshot.inventory.extras.attributes_of(&one.arn);
+        held.is_ok_and(|held| held.get("waf.fail_open.enabled").is_some_and(|value| value == "true"))
+    };
+    let guarded = |manifest: Manifest| manifest.with(CERTIFICATE, "arn:1").with(ARN, ONE).with(MUTUAL, VERIFY);
+    let to_b = || guarded(bare("a").to("a.test", "/", "b"));
+    for edited in [
+        to_b().with(ARN, "none"),
+        to_b().with(MUTUAL, "[]"),
+        to_b().with(MUTUAL, "[]").with(PORTS, r#"[{"HTTP": 443}]"#),
+        to_b().with(MUTUAL, &VERIFY.replace('}', r#", "ignoreClientCertificateExpiry": true}"#)),
+        to_b().alb("load-balancer-attributes", "waf.fail_open.enabled=true"),
+    ] {
+        let mut world = world().with_services(&["a/b"]).serving([guarded(ingress("a"))]);
+        let is_kept = |world: &World| {
+            let one = world.published("a");
+            let mutual = one.listeners[&443].spec.tls.as_ref().map(|tls| tls.mutual.to_string());
+            mutual == Some(format!("verify {STORE}")) && web_acl(world, one) == Some(ONE) && !fails_open(world, one)
+        };
+        world.apply(edited.clone());
+        world.wait_checking(1800, &mut |world| {
+            assert!(is_kept(world) || !world.serves("a"), "{:?}: {}", edited.object.annotations, list(&world.writes));
+        });
+        assert!(!is_kept(&world) && world.verdict("a") == "Accepted", "{:?}", edited.object.annotations);
+    }
+}
