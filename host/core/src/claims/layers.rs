@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Problem, class};
 use crate::annotations::class_parameters::{self, Selector};
+use crate::annotations::table::authentication::{AUTH_TYPE, JWT};
 use crate::annotations::{self, Values, table};
 use crate::model::attribute::{Attribute, Holder};
 use crate::model::{
@@ -41,7 +42,7 @@ impl<'a> ByClass<'a> {
 /// The error names the first fault.
 pub fn check(rules: &AnnotationRules) -> Result<(), String> {
     let classes = rules.classes.keys().map(|class| Some(class.as_str()));
-    classes.chain([None]).try_for_each(|class| Layers::of_rules(rules, class).map(drop))
+    [None].into_iter().chain(classes).try_for_each(|class| Layers::of_rules(rules, class).map(drop))
 }
 
 impl Layers {
@@ -54,11 +55,19 @@ impl Layers {
         let none = ClassRules::default();
         let (name, own) = (class.unwrap_or_default(), class.and_then(|it| rules.classes.get(it)).unwrap_or(&none));
         let (defaults, imposed) = (read("defaults".into(), &rules.defaults)?, read("imposed".into(), &rules.imposed)?);
-        Ok(Self {
+        let layers = Self {
             defaults: read(format!("classes.{}.defaults", quote(name)), &own.defaults)?.over(&defaults),
             imposed: read(format!("classes.{}.imposed", quote(name)), &own.imposed)?.over(&imposed),
             ..Self::default()
-        })
+        };
+        let all = layers.imposed.clone().over(&layers.defaults);
+        if all.has(JWT) && all.has(AUTH_TYPE) && !all.is(AUTH_TYPE, "none") {
+            let place = class.map_or("defaults and imposed".to_owned(), |class| format!("classes.{}", quote(class)));
+            return Err(format!(
+                "{place}: {JWT} cannot stand beside {AUTH_TYPE}; keep one, or set {AUTH_TYPE} to none"
+            ));
+        }
+        Ok(layers)
     }
 
     fn read(snapshot: &Snapshot, class: Option<&str>) -> Self {

@@ -14,6 +14,8 @@ const PATH: &str = "alb.ingress.kubernetes.io/healthcheck-path";
 const ATTRIBUTES: &str = "alb.ingress.kubernetes.io/load-balancer-attributes";
 const TARGET_ATTRIBUTES: &str = "alb.ingress.kubernetes.io/target-group-attributes";
 const GROUPS: &str = "alb.ingress.kubernetes.io/security-groups";
+const AUTH_TYPE: &str = "alb.ingress.kubernetes.io/auth-type";
+const JWT: &str = "alb.ingress.kubernetes.io/jwt-validation";
 const TAGS: &str = "alb.ingress.kubernetes.io/tags";
 
 fn configure(world: &mut World, rules: Value) {
@@ -145,6 +147,7 @@ fn a_claim_that_changes_its_own_class_needs_no_budget() {
 
 #[test]
 fn a_bad_file_is_named_with_its_place() {
+    let jwt = json!({"jwksEndpoint": "https://id.test/k", "issuer": "me"}).to_string();
     for (rules, words) in [
         (json!({"defaults": {"scheme": "internal"}}), "did you mean alb.ingress.kubernetes.io/scheme?"),
         (json!({"imposed": {SCHEME: "public"}}), "imposed: alb.ingress.kubernetes.io/scheme"),
@@ -153,6 +156,12 @@ fn a_bad_file_is_named_with_its_place() {
             r#"classes."x".defaults"#,
         ),
         (json!({"imposed": {GROUPS: "sg-0a1b2c3d", CIDRS: "10.0.0.0/8"}}), "cannot be held to"),
+        (json!({"imposed": {AUTH_TYPE: "OIDC"}}), "imposed: alb.ingress.kubernetes.io/auth-type"),
+        (json!({"imposed": {AUTH_TYPE: "oidc", JWT: jwt}}), "jwt-validation cannot stand beside auth-type"),
+        (
+            json!({"defaults": {AUTH_TYPE: "oidc"}, "classes": {"x": {"imposed": {JWT: jwt}}}}),
+            r#"classes."x": jwt-validation cannot"#,
+        ),
     ] {
         let message = check_rules(&serde_json::from_value(rules).unwrap()).unwrap_err();
         assert!(message.contains(words), "{message}");
@@ -278,16 +287,16 @@ fn the_file_beats_the_parameters_and_a_plan_says_what_it_cannot_see() {
 
 #[test]
 fn imposed_authentication_beats_the_ingress_and_the_service() {
-    let kind = "alb.ingress.kubernetes.io/auth-type";
     let pool = json!({
         "userPoolARN": "arn:aws:cognito-idp:eu-central-1:123456789012:userpool/eu-central-1_a",
         "userPoolClientID": "client",
         "userPoolDomain": "login",
     });
-    let rules = json!({"imposed": {kind: "cognito", "alb.ingress.kubernetes.io/auth-idp-cognito": pool.to_string()}});
+    let rules =
+        json!({"imposed": {AUTH_TYPE: "cognito", "alb.ingress.kubernetes.io/auth-idp-cognito": pool.to_string()}});
     let mut world = under(rules.clone());
-    world.apply(ingress("a").with(CERTIFICATE, "arn:1").with(kind, "misspelt"));
-    annotate_service(&mut world, kind, "none");
+    world.apply(ingress("a").with(CERTIFICATE, "arn:1").with(AUTH_TYPE, "misspelt"));
+    annotate_service(&mut world, AUTH_TYPE, "none");
     world.rest();
     assert!(matches!(config(&world).routes[0].protection, Some(Protection::Cognito(_))));
 
