@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::gates::forbidden;
 use super::site::Site;
 use super::table::Table;
-use crate::model::{Action, Change, ClaimId, Config, ListenerSpec, Matcher, Protocol};
+use crate::model::{Action, Change, ClaimId, Config, Gate, ListenerSpec, Matcher, Protection, Protocol};
 
 const REASON: &str = "it asks for authentication";
 
@@ -14,6 +14,10 @@ pub fn close(draft: &mut Draft, site: &Site, table: &mut Table) {
     let closed = |live: &Action, wanted: Option<&Action>| match (wanted, wanted.and_then(Action::gate)) {
         // AWS lets no listener with such an action turn to plain HTTP.
         _ if live.gate().is_some() && wanted_protocol == Some(Protocol::Http) => Some(forbidden()),
+        (_, Some(gate)) if live.gate().is_some() && gate.closes(live.gate()) => {
+            Some(live.last().clone().behind(gate.clone()))
+        }
+        (Some(wanted), None) if is_optional(live) && *wanted == forbidden() => Some(forbidden()),
         _ if !live.is_open() => None,
         // The backend changes later, as any other does.
         (_, Some(gate)) if spec.protocol == Protocol::Https => Some(live.clone().behind(gate.clone())),
@@ -36,6 +40,7 @@ pub fn close(draft: &mut Draft, site: &Site, table: &mut Table) {
         Some(listener) if listener.spec.default_action.is_open() => None,
         _ => {
             let config = site.accepted_default_owner(port).and_then(|owner| config_of(site, owner));
+            let config = config.filter(|it| !may_stay_optional(&spec.default_action, it));
             config.filter(|it| it.default_protection.is_some() || protects_all(it)).map(|_| &refusal)
         }
     };
@@ -53,10 +58,21 @@ fn has_protected_heir(site: &Site, port: u16, matcher: &Matcher, action: &Action
     let Some((old, config)) = accepted.and_then(|rule| rule.route.as_ref().zip(config_of(site, &rule.claim))) else {
         return action.is_open() && site.wanted.shields(action);
     };
+    if may_stay_optional(action, config) {
+        return false;
+    }
     let mut same_backend = config.protections().filter(|(to, _)| **to == old.backend).peekable();
     protects_all(config)
         || config.routes.iter().any(|new| new.protection.is_some() && new.key() == old.key())
         || (same_backend.peek().is_some() && same_backend.all(|(_, protection)| protection.is_some()))
+}
+
+fn is_optional(action: &Action) -> bool {
+    action.gate().is_some_and(Gate::is_optional)
+}
+
+fn may_stay_optional(live: &Action, config: &Config) -> bool {
+    is_optional(live) && config.protections().any(|(_, protection)| protection.is_some_and(Protection::is_optional))
 }
 
 fn config_of<'a>(site: &Site<'a>, claim: &ClaimId) -> Option<&'a Config> {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::site::Blame;
 use super::{Build, apply};
 use crate::model::{
-    Action, Change, ClaimId, Forward, Holdings, Inventory, Lane, Listener, ListenerSpec, LoadBalancer, Quota, Quotas,
-    SecurityGroup, SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
+    Action, Change, ClaimId, Forward, Gate, Holdings, Inventory, Lane, Listener, ListenerSpec, LoadBalancer, Quota,
+    Quotas, SecurityGroup, SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
 };
 
 /// What this pass's lanes take of the limits that they share. They run side by side, so none may count on room that
@@ -287,7 +287,9 @@ impl<'a> Draft<'a> {
 
 /// Whether an open action merely gets authentication, or gives way to an error. That waits for no other protection.
 fn only_shuts(live: &Action, next: &Action) -> bool {
-    live.is_open() && (!next.is_of_use() || (next.gate().is_some() && next.last() == live))
+    let is_open = live.is_open() || live.gate().is_some_and(Gate::is_optional);
+    let gates_it = next.gate().is_some_and(|gate| gate.closes(live.gate())) && next.last() == live.last();
+    is_open && (!next.is_of_use() || gates_it)
 }
 
 fn holdings<'a>(inventory: &'a Inventory, lane: &Lane) -> Option<&'a Holdings> {

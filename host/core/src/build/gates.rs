@@ -4,7 +4,7 @@ use super::layout::{Layout, WantedListener};
 use crate::annotations::table::authentication::AUTH_TYPE_KEY;
 use crate::model::{
     Action, Change, Destination, Gate, Lane, LoadBalancerId, Matcher, ObjectName, Oidc, OidcClient, Port, Protection,
-    Protocol, Snapshot,
+    Protocol, Route, Snapshot, list,
 };
 
 pub fn forbidden() -> Action {
@@ -26,6 +26,16 @@ pub fn asked(
         let name = &to.services().find(|to| asks(&to.service))?.service;
         Some(Protection::Closed { reason: format!("Service {namespace}/{name} asks for it, and that is not accepted") })
     })
+}
+
+/// For the rule that stands before a wildcard's guard in place of a route that cannot be copied there.
+pub fn stopgap(route: &Route, matcher: &Matcher) -> Protection {
+    let reason = format!(
+        "{route} cannot be repeated under {}, so its path is closed for those names; give it a host of its own, or \
+         the wildcard berth.dev/wildcard-hosts: any-depth",
+        list(&matcher.hosts)
+    );
+    Protection::Closed { reason }
 }
 
 /// A rule of one load balancer or, without a matcher, a default action.
@@ -60,7 +70,7 @@ impl Spot<'_> {
         let mut setbacks = self.snapshot.live.setbacks.iter();
         let lane = Lane::LoadBalancer(self.id.clone());
         let failing = setbacks.rfind(|it| it.lane == lane && gate_in(&it.step.change) == Some(&gate));
-        match failing.filter(|_| self.live_gate().is_none()) {
+        match failing.filter(|_| gate.closes(self.live_gate())) {
             Some(setback) if setback.retry_at > self.snapshot.now => closed(&setback.error),
             Some(setback) => (action.behind(gate), closed(&setback.error).1),
             None => (action.behind(gate), warning),

@@ -100,7 +100,7 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     let next = if healthy && !relied_on { Some(action.clone()) } else { health::staged(draft, &live, action) };
 
     if let Some(next) = next.filter(|next| *next != live) {
-        let closes = next.gate().is_some() && live.gate().is_none();
+        let closes = next.gate().is_some_and(|gate| gate.closes(live.gate()));
         let is_new = !closes && accepted.is_none_or(|listener| listener.spec.default_action != *action);
         let blame = wanted.default_from.iter().filter(|_| is_new).flat_map(|claim| site.blame_claim(claim)).collect();
         let reason = format!("requests that match no rule: {next}");

@@ -321,8 +321,8 @@ impl Settling<'_, '_, '_> {
         let known =
             accepted.is_some_and(|old| old.claim == rule.claim && (old.action == rule.action || old.route.is_none()));
         // Going back to the accepted configuration would leave it open. If AWS refuses, it answers 403 instead.
-        let is_gated = |priority: u16| self.table.live[&priority].action.gate().is_some();
-        let closes = gate_in(&change).is_some() && !self.table.slots[self.index].is_some_and(is_gated);
+        let live_gate = self.table.slots[self.index].and_then(|priority| self.table.live[&priority].action.gate());
+        let closes = gate_in(&change).is_some_and(|gate| gate.closes(live_gate));
         let blame = if known || closes { Blame::new() } else { self.site.blame_claim(&rule.claim) };
         let reason = match &rule.route {
             Some(route) => format!("{}: {route} {purpose}", rule.claim),

@@ -150,7 +150,10 @@ impl<'a> Drawing<'a> {
                 claim,
                 action: (redirects.of(config).map(to_https))
                     .unwrap_or_else(|| self.action(listener.port, claim, config, &route.backend, &route.transforms)),
-                protection: gates::asked(self.snapshot, claim.namespace(), &route.backend, route.protection.as_ref()),
+                protection: match entry.is_stopgap {
+                    true => Some(gates::stopgap(route, &matcher)),
+                    false => gates::asked(self.snapshot, claim.namespace(), &route.backend, route.protection.as_ref()),
+                },
             });
             let answer = own.as_ref().or(default);
             let action = answer.map_or_else(not_found, |answer| self.finish(answer, listener, Some(&matcher)));

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::Problem;
 use super::ingress::Reader;
+use crate::annotations::table::authentication::{JWT, ON_UNAUTHENTICATED};
 use crate::annotations::{self, Values};
-use crate::model::{Config, Destination, IngressBackend, ObjectName, Protection};
+use crate::model::{Config, Destination, IngressBackend, ObjectName, Protection, Session};
 
-/// What is asked for now, for each destination that a recorded configuration leaves open.
+/// What is asked for now, for each destination that a recorded configuration leaves open or optional.
 pub(crate) type Seals = BTreeMap<Destination, Protection>;
 
 impl Reader<'_> {
@@ -23,6 +24,7 @@ impl Reader<'_> {
             self.protection(values, to).unwrap_or_else(|reason| {
                 fault.get_or_insert_with(|| reason.clone());
                 let working = before.filter(|it| !matches!(it, Protection::Closed { .. }));
+                let working = working.filter(|it| !it.is_optional() || self.is_optional(values, to));
                 Some(working.cloned().unwrap_or(Protection::Closed { reason }))
             })
         };
@@ -40,18 +42,18 @@ impl Reader<'_> {
     /// Works for a claim that cannot be read, too.
     pub(super) fn seals(&self) -> Seals {
         let recorded = self.record.into_iter().flat_map(|record| record.configs()).flat_map(Config::protections);
-        let open: Vec<_> = recorded.filter(|(_, protection)| protection.is_none()).collect();
+        let open: Vec<_> = recorded.filter(|(_, protection)| protection.is_none_or(Protection::is_optional)).collect();
         if open.is_empty() {
             return Seals::new();
         }
         let annotations = &self.object.annotations;
         let own = annotations::read(annotations).unwrap_or_else(|_| annotations::read_authentication(annotations));
         let values = self.layers.around(&own);
-        let seal = |to: &Destination| {
-            let asked = self.protection(&values, to).unwrap_or_else(|reason| Some(Protection::Closed { reason }));
-            Some((to.clone(), asked?))
+        let seal = |(to, before): (&Destination, Option<&Protection>)| {
+            let asked = self.protection(&values, to).unwrap_or_else(|reason| Some(Protection::Closed { reason }))?;
+            (before.is_none() || !self.is_optional(&values, to)).then(|| (to.clone(), asked))
         };
-        open.into_iter().filter_map(|(to, _)| seal(to)).collect()
+        open.into_iter().filter_map(seal).collect()
     }
 
     fn refuse_in_nodes_mode(&self, values: &Values) -> Result<(), String> {
@@ -85,13 +87,24 @@ impl Reader<'_> {
         Ok(first)
     }
 
-    /// Absent where there is no such Service.
-    fn of_service(&self, values: &Values, name: &str) -> Option<Result<Option<Protection>, String>> {
+    /// Whether it is to serve those who have not logged in. That can be told even beside a fault.
+    fn is_optional(&self, values: &Values, to: &Destination) -> bool {
+        let of_services: Vec<_> = to.services().filter_map(|to| self.values_of_service(values, &to.service)).collect();
+        let own = (of_services.is_empty() || to.existing_target_groups().next().is_some()).then_some(values);
+        of_services.iter().chain(own).all(|it| it.is(ON_UNAUTHENTICATED, Session::ALLOW) && !it.has_row(JWT))
+    }
+
+    /// Absent where there is no such Service, as is the next.
+    fn values_of_service(&self, values: &Values, name: &str) -> Option<Values> {
         let service = self.snapshot.cluster.services.get(&ObjectName::new(&self.name.namespace, name))?;
         let own = self.backend_values(values, name).unwrap_or_else(|_| {
             self.layers.around_service(values, annotations::read_authentication(&service.annotations).of_backends())
         });
-        let asked = values.of_authentication().replaced_by(own.of_authentication()).protection();
+        Some(values.of_authentication().replaced_by(own.of_authentication()))
+    }
+
+    fn of_service(&self, values: &Values, name: &str) -> Option<Result<Option<Protection>, String>> {
+        let asked = self.values_of_service(values, name)?.protection();
         let is_its_fault = |cause: &String| values.protection().as_ref().err() != Some(cause);
         Some(asked.map_err(|cause| if is_its_fault(&cause) { format!("for Service {name}: {cause}") } else { cause }))
     }

@@ -35,7 +35,9 @@ impl Pass {
 fn seal(config: &mut Config, seals: &Seals) {
     let routes = config.routes.iter_mut().map(|route| (&route.backend, &mut route.protection));
     let default = config.default_backend.as_ref().map(|to| (to, &mut config.default_protection));
-    for (to, protection) in routes.chain(default).filter(|(_, protection)| protection.is_none()) {
-        *protection = seals.get(to).cloned();
+    for (to, protection) in routes.chain(default) {
+        if let Some(seal) = seals.get(to).filter(|seal| seal.closes(protection.as_ref())) {
+            *protection = Some(seal.clone());
+        }
     }
 }

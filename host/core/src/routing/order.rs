@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::pattern::{self, EVERY_PATH};
-use super::{Redirects, is_ingress_host, limits};
+use super::{Redirects, Request, is_ingress_host, limits};
 use crate::model::{ClaimId, Config, Criterion, Matcher, PathType, Port, Protocol, Route};
 
 /// One rule to be.
@@ -18,6 +18,8 @@ pub(crate) struct Entry<'a> {
     host: Option<Cow<'a, str>>,
     /// See [`written_order`].
     written: (usize, usize),
+    /// It is wider than its route, which asks for authentication and cannot be copied, so it must refuse.
+    pub is_stopgap: bool,
 }
 
 pub(crate) struct Arrangement<'a> {
@@ -35,7 +37,7 @@ pub(crate) fn arrange<'a>(members: &[(&'a ClaimId, &'a Config)], port: u16) -> A
         let start = all.len();
         for (at, route) in config.routes.iter().enumerate().filter(|(_, route)| has_rule(route, listener)) {
             let written = written_order(route, &config.routes[..at]);
-            all.push(Entry { claim, config, route: Some(route), host: own_host(route), written });
+            all.push(Entry { claim, config, route: Some(route), host: own_host(route), written, is_stopgap: false });
         }
         all[start..].sort_by_key(Entry::rank);
     }
@@ -43,6 +45,11 @@ pub(crate) fn arrange<'a>(members: &[(&'a ClaimId, &'a Config)], port: u16) -> A
     entries.sort_by_cached_key(Entry::rank);
     if entries.iter().any(|entry| entry.strict_domain().is_some()) {
         entries = distinct(guarded(entries)).0;
+        // Routes that differ may come to the same stopgap.
+        if entries.iter().any(|entry| entry.is_stopgap) {
+            let mut seen = BTreeSet::new();
+            entries.retain(|entry| seen.insert(entry.matcher()));
+        }
     }
     Arrangement { entries, duplicates }
 }
@@ -90,7 +97,8 @@ fn distinct(entries: Vec<Entry<'_>>) -> (Vec<Entry<'_>>, Vec<Entry<'_>>) {
 }
 
 /// Puts a guard before the first rule of each one-label wildcard. No deeper name gets past the guard, so whatever
-/// would have served one later goes in front of it: moved if it serves nothing else, and otherwise copied.
+/// would have served one later goes in front of it: moved if it serves nothing else, and otherwise copied. Where a
+/// route with authentication cannot be copied, a stopgap keeps its requests from the open rules that follow.
 fn guarded(mut rest: Vec<Entry<'_>>) -> Vec<Entry<'_>> {
     let mut done = Vec::new();
     let mut domains = BTreeSet::new();
@@ -102,18 +110,29 @@ fn guarded(mut rest: Vec<Entry<'_>>) -> Vec<Entry<'_>> {
         let deeper = format!("*.*.{domain}");
         let under_guard = |entry| Entry { host: Some(deeper.clone().into()), ..entry };
         let guard = Entry { route: None, ..under_guard(rest[0].clone()) };
-        let mut ahead = Vec::new();
+        // A stopgap stands as late as it can, since it also takes requests that are not its route's.
+        let (mut ahead, mut stopgaps) = (Vec::new(), Vec::<Entry>::new());
         for entry in std::mem::take(&mut rest) {
             let host = entry.host.as_deref().unwrap_or("*");
             if pattern::includes(&deeper, host) {
+                if stopgaps.iter().filter_map(|stopgap| stopgap.route).any(|route| may_serve(route, host)) {
+                    ahead.append(&mut stopgaps);
+                }
                 ahead.push(entry);
                 continue;
             }
-            if entry.strict_domain().is_none() && pattern::includes(host, &deeper) {
-                ahead.extend(Some(under_guard(entry.clone())).filter(Entry::fits_a_rule));
+            if entry.strict_domain().is_none() && pattern::intersect(host, &deeper) {
+                let copy = under_guard(entry.clone());
+                if pattern::includes(host, &deeper) && copy.fits_a_rule() {
+                    ahead.append(&mut stopgaps);
+                    ahead.push(copy);
+                } else if entry.route.is_some_and(|route| route.protection.is_some()) {
+                    stopgaps.push(Entry { is_stopgap: true, ..copy });
+                }
             }
             rest.push(entry);
         }
+        ahead.append(&mut stopgaps);
         done.extend(guarded(ahead));
         done.push(guard);
     }
@@ -124,9 +143,26 @@ fn guarded(mut rest: Vec<Entry<'_>>) -> Vec<Entry<'_>> {
 impl<'a> Entry<'a> {
     pub fn matcher(&self) -> Matcher {
         match self.route {
+            Some(route) if self.is_stopgap => self.widened(route),
             Some(route) => pattern::matcher(self.host.as_deref(), route),
             None => Matcher { hosts: self.host.iter().map(|host| host.to_string()).collect(), ..Matcher::default() },
         }
+    }
+
+    /// As much of the route's conditions as a rule under this host has room for.
+    fn widened(&self, route: &Route) -> Matcher {
+        let bare = Route { conditions: BTreeSet::new(), ..route.clone() };
+        let mut matcher = pattern::matcher(self.host.as_deref(), &bare);
+        if limits::check_size(&matcher).is_err() {
+            matcher.paths = [EVERY_PATH.to_owned()].into();
+        }
+        for condition in route.conditions.iter().filter(|it| !is_host_regex(it)) {
+            matcher.conditions.insert(condition.clone());
+            if limits::check_size(&matcher).is_err() {
+                matcher.conditions.remove(condition);
+            }
+        }
+        matcher
     }
 
     /// Whether it is a route under its own host, and so neither a guard nor a copy.
@@ -136,7 +172,7 @@ impl<'a> Entry<'a> {
 
     /// A copy has one more value than its route, and a rule cannot have two conditions on the host.
     fn fits_a_rule(&self) -> bool {
-        !self.route.is_some_and(has_host_regex) && limits::check_size(&self.matcher()).is_ok()
+        (self.is_stopgap || !self.route.is_some_and(has_host_regex)) && limits::check_size(&self.matcher()).is_ok()
     }
 
     /// The domain of a wildcard host that is to cover one label.
@@ -167,5 +203,16 @@ impl<'a> Entry<'a> {
 }
 
 fn has_host_regex(route: &Route) -> bool {
-    route.conditions.iter().any(|condition| matches!(condition, Criterion::HostRegexes(_)))
+    route.conditions.iter().any(is_host_regex)
+}
+
+fn is_host_regex(condition: &Criterion) -> bool {
+    matches!(condition, Criterion::HostRegexes(_))
+}
+
+/// Whether the route may be for a name that fits this pattern.
+fn may_serve(route: &Route, host: &str) -> bool {
+    let mut regexes = route.conditions.iter().filter(|it| is_host_regex(it));
+    route.host.as_deref().is_none_or(|own| pattern::intersect(own, host))
+        && (host.contains(['*', '?']) || regexes.all(|regex| regex.holds_for(&Request::get(host, "/"))))
 }

@@ -347,6 +347,12 @@ fn an_existing_target_group_needs_the_operator_s_leave() {
     world.assert_silent();
     assert_eq!(world.edit(acting(json!({"type": "forward", "targetGroupARN": LEGACY}))), [""; 0]);
 
+    // A flag that goes missing takes nothing down, and no edit gets past it.
+    let allowed = std::mem::take(&mut world.snapshot.options.allowed_target_groups);
+    assert_eq!(world.edit(by_name().to("more.test", "/", "@go")), [""; 0]);
+    assert_eq!((world.verdict("a"), &*world.fetch("a", 80, "a.test", "/")), ("TargetGroupNotAllowed", "legacy"));
+    world.snapshot.options.allowed_target_groups = allowed;
+
     assert_eq!(world.edit(by_name().with(SCHEME, PUBLIC)), [""; 0]);
     world.assert_says("a", "Accepted", "can serve only one load balancer");
 

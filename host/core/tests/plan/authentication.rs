@@ -256,3 +256,96 @@ fn a_login_does_not_wait_for_a_web_acl_that_comes_with_it() {
         assert!(own.action.gate().is_some() && world.address("a") == address, "{own:?}");
     }
 }
+
+#[test]
+fn a_wildcard_s_guard_is_no_way_round_a_route_that_cannot_be_copied_before_it() {
+    let hosts = |kind: &str, value: &str| json!([{"field": "host-header", "hostHeaderConfig": {kind: [value]}}]);
+    let methods =
+        json!([{"field": "http-request-method", "httpRequestMethodConfig": {"values": ["GET", "PUT", "POST"]}}]);
+    for conditions in [methods, hosts("regexValues", r"^x\.y\."), hosts("values", "x.*")] {
+        let admin = bare("a/admin").to("", "/admin", "a").alb("conditions.a", &conditions).alb("group.order", 1);
+        let rest = bare("a/rest").to("", "/", "a").alb("group.order", 2);
+        let all = [secure("a").route("*.a.test", "/"), admin.cognito(), rest];
+        let world = World::new().serving(all.map(|one| one.with(CERTIFICATE, "arn:1").with(GROUP, "g")));
+        let answers = [("x.y.test", "/admin"), ("x.y.a.test", "/admin"), ("x.y.a.test", "/"), ("x.a.test", "/")];
+        let answers = answers.map(|(host, path)| world.fetch("a", 443, host, path));
+        assert_eq!(answers, [BY_COGNITO, "403", "a/a", "a/a"], "{conditions}");
+        world.assert_says("a/admin", "Warned", "cannot be repeated under *.*.a.test");
+    }
+}
+
+#[test]
+fn what_is_closed_at_a_guard_leaves_other_exact_hosts_alone() {
+    let regex = json!([{"field": "host-header", "hostHeaderConfig": {"regexValues": [r"^admin\."]}}]);
+    let admin = bare("a/admin").to("", "/", "a").alb("conditions.a", regex).alb("group.order", 1);
+    let exact = |name, host, order| bare(name).to(host, "/", "a").alb("group.order", order);
+    let (shop, rival) = (exact("a/shop", "shop.y.a.test", 2), exact("a/rival", "admin.y.a.test", 3));
+    let all = [secure("a").route("*.a.test", "/"), admin.cognito(), shop, rival];
+    let world = World::new().serving(all.map(|one| one.with(CERTIFICATE, "arn:1").with(GROUP, "g")));
+    assert_eq!(["shop.y.a.test", "admin.y.a.test"].map(|host| world.fetch("a", 443, host, "/")), ["a/a", "403"]);
+}
+
+fn optional() -> Manifest {
+    secure("a").cognito().alb("auth-on-unauthenticated-request", "allow")
+}
+
+#[test]
+fn an_optional_login_is_closed_as_an_open_route_is() {
+    let web_acl = "arn:aws:wafv2:eu-central-1:123456789012:regional/webacl/one/1";
+    let required = || secure("a").cognito();
+    for (edited, answer) in [
+        (required().with(SCHEME, "unreadable"), BY_COGNITO),
+        (required().with(CERTIFICATE, "arn:poison"), BY_COGNITO),
+        (required().alb("wafv2-acl-arn", web_acl), BY_COGNITO),
+        (required().alb("auth-session-timeout", 0), "403"),
+        (required().alb("auth-idp-cognito", pool("poison")), "403"),
+        (optional().alb("jwt-validation", json!({"jwksEndpoint": "https://id.test/k", "issuer": "me"})), "403"),
+        (optional().alb("auth-session-timeout", 0), "a/a, after an optional login by Cognito at login"),
+    ] {
+        let mut world = World::new().serving([optional()]);
+        world.poison = Some("poison");
+        world.apply(edited.clone());
+        world.run();
+        assert_eq!(world.home_page(), answer, "{:?}", edited.object.annotations);
+    }
+}
+
+#[test]
+fn an_optional_login_whose_path_changes_waits_for_a_web_acl_only_if_it_stays_optional() {
+    let web_acl = "arn:aws:wafv2:eu-central-1:123456789012:regional/webacl/one/1";
+    let moved = || bare("a").to("a.test", "/new", "a").with(CERTIFICATE, "arn:1").alb("wafv2-acl-arn", web_acl);
+    for (mode, answer) in [("deny", "403"), ("allow", "a/a, after an optional login by Cognito at login")] {
+        let mut world = World::new().serving([optional()]);
+        world.apply(moved().cognito().alb("auth-on-unauthenticated-request", mode));
+        world.run();
+        assert_eq!(world.fetch("a", 443, "a.test", "/new"), answer);
+    }
+}
+
+#[test]
+fn the_old_side_of_a_move_opens_nothing_that_the_new_side_closes() {
+    let moved = |manifest: Manifest| manifest.with(CERTIFICATE, "arn:1").with(SCHEME, PUBLIC);
+    let to_b = || bare("a").to("a.test", "/", "b");
+    let by_default = || bare("a").to("a.test", "/", "b").by_default();
+    for (before, after) in
+        [(secure("a"), to_b()), (bare("a").default_backend().with(CERTIFICATE, "arn:1"), by_default())]
+    {
+        let mut world = World::new().with_services(&["a/b", "a/admin"]).serving([before]);
+        world.annotate("a/admin", bare("a").cognito());
+        let old = world.address("a");
+        world.apply(moved(after.to("a.test", "/admin", "admin")));
+        world.wait_checking(1800, &mut |world| {
+            assert_ne!(world.get(&old, None, "a.test", "/admin"), Some(object_name("a/b")));
+        });
+        assert_eq!(world.get(&world.address("a"), None, "a.test", "/"), Some(object_name("a/b")));
+    }
+
+    // The old side cannot follow to this backend, so its own keeps the login that it had.
+    let mut world = World::new().with_services(&["a/b"]).serving([secure("a").cognito()]);
+    let old = world.address("a");
+    let web_acl = "arn:aws:wafv2:eu-central-1:123456789012:regional/webacl/one/1";
+    world.apply(moved(to_b()).cognito().alb("auth-on-unauthenticated-request", "allow").alb("wafv2-acl-arn", web_acl));
+    world.wait(30);
+    let rules = &world.at(&old).unwrap().listeners[&443].rules;
+    assert!(list(rules.values().map(|rule| &rule.action)).ends_with("after a login by Cognito at login"));
+}
