@@ -7,6 +7,9 @@ pub(super) const PREFIXES: [&str; 3] = ["alb.ingress.kubernetes.io/", "zalando.o
 /// A key, the value that asks for nothing, and the reason. A key that ends in a dot or a dash starts a family.
 type Row = (&'static str, &'static str, &'static str);
 
+/// That controller takes a value that it does not know for its default.
+const ZALANDO_TYPE: &str = "zalando.org/aws-load-balancer-type";
+
 const CLASSIC: &str = "Berth attaches no WAF Classic web ACL; use wafv2-acl-arn";
 const NO_FRONT_END: &str = "Berth puts no Network Load Balancer in front";
 const NO_ISSUING: &str = "Berth creates no certificate, and uses those that ACM has";
@@ -21,7 +24,7 @@ pub(super) const NEEDED: &[Row] = &[
     ),
     ("alb.ingress.kubernetes.io/waf-acl-id", "none", CLASSIC),
     ("alb.ingress.kubernetes.io/web-acl-id", "none", CLASSIC),
-    ("zalando.org/aws-load-balancer-type", "alb", "Berth builds only Application Load Balancers"),
+    (ZALANDO_TYPE, "alb", "Berth builds only Application Load Balancers"),
 ];
 
 /// Routes work without these.
@@ -58,6 +61,7 @@ pub(super) fn support(key: &str, value: &str) -> Support {
     let value = if boolean(value) == Some(false) { "false" } else { value };
     match (NEEDED.iter().find(is_it), IGNORED.iter().find(is_it)) {
         (Some((_, moot, _)), _) | (_, Some((_, moot, _))) if value.is_empty() || value == *moot => Support::Moot,
+        (Some(&(ZALANDO_TYPE, _, why)), _) if value != "nlb" => Support::Ignored(why),
         (Some((.., why)), _) => Support::Needed(why),
         (_, Some((.., why))) => Support::Ignored(why),
         (None, None) => Support::Unknown,

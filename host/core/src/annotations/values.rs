@@ -14,6 +14,8 @@ use crate::text::quote;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Values {
     values: BTreeMap<String, String>,
+    /// The rows that are stated with no value and no entry.
+    blank: BTreeSet<&'static str>,
     pub warnings: Vec<String>,
 }
 
@@ -82,6 +84,7 @@ impl Values {
     pub fn replaced_by(mut self, other: Self) -> Self {
         let row = |name: &str| table::row(name).map(|row| row.name);
         self.values.retain(|name, _| other.values.keys().all(|stated| row(stated) != row(name)));
+        self.values.retain(|name, _| row(name).is_none_or(|row| !other.blank.contains(row)));
         self.values.extend(other.values);
         self.warnings.extend(other.warnings);
         self
@@ -131,6 +134,9 @@ impl Values {
     fn read(&mut self, row: &Annotation, key: &str, name: &str, syntax: Syntax, text: &str) -> Result<(), String> {
         let reading = syntax.read(text).map_err(|cause| format!("{key}: {cause}"))?;
         self.warnings.extend(reading.doubt.map(|doubt| format!("{key}: {doubt}")));
+        if reading.value.is_none() && reading.entries.is_empty() {
+            self.blank.insert(row.name);
+        }
         let entries = reading.entries.into_iter().map(|(entry, value)| (format!("{name}:{entry}"), value));
         for (name, value) in reading.value.map(|value| (name.to_owned(), value)).into_iter().chain(entries) {
             match self.values.get_mut(&name) {

@@ -91,7 +91,8 @@ impl<'a> Drawing<'a> {
         let mut all: BTreeSet<Arn> = certificates(self.members, port).cloned().collect();
         let holdings = self.snapshot.inventory.holdings.get(self.id);
         let live = holdings.and_then(|held| held.load_balancer.as_ref()?.listeners.get(&port)?.spec.tls.as_ref());
-        let staying = live.map(|tls| &tls.default_certificate).filter(|arn| all.contains(*arn));
+        // Members with no certificate keep that of the neighbour who has left.
+        let staying = live.map(|tls| &tls.default_certificate).filter(|arn| all.is_empty() || all.contains(*arn));
         let Some(default) = staying.or_else(|| certificates(self.members, port).next()) else {
             for (claim, _) in self.listening(port) {
                 self.warn(claim, format!("HTTPS port {port} has no certificate, so it has no listener"));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::certificates::{Catalogue, Search};
 use super::existing::{Lookups, Resolver};
 use super::layers::Layers;
-use super::routes::Routes;
+use super::routes::{self, Routes};
 use super::{Problem, settings};
 use crate::annotations::{self, Values, table};
 use crate::model::{
@@ -51,10 +51,13 @@ impl Reader<'_> {
 
     fn stated(&self, warnings: &mut Vec<String>, fault: &mut Option<Problem>) -> Result<Config, String> {
         self.check_size()?;
-        let own = annotations::read(&self.object.annotations)?;
+        let mode = self.snapshot.options.target_mode;
+        let own = match mode {
+            TargetMode::Nodes => annotations::read(&self.object.annotations)?,
+            _ => annotations::read(&routes::annotations_in_use(self.object, warnings))?,
+        };
         let mut values = self.layers.around(&own);
         warnings.append(&mut values.warnings);
-        let mode = self.snapshot.options.target_mode;
         let mut config = Config {
             settings: values.settings(),
             default_scheme: self.default_scheme(),
@@ -71,7 +74,7 @@ impl Reader<'_> {
             ..Config::default()
         };
         config.ports = self.ports(&values, &config);
-        Routes { object: self.object, values: &values, own: &own, warnings }.read(&mut config)?;
+        Routes { object: self.object, values: &values, warnings }.read(&mut config)?;
         self.layers.mark(self.object, &own, &mut config);
         settings::check(&self.snapshot.network, &mut config, warnings)?;
         *fault = self.protect(&values, &mut config)?;
@@ -137,6 +140,7 @@ impl Reader<'_> {
         Ok(all)
     }
 
+    /// A member of a named group that has no host of its own may come away with none, and use its neighbours'.
     fn discover(
         &self,
         config: &Config,
@@ -145,6 +149,9 @@ impl Reader<'_> {
     ) -> Result<Vec<DiscoveredCertificate>, Problem> {
         let tls = distinct(self.object.tls.iter().flatten().filter_map(|name| host(Some(name))));
         let hosts = distinct(config.hosts.iter().chain(&tls).cloned());
+        if hosts.is_empty() && config.group.is_some() {
+            return Ok(Vec::new());
+        }
         if hosts.is_empty() {
             let message = "it listens on HTTPS but has no host to find a certificate by; add a host, or name a \
                 certificate in alb.ingress.kubernetes.io/certificate-arn";
@@ -176,6 +183,9 @@ impl Reader<'_> {
             None => format!("ACM has no issued certificate for {}; request or import one", some(&missing)),
         };
         search.missing.extend(missing);
+        if config.group.is_some() && tls.is_empty() && of_rules.is_empty() {
+            return Ok(found);
+        }
         // The proxy may serve hosts that never pass a load balancer, such as those inside the cluster.
         if config.proxied && !found.is_empty() {
             warnings.push(message);

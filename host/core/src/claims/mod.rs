@@ -4,6 +4,7 @@ mod authentication;
 mod backends;
 mod certificates;
 mod class;
+mod denials;
 mod existing;
 mod ingress;
 mod layers;
@@ -18,7 +19,7 @@ pub(crate) use authentication::Seals;
 pub(crate) use class::strays;
 pub use layers::check as check_rules;
 pub(crate) use named::resolve;
-pub(crate) use settings::check_alone;
+pub(crate) use settings::{check_alone, check_complete};
 
 use crate::model::{ClaimId, Config, Ingress, Lookups, Snapshot, Time, digest};
 

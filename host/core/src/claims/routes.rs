@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::denials::{self, Turn};
 use super::ingress::host;
 use crate::annotations::table::rules::{ACTIONS, CONDITIONS, REGEX_PATHS, SSL_REDIRECT, TRANSFORMS};
 use crate::annotations::{Conditions, Values};
 use crate::model::{
-    Config, Criterion, Destination, Ingress, IngressBackend, IngressPath, PathType, Port, Protocol, Response, Route,
-    Transforms,
+    Config, Criterion, Destination, Ingress, IngressBackend, IngressPath, Pairs, PathType, Port, Protocol, Response,
+    Route, Transforms,
 };
 use crate::routing::{self, MAX_VALUES_OF_ONE};
 use crate::text::quote;
@@ -21,8 +22,6 @@ const MAX_ROUTES: usize = 1000;
 pub(super) struct Routes<'a> {
     pub object: &'a Ingress,
     pub values: &'a Values,
-    /// Those that the object states itself. The operator's need not be of use to it.
-    pub own: &'a Values,
     pub warnings: &'a mut Vec<String>,
 }
 
@@ -37,6 +36,7 @@ impl Routes<'_> {
             let read = self.destination(written).and_then(|to| check_redirect(&to, None, &config.ports).map(|()| to));
             config.default_backend = Some(read.map_err(|cause| format!("spec.defaultBackend: {cause}"))?);
         }
+        let mut turns = Vec::new();
         for (index, rule) in self.object.rules.iter().enumerate() {
             let host = host(rule.host.as_deref());
             if let Some(host) = host.as_ref().filter(|_| !rule.paths.is_empty()) {
@@ -45,12 +45,18 @@ impl Routes<'_> {
             for (position, path) in rule.paths.iter().enumerate() {
                 let field = format!("spec.rules[{index}].http.paths[{position}]");
                 self.add(config, host.as_deref(), path, &field).map_err(|cause| format!("{field}: {cause}"))?;
+                turns.resize(config.routes.len(), Turn::of(index, position, path));
             }
         }
         if config.destinations().next().is_none() {
-            return Err("spec has neither a path nor a defaultBackend, so there is nothing to serve".to_owned());
+            let message = "spec has neither a path nor a defaultBackend, so there is nothing to serve".to_owned();
+            // A rule with a host alone is how an Ingress holds a load balancer and its settings for others.
+            if self.object.rules.is_empty() {
+                return Err(message);
+            }
+            self.warn(message);
         }
-        self.warn_of_unused();
+        self.warnings.extend(denials::overtaken(&config.routes, &turns));
         config.routes.sort_by(|a, b| place(a).cmp(&place(b)));
         let hosts = config.routes.iter().filter_map(|route| route.host.as_ref());
         for host in hosts.filter(|host| routing::is_ingress_host(host)) {
@@ -174,29 +180,33 @@ impl Routes<'_> {
         }))
     }
 
-    /// A misspelt name would otherwise leave a route without its conditions, in silence.
-    fn warn_of_unused(&mut self) {
-        let (object, own) = (self.object, self.own);
-        let of_paths = || object.rules.iter().flat_map(|rule| &rule.paths).map(|path| &path.backend);
-        let names: BTreeSet<&str> = of_paths().filter_map(name).collect();
-        let is_action = |it: &&IngressBackend| matches!(it, IngressBackend::Service(to) if to.port == USE_ANNOTATION);
-        let actions = of_paths().chain(&object.default_backend).filter(is_action).filter_map(name).collect();
-        for (family, used, why) in [
-            (ACTIONS, &actions, "no backend has that name and the port use-annotation"),
-            (CONDITIONS, &names, "no path's backend has that name"),
-            (TRANSFORMS, &names, "no path's backend has that name"),
-        ] {
-            for (name, _) in own.entries(family).filter(|(name, _)| !used.contains(name)).take(10) {
-                self.warn(format!("{} has no effect: {why}", key(family, name)));
-            }
-        }
-    }
-
     fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
+}
+
+/// Leaves out the annotations that are named after no backend, whatever they hold. Each gets a warning, since a
+/// misspelt name leaves a route without its conditions.
+pub(super) fn annotations_in_use(object: &Ingress, warnings: &mut Vec<String>) -> Pairs {
+    let of_paths = || object.rules.iter().flat_map(|rule| &rule.paths).map(|path| &path.backend);
+    let names: BTreeSet<&str> = of_paths().filter_map(name).collect();
+    let is_action = |it: &&IngressBackend| matches!(it, IngressBackend::Service(to) if to.port == USE_ANNOTATION);
+    let actions = of_paths().chain(&object.default_backend).filter(is_action).filter_map(name).collect();
+    let mut kept = object.annotations.clone();
+    for (family, used, why) in [
+        (ACTIONS, &actions, "no backend has that name and the port use-annotation"),
+        (CONDITIONS, &names, "no path's backend has that name"),
+        (TRANSFORMS, &names, "no path's backend has that name"),
+    ] {
+        let start = format!("{PREFIX}{family}.");
+        let is_idle = |key: &str| key.strip_prefix(&start).is_some_and(|name| !used.contains(name));
+        let idle = kept.keys().filter(|key| is_idle(key)).take(10);
+        warnings.extend(idle.map(|key| format!("{} has no effect: {why}", quote(key))));
+        kept.retain(|key, _| !is_idle(key));
+    }
+    kept
 }
 
 fn key(family: &str, name: &str) -> String {

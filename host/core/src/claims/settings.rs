@@ -32,7 +32,7 @@ pub(super) fn check(network: &Network, config: &mut Config, warnings: &mut Vec<S
     drop_moot_ranges(network, &mut config.settings);
     check_alone(&config.settings)?;
     confine_to_mutual_tls(config, warnings)?;
-    // In a named group, a neighbour may state what is missing.
+    // In a named group, a neighbour may state what is missing, and fit sees to it that one does.
     if config.group.is_none() {
         check_whole(config, warnings)?;
     }
@@ -46,26 +46,34 @@ fn drop_moot_ranges(network: &Network, settings: &mut Settings) {
     }
 }
 
-fn check_whole(config: &Config, warnings: &mut Vec<String>) -> Result<(), String> {
-    let settings = &config.settings;
-    let scheme = settings.get(setting::SCHEME).and_then(|it| it.parse().ok()).unwrap_or(config.default_scheme);
+/// Whether each setting has the others that it needs.
+pub(crate) fn check_complete(settings: &Settings, scheme: Scheme) -> Result<(), String> {
     let address_type = setting::address_type(settings);
     if (address_type, scheme) == (AddressType::DualStackWithoutPublicIpv4, Scheme::Internal) {
         return Err(format!("ip-address-type: {address_type} needs the scheme internet-facing"));
     }
     let ranges = setting::inbound_cidrs(settings).unwrap_or_default();
-    let (idle, ipv4): (Vec<_>, Vec<_>) = ranges.into_iter().partition(|range| range.addr().is_ipv6());
-    if !idle.is_empty() && address_type == AddressType::Ipv4 {
-        if ipv4.is_empty() && !settings.contains_key(setting::PREFIX_LISTS) {
-            return Err("inbound-cidrs: it has no IPv4 range, and ip-address-type is ipv4".to_owned());
-        }
-        warnings.push(format!("inbound-cidrs: ip-address-type is ipv4, so {} has no effect", list(idle)));
+    let only_ipv6 = !ranges.is_empty() && ranges.iter().all(|range| range.addr().is_ipv6());
+    if only_ipv6 && address_type == AddressType::Ipv4 && !settings.contains_key(setting::PREFIX_LISTS) {
+        return Err("inbound-cidrs: it has no IPv4 range, and ip-address-type is ipv4".to_owned());
     }
     for logs in attribute::LOGS {
         let [enabled, bucket] = ["enabled", "bucket"].map(|key| format!("{logs}.s3.{key}"));
         if setting::attribute(settings, &enabled) == Some("true") && setting::attribute(settings, &bucket).is_none() {
             return Err(format!("load-balancer-attributes: {enabled} needs {bucket}"));
         }
+    }
+    Ok(())
+}
+
+fn check_whole(config: &Config, warnings: &mut Vec<String>) -> Result<(), String> {
+    let settings = &config.settings;
+    let scheme = settings.get(setting::SCHEME).and_then(|it| it.parse().ok()).unwrap_or(config.default_scheme);
+    check_complete(settings, scheme)?;
+    let ranges = setting::inbound_cidrs(settings).unwrap_or_default();
+    let idle: Vec<_> = ranges.into_iter().filter(|range| range.addr().is_ipv6()).collect();
+    if !idle.is_empty() && !setting::is_dual_stack(settings) {
+        warnings.push(format!("inbound-cidrs: ip-address-type is ipv4, so {} has no effect", list(idle)));
     }
     let listeners = settings.keys().filter_map(|name| match Attribute::of_setting(name)? {
         Attribute { holder: Holder::Listener(port), protocol, .. } => Some(Port { port, protocol: protocol? }),

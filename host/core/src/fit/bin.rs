@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::settings::{self, Resolved, Resolver};
-use super::{Misfit, neighbours};
+use super::{Misfit, lacks, neighbours};
 use crate::build;
 use crate::model::{ClaimId, Config, LoadBalancerSpec, Quota, Settings, Snapshot, Time};
 
@@ -115,6 +115,9 @@ impl Bin {
         }
         let resolved = self.resolve(snapshot, &occupants, &ids)?;
         self.check_strangers(snapshot, arrivals, &resolved)?;
+        for id in changed {
+            lacks::check(snapshot, &occupants[id].config, &occupants, &resolved.settings).map_err(Misfit::Clash)?;
+        }
 
         let usage = usage(snapshot, &resolved.settings, &occupants);
         let before = self.usage(snapshot);

@@ -7,6 +7,7 @@
 mod admit;
 mod bin;
 mod hosts;
+mod lacks;
 pub(crate) mod lost;
 mod naming;
 mod neighbours;

@@ -148,22 +148,31 @@ impl<'a> Entry<'a> {
     /// The lowest is matched first. Nothing in it comes from a claim's name.
     fn rank(&self) -> Option<impl Ord + use<'a>> {
         let route = self.route?;
-        let host = match route.host.as_deref() {
-            Some(host) if host.contains(['*', '?']) => (2, Reverse(host.matches('.').count()), is_ingress_host(host)),
-            Some(_) => (0, Reverse(0), false),
-            None if has_host_regex(route) => (1, Reverse(0), false),
-            None => (3, Reverse(0), false),
-        };
         let breadth = match route.path_type {
             PathType::Prefix => 1,
             _ if route.path.contains('*') => 2,
             _ => 0,
         };
-        let is_regex = route.path_type == PathType::Regex;
-        let path = (route.path_type != PathType::Exact, Reverse(specificity(route)), !is_regex, self.written.0);
         let conditions = (Reverse(route.conditions.len()), self.written.1);
-        Some((self.config.order, host, path, conditions, breadth, route.key(), &route.backend))
+        Some((self.config.order, narrowness(route), self.written.0, conditions, breadth, route.key(), &route.backend))
     }
+}
+
+/// Whether `a` is matched before `b`, of the same claim, in whichever order they are written.
+pub(crate) fn outranks(a: &Route, b: &Route) -> bool {
+    let conditions = |route: &Route| if route.path_type == PathType::Regex { 0 } else { route.conditions.len() };
+    (narrowness(a), Reverse(conditions(a))) < (narrowness(b), Reverse(conditions(b)))
+}
+
+/// Of its host and then its path. The lowest is matched first.
+fn narrowness(route: &Route) -> impl Ord + use<> {
+    let host = match route.host.as_deref() {
+        Some(host) if host.contains(['*', '?']) => (2, Reverse(host.matches('.').count()), is_ingress_host(host)),
+        Some(_) => (0, Reverse(0), false),
+        None if has_host_regex(route) => (1, Reverse(0), false),
+        None => (3, Reverse(0), false),
+    };
+    (host, route.path_type != PathType::Exact, Reverse(specificity(route)), route.path_type != PathType::Regex)
 }
 
 fn has_host_regex(route: &Route) -> bool {

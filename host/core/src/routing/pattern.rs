@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Request;
+use super::{Request, limits};
 use crate::model::{Criterion, Matcher, PathType, Route};
 
 pub(super) const EVERY_PATH: &str = "/*";
@@ -28,7 +28,12 @@ pub(super) fn matcher(host: Option<&str>, route: &Route) -> Matcher {
         (prefix, true) => [prefix.to_owned(), format!("{prefix}/*")].into(),
         (pattern, false) => [pattern.to_owned()].into(),
     };
-    Matcher { hosts: host.map(str::to_ascii_lowercase).into_iter().collect(), paths, conditions }
+    let mut matcher = Matcher { hosts: host.map(str::to_ascii_lowercase).into_iter().collect(), paths, conditions };
+    // The pattern that stands for an empty path gives its place up to conditions that need it.
+    if route.path.is_empty() && !route.conditions.is_empty() && limits::check_size(&matcher).is_err() {
+        matcher.paths.clear();
+    }
+    matcher
 }
 
 /// A route's path as a pattern, and whether all that lies below it matches too.

@@ -85,8 +85,7 @@ fn an_attribute_is_set_changed_and_reset_and_no_other_is_touched() {
     assert_eq!(world.plan().needs.lookups, Lookups::default());
     world.hold_attribute("routing.http2.enabled", "false");
     for (stated, written) in [(Some("0600"), "600"), (Some("30"), "30"), (None, "60")] {
-        let manifest =
-            stated.into_iter().fold(ingress("a"), |it, value| it.alb(ATTRIBUTES, format!("{IDLE}={value}")));
+        let manifest = stated.into_iter().fold(ingress("a"), |it, value| it.alb(ATTRIBUTES, format!("{IDLE}={value}")));
         assert_eq!(world.written(manifest), [format!("set {IDLE}={written} on the load balancer")]);
     }
     assert_eq!(world.record("a").resets, Settings::new());

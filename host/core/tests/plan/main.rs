@@ -14,6 +14,7 @@ mod backends;
 mod budgets;
 mod certificates;
 mod classes;
+mod compatibility;
 mod defaults;
 mod faults;
 mod forecasts;
