@@ -63,6 +63,7 @@ fn watch_for_openings(aws: &Simulator, visits: Vec<Visit>) -> Arc<Mutex<Vec<Stri
     openings
 }
 
+/// Scenarios 23 and 24.
 #[tokio::test]
 async fn oidc_works_without_listing_secrets_follows_a_rotation_and_shows_no_secret() {
     let scene = Scene::unstarted(Config::quick()).await;
