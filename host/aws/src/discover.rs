@@ -6,14 +6,14 @@ use std::error::Error;
 use aws_config::imds;
 use aws_sdk_ec2::types::{RouteState, RouteTable, VpcCidrBlockStateCode};
 use berth_core::discovery::{self, AUTO_SCALING_GROUP_TAG, SECURITY_GROUP_TAG, Subnet};
-use berth_core::model::{Known, Network, Pairs, Scheme, SecurityGroupId, SubnetId};
+use berth_core::model::{Known, Network, Pairs, Scheme, SecurityGroupId, SubnetId, tags};
 use ipnet::Ipv4Net;
 
 use crate::client::{Aws, Metadata};
 use crate::failure::Failure;
 use crate::shapes::ec2::{filter, pairs};
 
-const WITHOUT_A_GROUP: &str = "Berth keeps such a group if its load balancers have one, and else manages one for each; \
+const WITHOUT_A_GROUP: &str = "Berth keeps the stack's group if its load balancers have it, and else manages one for each; \
     set --security-group to use yours";
 
 /// What the flags say. Whatever is absent or empty is discovered.
@@ -81,10 +81,11 @@ impl Aws {
             subnets.iter_mut().for_each(|subnet| subnet.public = is_public(subnet.id.as_str(), &tables));
         }
         let choose = |scheme| discovery::subnets(&subnets, &hints.subnets, scheme, &cluster_id);
+        let sought = discovery::security_group_tags(&instance, &cluster_id);
         let network = Network {
             public_subnets: choose(Scheme::InternetFacing)?,
             internal_subnets: choose(Scheme::Internal)?,
-            security_groups: self.given_security_groups(&vpc_id, hints, &instance).await?,
+            security_groups: self.given_security_groups(&vpc_id, hints, &sought).await?,
             own_auto_scaling_group: instance.get(AUTO_SCALING_GROUP_TAG).cloned(),
             vpc_cidrs,
             vpc_id,
@@ -177,9 +178,8 @@ impl Aws {
         &self,
         vpc_id: &str,
         hints: &Hints,
-        instance: &Pairs,
+        sought: &[Pairs],
     ) -> Result<Vec<SecurityGroupId>> {
-        let (key, value) = SECURITY_GROUP_TAG;
         if !hints.security_groups.is_empty() {
             let search = |what: &str| {
                 Search(format!("{what} in {vpc_id}"), "check --security-group and ec2:DescribeSecurityGroups")
@@ -194,20 +194,14 @@ impl Aws {
         if !hints.nodes_mode {
             return Ok(Vec::new());
         }
-        let names = discovery::security_group_names(instance);
-        if names.is_empty() {
-            tracing::info!(
-                "no instance or stack name is known by which to find a security group tagged {key}={value}, so \
-                 {WITHOUT_A_GROUP}"
-            );
-            return Ok(Vec::new());
-        }
+        let spelt: Vec<_> = sought.iter().map(discovery::spell_tags).collect();
         let search = Search(
-            format!("a security group tagged {key}={value} and Name={}", names.join(" or ")),
+            format!("a security group tagged {}", spelt.join(", or ")),
             "allow ec2:DescribeSecurityGroups, or set --security-group",
         );
-        let groups = self.security_group_tags(vpc_id, filter(&format!("tag:{key}"), [value]), &search).await?;
-        let group = discovery::security_group(instance, &groups)?;
+        let candidates = filter("tag-key", [SECURITY_GROUP_TAG.0, tags::APPLICATION.0]);
+        let groups = self.security_group_tags(vpc_id, candidates, &search).await?;
+        let group = discovery::security_group(sought, &groups)?;
         if group.is_none() {
             tracing::warn!("looked for {} and found none, so {WITHOUT_A_GROUP}", search.0);
         }

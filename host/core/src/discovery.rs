@@ -21,11 +21,8 @@ pub enum Error {
     NoClusterId,
     #[error("this instance is tagged for several clusters ({}); set --cluster-id", list(.0))]
     SeveralClusterIds(Vec<String>),
-    #[error(
-        "several security groups are tagged {}={} and Name={name} ({}); set --security-group",
-        SECURITY_GROUP_TAG.0, SECURITY_GROUP_TAG.1, list(.groups)
-    )]
-    SeveralSecurityGroups { name: String, groups: Vec<SecurityGroupId> },
+    #[error("several security groups are tagged {tagged} ({}); set --security-group", list(.groups))]
+    SeveralSecurityGroups { tagged: String, groups: Vec<SecurityGroupId> },
     #[error("--subnet {0}: the cluster's VPC has no such subnet; name one that it has, or leave the flag out")]
     UnknownSubnet(SubnetId),
     #[error("--subnet: a load balancer needs subnets in {FEWEST_ZONES} or more zones; name one in another zone")]
@@ -65,24 +62,31 @@ fn clusters(resource: &Pairs) -> impl Iterator<Item = (&str, &str)> {
     all.filter(|(id, _)| !id.is_empty())
 }
 
-/// The `Name` tags that the security group of an instance's stack may have, the preferred first.
-pub fn security_group_names(instance: &Pairs) -> Vec<&str> {
-    ["Name", STACK_TAG].iter().filter_map(|key| instance.get(*key)).map(String::as_str).collect()
+/// The pairs of tags by which the security group is looked for, the preferred first: that of the instance's stack,
+/// and then the one that Zalando's controller would use.
+pub fn security_group_tags(instance: &Pairs, cluster_id: &str) -> Vec<Pairs> {
+    let pairs = |tags: [(&str, &str); 2]| Pairs::from(tags.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    let names = ["Name", STACK_TAG].iter().filter_map(|key| instance.get(*key));
+    let zalandos = pairs([tags::APPLICATION, (&format!("{CLUSTER_TAG_PREFIX}{cluster_id}"), "owned")]);
+    names.map(|name| pairs([SECURITY_GROUP_TAG, ("Name", name)])).chain([zalandos]).collect()
 }
 
-/// Picks the group with [`SECURITY_GROUP_TAG`] and one of [`security_group_names`].
+pub fn spell_tags(tags: &Pairs) -> String {
+    tags.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" and ")
+}
+
+/// Picks the group that has the first of [`security_group_tags`] that any has.
 pub fn security_group(
-    instance: &Pairs,
+    sought: &[Pairs],
     groups: &BTreeMap<SecurityGroupId, Pairs>,
 ) -> Result<Option<SecurityGroupId>, Error> {
-    for name in security_group_names(instance) {
-        let wanted = [SECURITY_GROUP_TAG, ("Name", name)];
-        let fits = |tags: &Pairs| wanted.iter().all(|(key, value)| tags.get(*key).is_some_and(|own| own == value));
+    for wanted in sought {
+        let fits = |tags: &Pairs| wanted.iter().all(|(key, value)| tags.get(key) == Some(value));
         let mut groups: Vec<_> = groups.iter().filter(|(_, tags)| fits(tags)).map(|(id, _)| id.clone()).collect();
         match groups.len() {
             0 => {}
             1 => return Ok(groups.pop()),
-            _ => return Err(Error::SeveralSecurityGroups { name: name.to_owned(), groups }),
+            _ => return Err(Error::SeveralSecurityGroups { tagged: spell_tags(wanted), groups }),
         }
     }
     Ok(None)
@@ -208,14 +212,20 @@ mod tests {
     }
 
     #[test]
-    fn the_instances_name_beats_its_stacks() {
+    fn the_instances_name_beats_its_stacks_and_that_beats_zalandos_tags() {
         let group = |id: &str, name| (id.into(), pairs(&[SECURITY_GROUP_TAG, ("Name", name)]));
         let instance = pairs(&[("Name", "node"), (STACK_TAG, "stack")]);
-        let pick = |groups: &[_]| security_group(&instance, &groups.iter().cloned().collect());
+        let sought = security_group_tags(&instance, "own");
+        let pick = |groups: &[_]| security_group(&sought, &groups.iter().cloned().collect());
         assert_eq!(pick(&[group("1", "stack"), group("2", "node")]), Ok(Some("2".into())));
         assert_eq!(pick(&[group("1", "stack"), group("2", "other")]), Ok(Some("1".into())));
         assert_eq!(pick(&[group("2", "other")]), Ok(None));
         assert!(pick(&[group("1", "node"), group("2", "node")]).is_err());
+
+        let zalandos = |cluster| ("3".into(), pairs(&[tags::APPLICATION, (cluster, "owned")]));
+        assert_eq!(pick(&[zalandos("kubernetes.io/cluster/own")]), Ok(Some("3".into())));
+        assert_eq!(pick(&[zalandos("kubernetes.io/cluster/own"), group("4", "stack")]), Ok(Some("4".into())));
+        assert_eq!(pick(&[zalandos("kubernetes.io/cluster/other")]), Ok(None));
     }
 
     #[test]

@@ -73,6 +73,15 @@ async fn everything_follows_from_the_instance() {
 }
 
 #[tokio::test]
+async fn the_security_group_of_zalandos_controller_is_found_with_no_metadata() {
+    let cluster = Cluster::new(&[]).await;
+    let tags = [("kubernetes:application", "kube-ingress-aws-controller"), ("kubernetes.io/cluster/given", "owned")];
+    let group = cluster.simulator.add_security_group(&cluster.network.vpc, "ingress", &tags);
+    let found = cluster.aws.discover(&Hints { nodes_mode: true, ..cluster.given() }).await.unwrap();
+    assert_eq!(found.network.security_groups, [group.into()]);
+}
+
+#[tokio::test]
 async fn flags_replace_discovery_and_metadata() {
     let cluster = Cluster::new(&TAGS).await;
     let named = &cluster.network.private_subnets[..2];
