@@ -5,6 +5,7 @@ mod authentication;
 mod backends;
 mod certificates;
 mod class;
+mod denials;
 mod existing;
 mod ingress;
 mod layers;
@@ -24,7 +25,7 @@ pub(crate) use class::strays;
 pub use layers::check as check_rules;
 pub(crate) use named::resolve;
 pub(crate) use network::{check as check_network, suits_network};
-pub(crate) use settings::check_alone;
+pub(crate) use settings::{check_alone, check_complete};
 
 use crate::model::{ClaimId, Config, Head, Ingress, Lookups, Service, Snapshot, Time, digest};
 

@@ -8,6 +8,7 @@ mod admit;
 mod bin;
 pub(crate) mod fixed;
 mod hosts;
+mod lacks;
 pub(crate) mod lost;
 mod naming;
 mod neighbours;
