@@ -27,6 +27,7 @@ impl Scene {
                     format!("{status} {}", location.split("?client").next().unwrap())
                 }
                 Outcome::Fixed { status, .. } | Outcome::Error { status, .. } => status.to_string(),
+                Outcome::Dropped { reason } => reason.clone(),
             });
             let mut all: Vec<_> =
                 each.map(|words| words.replace("shop/", "").replace(&format!(" {HOST}"), " ")).collect();

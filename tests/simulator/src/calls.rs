@@ -19,7 +19,7 @@ pub struct Call {
     pub service: Service,
     pub action: String,
     /// Decoded, under their names on the wire: `Tags.member.1.Key`. JSON is flattened: `Includes.keyTypes.1`.
-    /// An OIDC client secret shows as `(hidden)`.
+    /// An OIDC client secret or a private key shows as `(hidden)`.
     pub params: BTreeMap<String, String>,
     /// Whether the action is one that changes something, whatever came of it.
     pub is_write: bool,
@@ -99,7 +99,8 @@ impl State {
             Ok(_) if lost => CallOutcome::ReplyLost,
             Ok(_) => CallOutcome::Ok,
         };
-        for (_, secret) in call.params.iter_mut().filter(|(name, _)| name.ends_with(".ClientSecret")) {
+        let is_secret = |name: &str| name.ends_with(".ClientSecret") || name == "PrivateKey";
+        for (_, secret) in call.params.iter_mut().filter(|(name, _)| is_secret(name)) {
             *secret = "(hidden)".into();
         }
         self.log.push(call.clone());
@@ -108,11 +109,11 @@ impl State {
 
     fn admit(&mut self, call: &Call, region: &str) -> Result<()> {
         let config = &self.world.config;
-        // Images are pulled from the registry's region, which need not be the cluster's.
-        if region != config.region && call.service != Service::Ecr {
+        // Images are pulled from the registry's region, which need not be the cluster's. Route 53 has no region.
+        if region != config.region && !matches!(call.service, Service::Ecr | Service::Route53) {
             return Err(ApiError::not_simulated(format!("region {region}, only {}", config.region)));
         }
-        if config.throttling && call.service == Service::Elb && !self.throttle.admit(&call.action, self.world.now) {
+        if config.throttling && !self.throttle.admit(call.service, &call.action, self.world.now) {
             return Err(ApiError::new("Throttling", "Rate exceeded"));
         }
         Ok(())

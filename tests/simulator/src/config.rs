@@ -11,7 +11,7 @@ pub struct Config {
     pub seed: u64,
     pub delays: Delays,
     pub quotas: Quotas,
-    /// Whether ELBv2's request buckets are enforced.
+    /// Whether the request buckets of ELBv2 and Route 53 are enforced.
     pub throttling: bool,
     /// Whether a target group with no healthy target also sends requests to `initial` ones.
     /// AWS promises this for unhealthy targets only, so it is off in every ready configuration.
@@ -34,15 +34,18 @@ pub struct Delays {
     pub health: Duration,
     /// The longest a target is `draining`. A shorter deregistration delay on its group wins.
     pub draining: Duration,
-    /// How long a deleted load balancer's interfaces keep its security groups in use.
+    /// How long a deleted load balancer's interfaces keep its security groups and fixed addresses in use.
     pub interface_linger: Duration,
     /// How long a target group cannot be deleted after the last action stopped using it.
     pub target_group_release: Duration,
+    /// How long a certificate counts as in use after the last listener let go of it.
+    pub certificate_release: Duration,
     /// From associating a web ACL to its acting on requests.
     pub waf_spreading: Duration,
 }
 
 /// Quotas of the account. The default is that of a new AWS account.
+/// Where there is a pair, the plain name is that of Application Load Balancers.
 #[derive(Clone, Debug)]
 pub struct Quotas {
     pub load_balancers: usize,
@@ -61,6 +64,14 @@ pub struct Quotas {
     pub security_groups_per_interface: usize,
     pub rules_per_security_group: usize,
     pub target_groups_per_auto_scaling_group: usize,
+    pub network_load_balancers: usize,
+    pub listeners_per_network_load_balancer: usize,
+    pub certificates_per_network_load_balancer: usize,
+    pub targets_per_network_load_balancer: usize,
+    /// Of one Network Load Balancer.
+    pub targets_per_zone: usize,
+    pub imported_certificates: usize,
+    pub records_per_zone: usize,
 }
 
 impl Default for Quotas {
@@ -82,6 +93,13 @@ impl Default for Quotas {
             security_groups_per_interface: 5,
             rules_per_security_group: 60,
             target_groups_per_auto_scaling_group: 50,
+            network_load_balancers: 50,
+            listeners_per_network_load_balancer: 50,
+            certificates_per_network_load_balancer: 25,
+            targets_per_network_load_balancer: 3000,
+            targets_per_zone: 500,
+            imported_certificates: 2500,
+            records_per_zone: 10_000,
         }
     }
 }
@@ -111,6 +129,7 @@ impl Config {
             draining: Duration::from_millis(300),
             interface_linger: Duration::from_millis(300),
             target_group_release: Duration::from_millis(100),
+            certificate_release: Duration::from_millis(100),
             waf_spreading: Duration::from_millis(200),
         };
         Self { delays, ..Self::instant() }
@@ -125,6 +144,7 @@ impl Config {
             draining: Duration::from_secs(3600),
             interface_linger: Duration::from_secs(60),
             target_group_release: Duration::from_secs(5),
+            certificate_release: Duration::from_secs(30),
             waf_spreading: Duration::from_secs(30),
         };
         Self { delays, throttling: true, ..Self::instant() }

@@ -24,14 +24,16 @@ impl ApiError {
 
     /// The error for an id that names nothing. Its code depends on the kind of id.
     pub(crate) fn not_found(id: &str) -> Self {
-        const BY_ARN: [(&str, &str); 5] = [
+        const BY_ARN: [(&str, &str); 6] = [
+            (":certificate/", "ResourceNotFoundException"),
             (":truststore/", "TrustStoreNotFound"),
             (":loadbalancer/", "LoadBalancerNotFound"),
             (":targetgroup/", "TargetGroupNotFound"),
             (":listener/", "ListenerNotFound"),
             (":listener-rule/", "RuleNotFound"),
         ];
-        const BY_PREFIX: [(&str, &str); 8] = [
+        const BY_PREFIX: [(&str, &str); 9] = [
+            ("eipalloc-", "InvalidAllocationID.NotFound"),
             ("pl-", "InvalidPrefixListID.NotFound"),
             ("sg-", "InvalidGroup.NotFound"),
             ("sgr-", "InvalidSecurityGroupRuleId.NotFound"),
@@ -57,6 +59,7 @@ impl ApiError {
             "AccessDenied" | "UnauthorizedOperation" | "MissingAuthenticationToken" | "SignatureDoesNotMatch" => {
                 http::StatusCode::FORBIDDEN
             }
+            "NoSuchHostedZone" | "NoSuchChange" => http::StatusCode::NOT_FOUND,
             _ => http::StatusCode::BAD_REQUEST,
         }
     }

@@ -20,19 +20,40 @@ pub(crate) enum Failure {
 }
 
 impl World {
-    /// Whether `groups` let TCP in on a port from all of `range`, or from a member of `members`.
-    pub fn admits(&self, groups: &BTreeSet<String>, port: u16, range: IpNet, members: &BTreeSet<String>) -> bool {
+    /// Whether `groups` let packets in on a port from all of `range`, or from a member of `members`.
+    pub fn admits(
+        &self,
+        groups: &BTreeSet<String>,
+        transport: Transport,
+        port: u16,
+        range: IpNet,
+        members: &BTreeSet<String>,
+    ) -> bool {
         groups.iter().filter_map(|id| self.security_groups.get(id)).flat_map(|group| &group.rules).any(|rule| {
             let from_there = match &rule.source {
                 Source::Cidr(cidr) => cidr.contains(&range),
                 Source::Group(id) => members.contains(id),
                 Source::PrefixList(id) => self.prefix_lists[id].entries.iter().any(|entry| entry.contains(&range)),
             };
-            from_there && rule.protocol != "udp" && rule.ports.is_none_or(|(from, to)| (from..=to).contains(&port))
+            let carried = ["-1", transport.as_str()].contains(&rule.protocol.as_str());
+            from_there && carried && rule.ports.is_none_or(|(from, to)| (from..=to).contains(&port))
         })
     }
 
     pub fn connect(&self, lb: &LoadBalancer, family: Family, id: &str, port: u16) -> Result<&Backend, Failure> {
+        self.connect_as(None, Transport::Tcp, lb, family, id, port)
+    }
+
+    /// With `client`, the packets keep that source address. A rule for the load balancer's group admits them even so.
+    pub fn connect_as(
+        &self,
+        client: Option<IpAddr>,
+        transport: Transport,
+        lb: &LoadBalancer,
+        family: Family,
+        id: &str,
+        port: u16,
+    ) -> Result<&Backend, Failure> {
         let interface = self.interface_of(&lb.vpc, id).ok_or(Failure::Timeout)?;
         let running = match &interface.owner {
             InterfaceOwner::Instance { id, .. } => self.instances[id].state == InstanceState::Running,
@@ -40,10 +61,11 @@ impl World {
         };
         // A load balancer's addresses change, so a CIDR rule has to admit each of its subnets whole.
         let mut ranges = lb.subnets.iter().filter_map(|subnet| self.subnets[subnet].range(family));
-        if !running || !ranges.all(|range| self.admits(&interface.security_groups, port, range, &lb.security_groups)) {
+        let admits = |range| self.admits(&interface.security_groups, transport, port, range, &lb.security_groups);
+        if !running || !client.map_or_else(|| ranges.all(admits), |client| admits(client.into())) {
             return Err(Failure::Timeout);
         }
-        self.backends.get(&(id.to_owned(), port)).ok_or(Failure::Refused)
+        self.backends.get(&(transport, (id.to_owned(), port))).ok_or(Failure::Refused)
     }
 
     fn interface_of(&self, vpc: &str, id: &str) -> Option<&Interface> {
@@ -100,9 +122,9 @@ impl World {
             return with_usual_reason(Health::Initial);
         }
         match self.connect(lb, group.family, id, group.health_check.port.unwrap_or(*port)) {
-            Ok(_) => with_usual_reason(Health::Healthy),
-            Err(Failure::Refused) => with_usual_reason(Health::Unhealthy),
-            Err(Failure::Timeout) => (Health::Unhealthy, Some("Target.Timeout")),
+            Ok(backend) if backend.passes_check(group) => with_usual_reason(Health::Healthy),
+            Err(Failure::Timeout) if lb.kind == Kind::Application => (Health::Unhealthy, Some("Target.Timeout")),
+            _ => with_usual_reason(Health::Unhealthy),
         }
     }
 }

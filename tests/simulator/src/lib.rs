@@ -13,6 +13,7 @@ mod config;
 mod error;
 mod faults;
 mod health;
+mod lookup;
 mod loopback;
 mod model;
 mod pattern;
@@ -29,9 +30,10 @@ pub use config::{Config, Delays, Quotas};
 pub use error::{ApiError, NOT_SIMULATED};
 pub use faults::{Fault, FaultId};
 pub use model::*;
-pub use seed::{CertificateSpec, Network, Routing};
+pub use seed::{CertificateSpec, Network, Pem, Routing};
 pub use simulator::Simulator;
 pub use traffic::{
-    Backend, ClientCertificate, Echo, Outcome, Request, Resolution, Response, StandIn, Unreachable, cookies_set_by,
+    Backend, ClientCertificate, Connection, Datagram, Echo, Flow, Outcome, ProxyHeader, Request, Resolution, Response,
+    StandIn, UdpEcho, Unreachable, cookies_set_by,
 };
 pub use transport::Server;

@@ -1,17 +1,19 @@
-//! Small HTTP/1.1 servers on free loopback ports.
+//! Small HTTP/1.1 and UDP servers on free loopback ports.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::task::{AbortHandle, JoinSet};
 
 const LARGEST_BODY: usize = 64 << 20;
+pub(crate) const LARGEST_DATAGRAM: usize = 65_535;
 
 /// A listening socket. Dropping it closes the socket and its connections.
 #[derive(Debug)]
@@ -39,6 +41,29 @@ impl Acceptor {
                     connections.spawn(handle(stream));
                 }
                 while connections.try_join_next().is_some() {}
+            }
+        });
+        Ok(Self { address, task: task.abort_handle() })
+    }
+
+    /// A UDP socket. An error from `answer` means no reply.
+    pub fn for_datagrams<F>(answer: impl Fn(Vec<u8>, SocketAddr) -> F + Send + 'static) -> io::Result<Self>
+    where
+        F: Future<Output = io::Result<Vec<u8>>> + Send + 'static,
+    {
+        let socket = std::net::UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
+        socket.set_nonblocking(true)?;
+        let socket = Arc::new(UdpSocket::from_std(socket)?);
+        let address = socket.local_addr()?;
+        let task = tokio::spawn(async move {
+            let mut replies = JoinSet::new();
+            loop {
+                let mut datagram = Vec::with_capacity(LARGEST_DATAGRAM);
+                if let Ok((_, from)) = socket.recv_buf_from(&mut datagram).await {
+                    let (socket, reply) = (socket.clone(), answer(datagram, from));
+                    replies.spawn(async move { socket.send_to(&reply.await?, from).await });
+                }
+                while replies.try_join_next().is_some() {}
             }
         });
         Ok(Self { address, task: task.abort_handle() })

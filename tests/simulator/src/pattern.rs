@@ -56,3 +56,8 @@ pub(crate) fn finds(pattern: &str, text: &str, ignore_case: bool) -> bool {
 pub(crate) fn is_visible(text: &str) -> bool {
     text.chars().all(|c| c == ' ' || c.is_ascii_graphic())
 }
+
+/// Whether the text may be a key or a value among the tags of ELBv2 or ACM.
+pub(crate) fn is_tag_text(text: &str, longest: usize) -> bool {
+    text.chars().count() <= longest && text.chars().all(|c| c.is_alphanumeric() || " _.:/=+-@".contains(c))
+}

@@ -231,6 +231,10 @@ impl Simulator {
         self.world(|world| world.certificates.values().cloned().collect())
     }
 
+    pub fn certificate(&self, arn: &str) -> Option<Certificate> {
+        self.world(|world| world.certificates.get(arn).cloned())
+    }
+
     /// The instances that AWS would now replace: their Auto Scaling group goes by ELB health checks,
     /// and a target group attached to it finds them unhealthy.
     pub fn instances_due_for_replacement(&self) -> BTreeSet<String> {

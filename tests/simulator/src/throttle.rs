@@ -1,6 +1,8 @@
-//! ELBv2's token buckets: one for the account and one for each kind of call.
+//! Token buckets. ELBv2 has one for the account and one for each kind of call; Route 53 has one.
 
 use tokio::time::Instant;
+
+use crate::api::Service;
 
 struct Bucket {
     burst: f64,
@@ -21,6 +23,7 @@ pub(crate) struct Throttle {
     writes: Bucket,
     registration: Bucket,
     provisioning: Bucket,
+    dns: Bucket,
 }
 
 impl Throttle {
@@ -32,28 +35,29 @@ impl Throttle {
             writes: Bucket::full(20.0, 3.0),
             registration: Bucket::full(20.0, 4.0),
             provisioning: Bucket::full(10.0, 0.2),
+            dns: Bucket::full(5.0, 5.0),
         }
     }
 
-    /// Takes a token from both of the action's buckets, or from neither.
-    pub fn admit(&mut self, action: &str, now: Instant) -> bool {
-        let seconds = (now - self.refilled).as_secs_f64();
-        self.refilled = now;
-        for bucket in [&mut self.all, &mut self.reads, &mut self.writes, &mut self.registration, &mut self.provisioning]
-        {
+    /// Takes a token from all of the action's buckets, or from none.
+    pub fn admit(&mut self, service: Service, action: &str, now: Instant) -> bool {
+        let Self { refilled, all, reads, writes, registration, provisioning, dns } = self;
+        let seconds = (now - std::mem::replace(refilled, now)).as_secs_f64();
+        for bucket in [&mut *all, reads, writes, registration, provisioning, dns] {
             bucket.tokens = bucket.burst.min(bucket.tokens + seconds * bucket.refill_per_second);
         }
-        let own = match action {
-            "RegisterTargets" | "DeregisterTargets" => &mut self.registration,
-            "CreateLoadBalancer" | "SetSubnets" => &mut self.provisioning,
-            _ if action.starts_with("Describe") => &mut self.reads,
-            _ => &mut self.writes,
+        let buckets = match (service, action) {
+            (Service::Route53, _) => vec![dns],
+            (Service::Elb, "RegisterTargets" | "DeregisterTargets") => vec![all, registration],
+            (Service::Elb, "CreateLoadBalancer" | "SetSubnets") => vec![all, provisioning],
+            (Service::Elb, _) if action.starts_with("Describe") => vec![all, reads],
+            (Service::Elb, _) => vec![all, writes],
+            _ => Vec::new(),
         };
         // A caller that keeps exactly to the rate must not lose to rounding.
-        let admitted = own.tokens.min(self.all.tokens) > 1.0 - 1e-9;
+        let admitted = buckets.iter().all(|bucket| bucket.tokens > 1.0 - 1e-9);
         if admitted {
-            own.tokens -= 1.0;
-            self.all.tokens -= 1.0;
+            buckets.into_iter().for_each(|bucket| bucket.tokens -= 1.0);
         }
         admitted
     }

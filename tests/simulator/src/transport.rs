@@ -16,7 +16,9 @@ use bytes::Bytes;
 
 use crate::api::wire;
 use crate::loopback::{Acceptor, serve_http};
+use crate::model::Transport;
 use crate::simulator::Simulator;
+use crate::traffic::Flow;
 
 impl Simulator {
     /// Answers one HTTP request to AWS. A lost reply is an error.
@@ -88,7 +90,7 @@ pub struct Server {
     simulator: Simulator,
     api: Acceptor,
     runtime: tokio::runtime::Handle,
-    listeners: Mutex<BTreeMap<Door, Acceptor>>,
+    listeners: Mutex<BTreeMap<(Transport, Door), Acceptor>>,
 }
 
 impl Server {
@@ -110,14 +112,29 @@ impl Server {
 
     /// Like [`Server::listener_address`], for connections that seem to come from `client`.
     pub fn listener_address_for(&self, dns_name: &str, port: u16, client: Option<IpAddr>) -> io::Result<SocketAddr> {
+        let (simulator, door) = (self.simulator.clone(), (dns_name.to_owned(), port, client));
+        self.open((Transport::Tcp, door.clone()), || {
+            Acceptor::start(move |stream| simulator.clone().carry(door.clone(), stream))
+        })
+    }
+
+    /// Like [`Server::listener_address`], for UDP. Each datagram gets at most one reply.
+    pub fn udp_listener_address(&self, dns_name: &str, port: u16) -> io::Result<SocketAddr> {
+        let (simulator, flow) = (self.simulator.clone(), Flow::udp(dns_name, port));
+        self.open((Transport::Udp, (dns_name.to_owned(), port, None)), || {
+            Acceptor::for_datagrams(move |payload, _| {
+                let (simulator, flow) = (simulator.clone(), flow.clone());
+                async move { simulator.send_datagram(&flow, &payload).await.map_err(io::Error::other) }
+            })
+        })
+    }
+
+    fn open(&self, key: (Transport, Door), start: impl FnOnce() -> io::Result<Acceptor>) -> io::Result<SocketAddr> {
         let mut listeners = self.listeners.lock().expect("nothing panics while holding it");
-        let key = (dns_name.to_owned(), port, client);
         if let Some(acceptor) = listeners.get(&key) {
             return Ok(acceptor.address);
         }
         let _runtime = self.runtime.enter();
-        let (simulator, door) = (self.simulator.clone(), key.clone());
-        let acceptor = Acceptor::start(move |stream| simulator.clone().carry(door.clone(), stream))?;
-        Ok(listeners.entry(key).or_insert(acceptor).address)
+        Ok(listeners.entry(key).or_insert(start()?).address)
     }
 }

@@ -1,7 +1,7 @@
 //! The state of the account, and the look-ups and changes that several services share.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
@@ -43,12 +43,20 @@ pub(crate) struct World {
     pub trust_stores: BTreeMap<String, TrustStore>,
     pub web_acls: BTreeMap<String, WebAcl>,
     pub buckets: BTreeSet<String>,
+    pub elastic_ips: BTreeMap<String, ElasticIp>,
+    pub hosted_zones: BTreeMap<String, HostedZone>,
 
     /// By target group. Drained targets stay here; `registrations_in` leaves them out.
     pub registrations: BTreeMap<String, BTreeMap<TargetKey, Registration>>,
     /// When each target group last came into use or went out of it.
     pub use_changed: BTreeMap<String, Instant>,
-    pub backends: BTreeMap<TargetKey, Backend>,
+    /// Until when a certificate still counts as in use by a load balancer that has let go of it.
+    pub releasing: BTreeMap<(String, String), Instant>,
+    /// When each batch of Route 53 changes was submitted.
+    pub record_changes: BTreeMap<String, SystemTime>,
+    pub backends: BTreeMap<(Transport, TargetKey), Backend>,
+    /// The address that each socket to a backend stands for.
+    pub peers: BTreeMap<(Transport, SocketAddr), IpAddr>,
     pub forced_health: BTreeMap<TargetKey, Health>,
     /// By load balancer.
     pub spreading: BTreeMap<String, Spreading>,
@@ -100,6 +108,11 @@ impl World {
             client_certificates: BTreeMap::new(),
             registrations: BTreeMap::new(),
             buckets: BTreeSet::new(),
+            elastic_ips: BTreeMap::new(),
+            hosted_zones: BTreeMap::new(),
+            releasing: BTreeMap::new(),
+            record_changes: BTreeMap::new(),
+            peers: BTreeMap::new(),
             use_changed: BTreeMap::new(),
             backends: BTreeMap::new(),
             forced_health: BTreeMap::new(),
@@ -113,6 +126,7 @@ impl World {
         let now = Instant::now();
         self.now = now;
         self.hidden.retain(|_, hidden| now < hidden.until);
+        self.releasing.retain(|_, until| now < *until);
         self.spreading.retain(|_, spreading| now < spreading.until);
         self.interfaces.retain(|_, interface| interface.gone_at.is_none_or(|at| now < at));
     }
@@ -142,6 +156,16 @@ impl World {
 
     pub fn arn(&self, service: &str, resource: &str) -> String {
         format!("arn:aws:{service}:{}:{}:{resource}", self.config.region, self.config.account)
+    }
+
+    pub fn new_certificate_arn(&mut self) -> String {
+        let uuid = self.uuid();
+        self.arn("acm", &format!("certificate/{uuid}"))
+    }
+
+    /// Positive, and with no leading zero.
+    pub fn new_serial(&mut self) -> [u8; 16] {
+        self.ids.u128(1 << 120..1 << 127).to_be_bytes()
     }
 
     /// An ELBv2 ARN that is `stem` and a fresh suffix.
@@ -191,6 +215,12 @@ impl World {
     pub fn certificate_users(&self, arn: &str) -> BTreeSet<&str> {
         let users = self.listeners().filter(|(_, listener)| listener.all_certificates().any(|used| used == arn));
         users.map(|(lb, _)| lb.arn.as_str()).collect()
+    }
+
+    /// Like `certificate_users`, as ACM sees it: a little late.
+    pub fn certificate_holders(&self, arn: &str) -> BTreeSet<&str> {
+        let late = self.releasing.keys().filter(|(certificate, _)| certificate == arn).map(|(_, lb)| lb.as_str());
+        late.chain(self.certificate_users(arn)).collect()
     }
 
     /// The targets of a group that are registered or still draining.
@@ -243,6 +273,17 @@ impl World {
         all.filter(move |interface| matches!(&interface.owner, InterfaceOwner::Instance { id, .. } if id == instance))
     }
 
+    /// Without those that linger.
+    pub fn interfaces_of_load_balancer(&self, arn: &str) -> impl Iterator<Item = &Interface> + use<'_> {
+        let owner = InterfaceOwner::LoadBalancer { arn: arn.into() };
+        self.interfaces.values().filter(move |interface| interface.owner == owner && interface.gone_at.is_none())
+    }
+
+    /// The interface that holds an Elastic IP address.
+    pub fn interface_with(&self, allocation: &str) -> Option<&Interface> {
+        self.interfaces.values().find(|interface| interface.elastic_ip.as_deref() == Some(allocation))
+    }
+
     /// AWS keeps the first four addresses of a subnet, and the last.
     pub fn free_addresses<'a>(&'a self, subnet: &'a Subnet) -> impl DoubleEndedIterator<Item = Ipv4Addr> {
         let taken: BTreeSet<Ipv4Addr> = self.addresses_in(subnet).collect();
@@ -280,6 +321,7 @@ impl World {
             primary_ipv6_address: None,
             pod_ipv6_addresses: BTreeSet::new(),
             ipv6_prefix: None,
+            elastic_ip: None,
             security_groups: groups,
             tags: Tags::new(),
             gone_at: None,
@@ -305,6 +347,8 @@ impl World {
             targets: targets.collect(),
             security_groups: self.security_groups.values().cloned().collect(),
             auto_scaling_groups: self.auto_scaling_groups.values().cloned().collect(),
+            imported_certificates: self.certificates.values().filter(|it| it.imports > 0).cloned().collect(),
+            hosted_zones: self.hosted_zones.values().cloned().collect(),
             network_tags: network_tags.map(|(id, tags)| (id.clone(), tags.clone())).collect(),
         }
     }

@@ -54,6 +54,7 @@ impl<'a> Input<'a> {
             Service::Acm => "ValidationException",
             Service::Ecr => "InvalidParameterException",
             Service::Waf => "WAFInvalidParameterException",
+            Service::Route53 => "InvalidInput",
         };
         ApiError::new(code, format!("{}: {problem}", self.key(name)))
     }
@@ -153,6 +154,11 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// The size of a page, which a fault may lower.
+    pub fn capped(&self, size: usize) -> usize {
+        self.form.page_cap.map_or(size, |cap| cap.min(size))
+    }
+
     /// One page of `items` in the order of `key`, and the token for the next.
     /// A token holds the last key, so a change between pages does not shift the rest.
     pub fn page<T>(
@@ -166,7 +172,7 @@ impl<'a> Input<'a> {
         let keyed = items.into_iter().map(|item| (key(&item), item));
         let mut rest: Vec<_> = keyed.filter(|(key, _)| after.as_ref().is_none_or(|after| key > after)).collect();
         rest.sort_by(|a, b| a.0.cmp(&b.0));
-        let size = self.form.page_cap.map_or(size, |cap| cap.min(size));
+        let size = self.capped(size);
         let next = (rest.len() > size).then(|| token_after(&rest[size - 1].0));
         Ok((rest.into_iter().take(size).map(|(_, item)| item).collect(), next))
     }

@@ -8,6 +8,7 @@ mod ec2;
 mod ecr;
 mod elb;
 mod input;
+mod route53;
 mod waf;
 pub(crate) mod wire;
 
@@ -32,6 +33,7 @@ pub enum Service {
     Ecr,
     /// WAF, version 2.
     Waf,
+    Route53,
 }
 
 /// A decoded call.
@@ -46,7 +48,7 @@ pub(crate) struct Request {
 type Actions = &'static [(&'static str, fn(&mut World, &Input) -> Result<Value>)];
 
 impl Service {
-    const ALL: [Self; 6] = [Self::Elb, Self::Ec2, Self::Acm, Self::AutoScaling, Self::Ecr, Self::Waf];
+    const ALL: [Self; 7] = [Self::Elb, Self::Ec2, Self::Acm, Self::AutoScaling, Self::Ecr, Self::Waf, Self::Route53];
 
     fn actions(self) -> Actions {
         match self {
@@ -56,6 +58,7 @@ impl Service {
             Self::AutoScaling => autoscaling::ACTIONS,
             Self::Ecr => ecr::ACTIONS,
             Self::Waf => waf::ACTIONS,
+            Self::Route53 => route53::ACTIONS,
         }
     }
 }
@@ -84,7 +87,8 @@ pub(crate) fn empty_lists(reply: &mut Value) {
     for (name, value) in reply.as_object_mut().into_iter().flatten() {
         match value {
             Value::Array(items) => items.clear(),
-            _ if ["NextMarker", "NextToken", "nextToken"].contains(&name.as_str()) => *value = Value::Null,
+            _ if name == "IsTruncated" => *value = false.into(),
+            _ if name.starts_with("Next") || name == "nextToken" => *value = Value::Null,
             _ => {}
         }
     }

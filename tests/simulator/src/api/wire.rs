@@ -1,4 +1,5 @@
-//! The wire protocols: Query with XML replies (ELBv2, Auto Scaling), its EC2 dialect, and JSON 1.1 (ACM, ECR, WAF).
+//! The wire protocols: Query with XML replies (ELBv2, Auto Scaling), its EC2 dialect, JSON 1.1 (ACM, ECR, WAF)
+//! and REST with XML (Route 53).
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -8,18 +9,20 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use serde_json::{Value, json};
 
-use super::{Request, Service};
+use super::{Request, Service, route53};
 use crate::error::{ApiError, Result};
 
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
+/// In place of a name for the items of lists: each is named after its list.
+const SINGULAR: &str = "";
 
-/// The version in a Query call. The JSON services have none.
+/// The version in a Query call. The other services have none.
 fn version(service: Service) -> Option<&'static str> {
     match service {
         Service::Elb => Some("2015-12-01"),
         Service::Ec2 => Some("2016-11-15"),
         Service::AutoScaling => Some("2011-01-01"),
-        Service::Acm | Service::Ecr | Service::Waf => None,
+        Service::Acm | Service::Ecr | Service::Waf | Service::Route53 => None,
     }
 }
 
@@ -41,6 +44,7 @@ fn scope(request: &http::Request<Bytes>) -> Result<(&str, &str, Service)> {
         "autoscaling" => Service::AutoScaling,
         "ecr" => Service::Ecr,
         "wafv2" => Service::Waf,
+        "route53" => Service::Route53,
         other => return Err(ApiError::not_simulated(format!("the service {other}"))),
     };
     Ok((key, region, service))
@@ -55,6 +59,8 @@ pub(crate) fn decode(request: &http::Request<Bytes>) -> Result<Request> {
             return Err(ApiError::not_simulated(format!("any version of {service:?} but {version}")));
         }
         params.remove("Action")
+    } else if service == Service::Route53 {
+        Some(route53::rest::decode(request, &mut params)?)
     } else {
         let body = serde_json::from_slice(request.body());
         flatten("", body.map_err(|error| ApiError::new("SerializationException", error.to_string()))?, &mut params);
@@ -83,10 +89,11 @@ pub(crate) fn refuse(request: &http::Request<Bytes>, error: &ApiError) -> http::
 
 pub(crate) fn encode(service: Service, action: &str, reply: Result<Value>) -> http::Response<Bytes> {
     let status = reply.as_ref().map_or_else(ApiError::status, |_| http::StatusCode::OK);
-    let is_json = version(service).is_none();
+    let is_json = matches!(service, Service::Acm | Service::Ecr | Service::Waf);
     let body = match (service, reply) {
         (_, Ok(reply)) if is_json => without_nulls(reply).to_string(),
         (_, Err(error)) if is_json => json!({"__type": error.code, "message": error.message}).to_string(),
+        (Service::Route53, Ok(reply)) => xml(&format!("{action}Response"), &reply, SINGULAR),
         (Service::Ec2, Ok(mut reply)) => {
             reply["requestId"] = REQUEST_ID.into();
             xml(&format!("{action}Response"), &reply, "item")
@@ -134,7 +141,10 @@ fn xml(name: &str, value: &Value, item: &str) -> String {
             return entries.iter().map(|entry| xml(name, entry, item)).collect();
         }
         Value::Object(members) => members.iter().map(|(name, value)| xml(name, value, item)).collect(),
-        Value::Array(items) => items.iter().map(|value| xml(item, value, item)).collect(),
+        Value::Array(items) => {
+            let own = if item == SINGULAR { name.trim_end_matches('s') } else { item };
+            items.iter().map(|value| xml(own, value, item)).collect()
+        }
         Value::String(text) => text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
         other => other.to_string(),
     };

@@ -1,9 +1,10 @@
 //! Load balancers, listeners and target groups.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::SystemTime;
 
+use ipnet::Ipv6Net;
 use tokio::time::Instant;
 
 use super::*;
@@ -12,14 +13,27 @@ use super::*;
 pub struct LoadBalancer {
     pub arn: String,
     pub name: String,
+    pub kind: Kind,
     pub dns_name: String,
-    /// What its DNS name resolves to: made-up addresses in 198.18.0.0/15 that never change and are never reused.
+    /// The id of its canonical hosted zone, which an alias record names.
+    pub hosted_zone: String,
+    /// What its DNS name resolves to: its Elastic IP addresses, or else two that no other load balancer ever has.
+    /// All are in 198.18.0.0/15.
     pub addresses: Vec<Ipv4Addr>,
     pub scheme: Scheme,
     pub address_type: AddressType,
     pub vpc: String,
     pub subnets: BTreeSet<String>,
+    /// One for each subnet.
+    pub mappings: BTreeMap<String, Mapping>,
+    /// Whether it has IPv6 prefixes for source NAT.
+    pub source_nat: bool,
+    /// A Network Load Balancer without any admits every client.
     pub security_groups: BTreeSet<String>,
+    /// Whether the security groups apply to PrivateLink, as they do until this is set.
+    pub private_link_enforced: Option<bool>,
+    /// In capacity units; 0 is none.
+    pub reserved_capacity: u32,
     /// Every attribute, defaults included.
     pub attributes: BTreeMap<String, String>,
     pub tags: Tags,
@@ -27,9 +41,20 @@ pub struct LoadBalancer {
     pub web_acl: Option<String>,
     /// By port.
     pub listeners: Vec<Listener>,
+    pub(crate) capacity_decreases: Vec<Instant>,
     pub(crate) created: SystemTime,
     pub(crate) active_at: Instant,
     pub(crate) forced_state: Option<LoadBalancerState>,
+}
+
+/// The fixed addresses of a Network Load Balancer in one subnet.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Mapping {
+    /// The id of an Elastic IP address.
+    pub allocation: Option<String>,
+    pub private_ipv4: Option<Ipv4Addr>,
+    pub ipv6: Option<Ipv6Addr>,
+    pub source_nat_prefix: Option<Ipv6Net>,
 }
 
 impl LoadBalancer {
@@ -40,6 +65,10 @@ impl LoadBalancer {
 
     pub fn listener(&self, port: u16) -> Option<&Listener> {
         self.listeners.iter().find(|listener| listener.port == port)
+    }
+
+    pub(crate) fn certificates(&self) -> BTreeSet<&String> {
+        self.listeners.iter().flat_map(Listener::all_certificates).collect()
     }
 
     /// The ARNs of the target groups that its actions name, at any weight.
@@ -54,6 +83,7 @@ pub struct Listener {
     pub port: u16,
     pub protocol: Protocol,
     pub ssl_policy: Option<String>,
+    pub alpn_policy: Option<String>,
     pub default_certificate: Option<String>,
     /// Those added for SNI, which may include the default one.
     pub certificates: BTreeSet<String>,
@@ -85,6 +115,7 @@ pub struct TargetGroup {
     pub arn: String,
     pub name: String,
     pub protocol: Protocol,
+    /// Empty unless the protocol is HTTP or HTTPS.
     pub protocol_version: String,
     pub port: u16,
     pub target_type: TargetType,
@@ -98,6 +129,13 @@ pub struct TargetGroup {
     pub tags: Tags,
 }
 
+impl TargetGroup {
+    pub(crate) fn is_on(&self, attribute: &str) -> bool {
+        self.attributes.get(attribute).is_some_and(|value| value == "true")
+    }
+}
+
+/// A TCP check has an empty path and no codes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HealthCheck {
     pub protocol: Protocol,

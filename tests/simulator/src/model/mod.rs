@@ -2,6 +2,7 @@
 
 mod authentication;
 mod balancing;
+mod dns;
 mod network;
 mod protection;
 mod rules;
@@ -11,6 +12,7 @@ use std::net::IpAddr;
 
 pub use self::authentication::*;
 pub use self::balancing::*;
+pub use self::dns::*;
 pub use self::network::*;
 pub use self::protection::*;
 pub use self::rules::*;
@@ -57,7 +59,23 @@ spelled!(LoadBalancerState {
     ActiveImpaired = "active_impaired",
     Failed = "failed",
 });
-spelled!(Protocol { Http = "HTTP", Https = "HTTPS" });
+spelled!(
+    /// The type of a load balancer.
+    Kind { Application = "application", Network = "network" }
+);
+spelled!(Protocol { Http = "HTTP", Https = "HTTPS", Tcp = "TCP", Tls = "TLS", Udp = "UDP", TcpUdp = "TCP_UDP" });
+spelled!(Transport { Tcp = "tcp", Udp = "udp" });
+spelled!(RecordType {
+    A = "A",
+    Aaaa = "AAAA",
+    Caa = "CAA",
+    Cname = "CNAME",
+    Mx = "MX",
+    Ns = "NS",
+    Soa = "SOA",
+    Srv = "SRV",
+    Txt = "TXT",
+});
 spelled!(AddressType {
     Ipv4 = "ipv4",
     Dualstack = "dualstack",
@@ -104,6 +122,36 @@ spelled!(CertificateStatus {
     Failed = "FAILED",
 });
 
+impl Protocol {
+    /// The type of load balancer that speaks it.
+    pub(crate) fn kind(self) -> Kind {
+        if matches!(self, Self::Http | Self::Https) { Kind::Application } else { Kind::Network }
+    }
+
+    pub(crate) fn is_secure(self) -> bool {
+        matches!(self, Self::Https | Self::Tls)
+    }
+
+    pub(crate) fn carries(self, transport: Transport) -> bool {
+        self == Self::TcpUdp || (self == Self::Udp) == (transport == Transport::Udp)
+    }
+
+    /// Whether a listener of this protocol can forward to a target group of that one.
+    pub(crate) fn forwards_to(self, group: Self) -> bool {
+        match self {
+            Self::Http | Self::Https => group.kind() == Kind::Application,
+            Self::Tls => matches!(group, Self::Tcp | Self::Tls),
+            Self::Tcp | Self::Udp | Self::TcpUdp => group == self || group == Self::TcpUdp,
+        }
+    }
+}
+
+impl KeyType {
+    pub(crate) fn is_ecdsa(self) -> bool {
+        matches!(self, Self::EcP256 | Self::EcP384 | Self::EcP521)
+    }
+}
+
 impl Family {
     pub(crate) fn of(address: IpAddr) -> Self {
         if address.is_ipv4() { Self::Ipv4 } else { Self::Ipv6 }
@@ -119,6 +167,9 @@ pub struct Snapshot {
     pub targets: Vec<(String, String, u16)>,
     pub security_groups: Vec<SecurityGroup>,
     pub auto_scaling_groups: Vec<AutoScalingGroup>,
+    /// Those that came through `ImportCertificate`.
+    pub imported_certificates: Vec<Certificate>,
+    pub hosted_zones: Vec<HostedZone>,
     /// Tags of VPCs, subnets, route tables, instances and interfaces that have any, by id.
     pub network_tags: BTreeMap<String, Tags>,
 }

@@ -79,12 +79,30 @@ pub struct SecurityGroup {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SecurityGroupRule {
     pub id: String,
-    /// `tcp`, `udp`, or `-1` for all.
+    /// `tcp`, `udp`, `icmp`, `icmpv6`, or `-1` for all.
     pub protocol: String,
-    /// First and last port; `None` with protocol `-1`.
+    /// First and last port; `None` unless the protocol is TCP or UDP.
     pub ports: Option<(u16, u16)>,
+    /// ICMP's type and code, with -1 for all.
+    pub icmp: Option<(i16, i16)>,
     pub source: Source,
     pub description: Option<String>,
+    pub tags: Tags,
+}
+
+impl SecurityGroupRule {
+    /// `FromPort` and `ToPort`, as the API has them.
+    pub(crate) fn bounds(&self) -> Option<(i32, i32)> {
+        let ports = self.ports.map(|(from, to)| (from.into(), to.into()));
+        ports.or(self.icmp.map(|(kind, code)| (kind.into(), code.into())))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ElasticIp {
+    /// The allocation id.
+    pub id: String,
+    pub address: Ipv4Addr,
     pub tags: Tags,
 }
 
@@ -133,6 +151,8 @@ pub struct Interface {
     pub pod_ipv6_addresses: BTreeSet<Ipv6Addr>,
     /// A delegated range, whose addresses EC2 does not list.
     pub ipv6_prefix: Option<Ipv6Net>,
+    /// An allocation id.
+    pub elastic_ip: Option<String>,
     pub security_groups: BTreeSet<String>,
     pub tags: Tags,
     /// Set once its load balancer has let go of it.

@@ -1,6 +1,10 @@
 //! Certificates, trust stores and web ACLs.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::SystemTime;
+
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::*;
 
@@ -17,6 +21,24 @@ pub struct Certificate {
     pub not_before: SystemTime,
     pub not_after: SystemTime,
     pub tags: Tags,
+    /// Bytes in hex, with colons between them.
+    pub serial: String,
+    /// How often it has been imported under this ARN; 0 if it was seeded.
+    pub imports: u32,
+    pub(crate) material: Option<Material>,
+}
+
+/// What was imported. The key does not show in debug output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Material {
+    /// The certificate itself comes first.
+    pub chain: Vec<CertificateDer<'static>>,
+    pub key: Arc<PrivateKeyDer<'static>>,
+    pub usages: BTreeSet<&'static str>,
+}
+
+pub(crate) fn serial_text(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":")
 }
 
 impl Certificate {

@@ -56,7 +56,7 @@ pub struct Rewrite {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// `weights` is keyed by target group ARN.
+    /// `weights` is keyed by target group ARN. A Network Load Balancer's stickiness has no duration, and shows as 0.
     Forward {
         weights: BTreeMap<String, u32>,
         stickiness_seconds: Option<u32>,

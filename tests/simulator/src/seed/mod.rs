@@ -2,7 +2,9 @@
 //!
 //! An unknown id or a malformed CIDR here is a mistake in the test, and panics.
 
+mod dns;
 mod ipv6;
+mod pem;
 mod protection;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +13,7 @@ use std::ops::RangeInclusive;
 
 use ipnet::{IpNet, Ipv4Net};
 
+pub use self::pem::Pem;
 pub use self::protection::CertificateSpec;
 use crate::model::*;
 use crate::simulator::Simulator;
@@ -104,6 +107,7 @@ impl Simulator {
                 id: world.new_id("sgr"),
                 protocol: "-1".into(),
                 ports: None,
+                icmp: None,
                 source: Source::Group(group.clone()),
                 description: None,
                 tags: Tags::new(),
@@ -188,6 +192,15 @@ impl Simulator {
 
     /// Admits TCP to a group from a CIDR, or from a group or prefix list by id. Returns the rule's id.
     pub fn allow(&self, group: &str, ports: RangeInclusive<u16>, source: &str) -> String {
+        self.admit(group, Transport::Tcp, ports, source)
+    }
+
+    /// Like [`Simulator::allow`], for UDP.
+    pub fn allow_udp(&self, group: &str, ports: RangeInclusive<u16>, source: &str) -> String {
+        self.admit(group, Transport::Udp, ports, source)
+    }
+
+    fn admit(&self, group: &str, transport: Transport, ports: RangeInclusive<u16>, source: &str) -> String {
         self.world(|world| {
             let source = match source.parse() {
                 Ok(cidr) => Source::Cidr(cidr),
@@ -197,13 +210,34 @@ impl Simulator {
             let id = world.new_id("sgr");
             existing(&mut world.security_groups, group).rules.push(SecurityGroupRule {
                 id: id.clone(),
-                protocol: "tcp".into(),
+                protocol: transport.to_string(),
+                icmp: None,
                 ports: Some(ports.into_inner()),
                 source,
                 description: None,
                 tags: Tags::new(),
             });
             id
+        })
+    }
+
+    /// Allocates an Elastic IP address, and returns the allocation's id.
+    pub fn add_elastic_ip(&self, tags: &[(&str, &str)]) -> String {
+        self.world(|world| {
+            let ip = ElasticIp { id: world.new_id("eipalloc"), address: world.new_addresses()[0], tags: owned(tags) };
+            world.elastic_ips.entry(ip.id.clone()).or_insert(ip).id.clone()
+        })
+    }
+
+    pub fn elastic_ip(&self, id: &str) -> ElasticIp {
+        self.world(|world| existing(&mut world.elastic_ips, id).clone())
+    }
+
+    /// The ARN of the load balancer that holds an Elastic IP address, which may be one that was just deleted.
+    pub fn elastic_ip_holder(&self, id: &str) -> Option<String> {
+        self.world(|world| match &world.interface_with(id)?.owner {
+            InterfaceOwner::LoadBalancer { arn } => Some(arn.clone()),
+            InterfaceOwner::Instance { .. } => None,
         })
     }
 

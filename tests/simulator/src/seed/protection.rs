@@ -12,9 +12,9 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct CertificateSpec {
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     arn: Option<String>,
-    key_type: KeyType,
+    pub(super) key_type: KeyType,
     origin: KeyOrigin,
     status: CertificateStatus,
     not_after: Option<SystemTime>,
@@ -59,21 +59,34 @@ impl CertificateSpec {
         self.tags.insert(key.into(), value.into());
         self
     }
+
+    pub(super) fn validity(&self, now: SystemTime) -> (SystemTime, SystemTime) {
+        let not_after = self.not_after.unwrap_or(now + 365 * DAY);
+        (now.min(not_after) - DAY, not_after)
+    }
 }
 
 impl Simulator {
     /// Adds a certificate to ACM, and returns its ARN.
     pub fn add_certificate(&self, spec: CertificateSpec) -> String {
-        let CertificateSpec { names, arn, key_type, origin, status, not_after, tags } = spec;
         self.world(|world| {
-            let arn = arn.unwrap_or_else(|| {
-                let uuid = world.uuid();
-                world.arn("acm", &format!("certificate/{uuid}"))
-            });
-            let not_after = not_after.unwrap_or(world.date() + 365 * DAY);
-            let not_before = world.date().min(not_after) - DAY;
-            let certificate =
-                Certificate { arn: arn.clone(), names, key_type, origin, status, not_before, not_after, tags };
+            let (not_before, not_after) = spec.validity(world.date());
+            let CertificateSpec { names, arn, key_type, origin, status, tags, .. } = spec;
+            let arn = arn.unwrap_or_else(|| world.new_certificate_arn());
+            let serial = serial_text(&(world.certificates.len() as u64 | 1 << 60).to_be_bytes());
+            let certificate = Certificate {
+                arn: arn.clone(),
+                names,
+                key_type,
+                origin,
+                status,
+                not_before,
+                not_after,
+                tags,
+                serial,
+                imports: 0,
+                material: None,
+            };
             world.certificates.insert(arn.clone(), certificate);
             arn
         })

@@ -22,7 +22,7 @@ impl World {
         let mut outcomes = Vec::new();
         for (arn, &weight) in weights.iter().filter(|(_, weight)| **weight > 0) {
             let group = &self.target_groups[arn];
-            let mut targets = self.rotation(group);
+            let mut targets = self.rotation(self.targets(group));
             let kept = self.kept_target(request, group);
             if let Some(index) = targets.iter().position(|target| kept == Some((target.id.clone(), target.port))) {
                 targets = vec![targets.swap_remove(index)];
@@ -49,8 +49,7 @@ impl World {
     }
 
     /// The healthy targets, or failing those the unhealthy ones.
-    fn rotation(&self, group: &TargetGroup) -> Vec<Target> {
-        let mut targets = self.targets(group);
+    pub(super) fn rotation(&self, mut targets: Vec<Target>) -> Vec<Target> {
         let fail_open = targets.iter().all(|target| target.health != Health::Healthy);
         targets.retain(|target| match target.health {
             Health::Healthy => true,

@@ -7,7 +7,7 @@ use crate::model::{Listener, LoadBalancer, MutualTlsMode};
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct HeaderChanges {
     /// `None` removes the header.
     of_request: Vec<(String, Option<String>)>,

@@ -1,27 +1,36 @@
 //! Requests through the load balancers: `resolve` decides where one goes, `proxy` takes it there.
+//! For Network Load Balancers, `flow` and `stream` do the same.
 
 mod authentication;
 mod backend;
 mod client_certificates;
 mod cookies;
+mod flow;
 mod forward;
 mod headers;
 mod matching;
 mod proxy;
+mod proxy_protocol;
 mod request;
 mod resolve;
 mod rewrite;
+mod stand_ins;
+mod stream;
 mod tls;
 
 pub use backend::{Backend, Echo, StandIn};
 pub use client_certificates::ClientCertificate;
 pub use cookies::cookies_set_by;
+pub use flow::Flow;
+use flow::Leg;
 use headers::HeaderChanges;
 pub use proxy::Response;
+pub use proxy_protocol::ProxyHeader;
 pub use request::Request;
-pub(crate) use tls::Authority;
+pub use stand_ins::{Connection, Datagram, UdpEcho};
+pub(crate) use tls::{Authority, leaf_params};
 
-/// Why a request gets no HTTP response at all.
+/// Why a request or a flow gets no response at all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unreachable {
     #[error("no load balancer has this DNS name")]
@@ -44,9 +53,11 @@ pub enum Unreachable {
     BadCertificate(String),
     #[error("the listener wants a valid client certificate from its trust store")]
     ClientCertificateRefused,
+    #[error("the Network Load Balancer got no answer from a target: {0}")]
+    Dropped(String),
 }
 
-/// What a load balancer would do with a request.
+/// What a load balancer would do with a request or a flow.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolution {
     /// The ARN of the certificate it presents.
@@ -65,6 +76,8 @@ pub struct Resolution {
     pub outcomes: Vec<Outcome>,
     /// The relative chance of each outcome.
     chances: Vec<f64>,
+    /// One for each outcome of a Network Load Balancer. Empty for any other.
+    legs: Vec<Option<Leg>>,
     /// For how many seconds the action keeps a client with one target group.
     group_stickiness: Option<u32>,
     headers: HeaderChanges,
@@ -104,6 +117,10 @@ pub enum Outcome {
     /// 403 from a web ACL, 401 from authentication, 500 if a transform gives no valid host or URL.
     Error {
         status: u16,
+        reason: String,
+    },
+    /// A Network Load Balancer has no answers of its own: the connection or the datagram is lost.
+    Dropped {
         reason: String,
     },
 }

@@ -9,9 +9,9 @@ use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
 
 use super::headers::set;
-use super::{Echo, Outcome, Request, Resolution, Unreachable, cookies_set_by};
+use super::{Echo, Flow, Outcome, Request, Resolution, Unreachable, cookies_set_by};
 use crate::loopback::serve_http;
-use crate::model::Protocol;
+use crate::model::{Kind, Protocol};
 use crate::simulator::Simulator;
 use crate::transport::Door;
 
@@ -48,7 +48,8 @@ impl Simulator {
         let head = head.header(HOST, &request.host);
         let head = request.headers.iter().fold(head, |head, (name, value)| head.header(name, value));
         let response = match head.body(Bytes::new()) {
-            Ok(message) => self.deliver(&resolution, message).await,
+            Ok(message) if resolution.legs.is_empty() => self.deliver(&resolution, message).await,
+            Ok(message) => self.ask_through(&Flow::of(request), &resolution, message).await?,
             Err(error) => plain(400, &error.to_string()),
         };
         let (head, body) = response.into_parts();
@@ -61,21 +62,24 @@ impl Simulator {
 
     /// Serves a connection to the socket that stands for a listener.
     pub(crate) async fn carry(self, (dns_name, port, client): Door, stream: TcpStream) -> io::Result<()> {
-        let protocol =
-            self.world(|world| world.reach(&dns_name, port, client).map(|(_, listener, _)| listener.protocol));
+        let flow = Flow { client, ..Flow::tcp(&dns_name, port) };
+        let protocol = self.world(|world| world.reach(&flow).map(|(_, listener, _)| listener.protocol));
         let protocol = protocol.map_err(io::Error::other)?;
+        if protocol.kind() == Kind::Network {
+            return self.carry_stream(flow, stream).await;
+        }
         let template = Request { protocol, port, client, ..Request::http(&dns_name, "", "").insecure() };
         if protocol == Protocol::Http {
             return self.relay(template, stream).await;
         }
         let handshake = LazyConfigAcceptor::new(rustls::server::Acceptor::default(), stream).await?;
         let tls = self.world(|world| {
-            let (_, listener, _) = world.reach(&dns_name, port, client).ok()?;
+            let (_, listener, _) = world.reach(&flow).ok()?;
             let certificate = world.choose_certificate(listener, handshake.client_hello().server_name())?;
             Some((certificate.clone(), listener.mutual_tls.mode))
         });
         let (certificate, mode) = tls.ok_or_else(|| io::Error::other("the listener changed during the handshake"))?;
-        let stream = handshake.into_stream(self.authority().server_config(&certificate, mode)?).await?;
+        let stream = handshake.into_stream(self.authority().server_config(&certificate, mode, &[])?).await?;
         let presented = stream.get_ref().1.peer_certificates().and_then(|chain| chain.first()).map(|der| der.to_vec());
         let client_certificate = presented.and_then(|der| self.world(|it| it.client_certificates.get(&der).cloned()));
         self.relay(Request { client_certificate, ..template }, stream).await
@@ -101,9 +105,10 @@ impl Simulator {
 
     async fn deliver(&self, resolution: &Resolution, mut message: http::Request<Bytes>) -> http::Response<Bytes> {
         let response = http::Response::builder();
-        let outcome = self.pick(resolution);
+        let outcome = &resolution.outcomes[self.pick(resolution)];
         let built = match outcome {
             Outcome::Error { status, reason } => Ok(plain(*status, reason)),
+            Outcome::Dropped { reason } => Ok(plain(502, reason)),
             Outcome::Redirect { status, location } => {
                 response.status(*status).header(LOCATION, location).body(Bytes::new())
             }
@@ -127,13 +132,14 @@ impl Simulator {
         response
     }
 
-    fn pick<'a>(&self, resolution: &'a Resolution) -> &'a Outcome {
+    /// The index of one outcome.
+    pub(super) fn pick(&self, resolution: &Resolution) -> usize {
         let mut left = self.state(|state| state.dice.f64()) * resolution.chances.iter().sum::<f64>();
         let index = resolution.chances.iter().position(|chance| {
             left -= chance;
             left < 0.0
         });
-        &resolution.outcomes[index.unwrap_or(0)]
+        index.unwrap_or(0)
     }
 }
 

@@ -86,6 +86,11 @@ impl Request {
         Self { verify: false, ..self }
     }
 
+    /// `host` in lower case, without a port.
+    pub(super) fn host_name(&self) -> String {
+        self.host.split(':').next().unwrap_or_default().to_ascii_lowercase()
+    }
+
     pub(super) fn header_values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.headers.iter().filter(move |(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::matching::Seen;
 use super::rewrite::{location, transform};
-use super::{HeaderChanges, Outcome, Request, Resolution, Unreachable};
+use super::{Flow, HeaderChanges, Outcome, Request, Resolution, Unreachable};
 use crate::health::is_private;
 use crate::model::*;
 use crate::pattern::covers;
@@ -23,13 +23,9 @@ impl Simulator {
 }
 
 impl World {
-    /// The way as far as a TCP connection. Also returns the client's address.
-    pub(super) fn reach(
-        &self,
-        dns_name: &str,
-        port: u16,
-        client: Option<IpAddr>,
-    ) -> Result<(&LoadBalancer, &Listener, IpAddr), Unreachable> {
+    /// The way as far as the listener. Also returns the client's address.
+    pub(super) fn reach(&self, flow: &Flow) -> Result<(&LoadBalancer, &Listener, IpAddr), Unreachable> {
+        let Flow { ref dns_name, port, transport, client, .. } = *flow;
         let lb = self.load_balancers.values().find(|lb| lb.dns_name.eq_ignore_ascii_case(dns_name));
         let lb = lb.ok_or(Unreachable::NoSuchName)?;
         match lb.state_at(self.now) {
@@ -42,11 +38,18 @@ impl World {
             (_, AddressType::DualstackWithoutPublicIpv4) => PUBLIC_IPV6_CLIENT.into(),
             _ => PUBLIC_CLIENT.into(),
         });
-        self.check_route(lb, client)?;
-        if !self.admits(&lb.security_groups, port, client.into(), &BTreeSet::new()) {
+        if flow.zone.as_ref().is_some_and(|zone| lb.subnets.iter().all(|id| self.subnets[id].zone != *zone)) {
+            return Err(Unreachable::NoAddress);
+        }
+        if !flow.private_link {
+            self.check_route(lb, client)?;
+        }
+        let exempt = lb.security_groups.is_empty() || (flow.private_link && lb.private_link_enforced == Some(false));
+        if !exempt && !self.admits(&lb.security_groups, transport, port, client.into(), &BTreeSet::new()) {
             return Err(Unreachable::Blocked);
         }
-        Ok((lb, lb.listener(port).ok_or(Unreachable::NoListener)?, client))
+        let listener = lb.listener(port).filter(|listener| listener.protocol.carries(transport));
+        Ok((lb, listener.ok_or(Unreachable::NoListener)?, client))
     }
 
     fn check_route(&self, lb: &LoadBalancer, client: IpAddr) -> Result<(), Unreachable> {
@@ -69,28 +72,46 @@ impl World {
         let best = name.and_then(|name| {
             let all = listener.all_certificates().filter_map(|arn| self.certificates.get(arn));
             all.filter(|certificate| certificate.names.iter().any(|own| covers(own, name))).max_by_key(|certificate| {
-                let ecdsa = matches!(certificate.key_type, KeyType::EcP256 | KeyType::EcP384 | KeyType::EcP521);
                 let exact = certificate.names.iter().any(|own| own.eq_ignore_ascii_case(name));
-                (ecdsa, self.date() <= certificate.not_after, exact, certificate.not_after)
+                (certificate.key_type.is_ecdsa(), self.date() <= certificate.not_after, exact, certificate.not_after)
             })
         });
         best.or_else(|| self.certificates.get(listener.default_certificate.as_ref()?))
     }
 
-    fn resolve(&self, request: &Request) -> Result<Resolution, Unreachable> {
-        let (lb, listener, client) = self.reach(&request.dns_name, request.port, request.client)?;
-        if listener.protocol != request.protocol {
-            return Err(Unreachable::WrongProtocol);
-        }
-        let host = request.host.split(':').next().unwrap_or_default().to_ascii_lowercase();
-        let certificate = self.choose_certificate(listener, Some(&host));
-        if let Some(certificate) = certificate.filter(|_| request.verify) {
+    /// The certificate that a client gets, unless it verifies it and finds it wanting.
+    pub(super) fn present_certificate(
+        &self,
+        listener: &Listener,
+        name: Option<&str>,
+        verify: bool,
+    ) -> Result<Option<&Certificate>, Unreachable> {
+        let certificate = self.choose_certificate(listener, name);
+        if let (Some(certificate), Some(host), true) = (certificate, name, verify) {
             let valid = certificate.status_at(self.date()) == CertificateStatus::Issued;
-            if !valid || !certificate.names.iter().any(|name| covers(name, &host)) {
+            if !valid || !certificate.names.iter().any(|name| covers(name, host)) {
                 return Err(Unreachable::BadCertificate(certificate.arn.clone()));
             }
         }
+        Ok(certificate)
+    }
 
+    fn resolve(&self, request: &Request) -> Result<Resolution, Unreachable> {
+        let flow = Flow::of(request);
+        let (lb, listener, client) = self.reach(&flow)?;
+        match (listener.protocol, request.protocol) {
+            (Protocol::Http, Protocol::Http) | (Protocol::Https, Protocol::Https) => {}
+            (Protocol::Tcp | Protocol::TcpUdp, _) | (Protocol::Tls, Protocol::Https) => {
+                return Ok(Resolution {
+                    host: request.host.clone(),
+                    path: request.path.clone(),
+                    ..self.resolve_flow(&flow)?
+                });
+            }
+            _ => return Err(Unreachable::WrongProtocol),
+        }
+        let host = request.host_name();
+        let certificate = self.present_certificate(listener, Some(&host), request.verify)?;
         if !listener.mutual_tls.admits(request.client_certificate.as_ref()) {
             return Err(Unreachable::ClientCertificateRefused);
         }
@@ -106,6 +127,7 @@ impl World {
             path: request.path.clone(),
             outcomes: Vec::new(),
             chances: Vec::new(),
+            legs: Vec::new(),
             group_stickiness: None,
             headers: HeaderChanges::new(lb, listener, &seen),
         };

@@ -25,7 +25,7 @@ async fn names_subnets_and_security_groups_are_checked() {
 #[tokio::test]
 async fn what_is_not_modelled_is_refused() {
     let bed = Bed::new().await;
-    refused!(bed, NOT_SIMULATED, bed.create_lb("a").r#type(LoadBalancerTypeEnum::Network));
+    refused!(bed, NOT_SIMULATED, bed.create_lb("a").r#type(LoadBalancerTypeEnum::Gateway));
     refused!(bed, NOT_SIMULATED, bed.create_lb("a").customer_owned_ipv4_pool("ipv4pool-coip-1"));
     refused!(bed, NOT_SIMULATED, bed.elb.describe_ssl_policies());
 }

@@ -11,7 +11,13 @@ pub async fn served() -> (Bed, Server) {
 }
 
 /// Fetches `/x?y` from a host through a load balancer, trusting the simulator's authority alone.
-async fn get(bed: &Bed, server: &Server, site: &Site, scheme: &str, host: &str) -> reqwest::Result<reqwest::Response> {
+pub async fn get(
+    bed: &Bed,
+    server: &Server,
+    site: &Site,
+    scheme: &str,
+    host: &str,
+) -> reqwest::Result<reqwest::Response> {
     let address = server.listener_address(&site.dns, if scheme == "https" { 443 } else { 80 }).unwrap();
     let authority = reqwest::Certificate::from_pem(bed.sim.ca_pem().as_bytes()).unwrap();
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).resolve(host, address).build()?;

@@ -71,11 +71,11 @@ pub(super) fn revoke(world: &mut World, input: &Input) -> Result<Value> {
 
 /// Descriptions and tags do not tell rules apart.
 fn is_same(a: &SecurityGroupRule, b: &SecurityGroupRule) -> bool {
-    (&a.protocol, a.ports, &a.source) == (&b.protocol, b.ports, &b.source)
+    (&a.protocol, a.bounds(), &a.source) == (&b.protocol, b.bounds(), &b.source)
 }
 
 fn named(rule: &SecurityGroupRule) -> String {
-    let ports = rule.ports.map_or("all ports".into(), |(from, to)| format!("ports {from}-{to}"));
+    let ports = rule.bounds().map_or("all ports".into(), |(from, to)| format!("ports {from}-{to}"));
     match &rule.source {
         Source::Cidr(cidr) => format!("the rule for {ports} from {cidr}"),
         Source::Group(id) | Source::PrefixList(id) => format!("the rule for {ports} from {id}"),
@@ -86,12 +86,12 @@ fn named(rule: &SecurityGroupRule) -> String {
 fn read_rules(input: &Input) -> Result<Vec<SecurityGroupRule>> {
     let mut rules = Vec::new();
     for permission in input.items("IpPermissions") {
-        let (protocol, ports) = read_ports(&permission)?;
+        let (protocol, ports, icmp) = read_ports(&permission)?;
         let mut add = |entry: &Input, source| {
             let description = entry.text("Description");
             description.as_deref().map(check_text).transpose()?;
             let (id, protocol, tags) = (String::new(), protocol.to_owned(), Tags::new());
-            rules.push(SecurityGroupRule { id, protocol, ports, source, description, tags });
+            rules.push(SecurityGroupRule { id, protocol, ports, icmp, source, description, tags });
             Ok(())
         };
         for range in permission.items("IpRanges") {
@@ -114,20 +114,33 @@ fn read_rules(input: &Input) -> Result<Vec<SecurityGroupRule>> {
     Ok(rules)
 }
 
-fn read_ports(permission: &Input) -> Result<(&'static str, Option<(u16, u16)>)> {
+/// A protocol, with its ports or its ICMP type and code.
+type Ports = (&'static str, Option<(u16, u16)>, Option<(i16, i16)>);
+
+fn read_icmp(permission: &Input, protocol: &'static str) -> Result<Ports> {
+    match (permission.number("FromPort", -1..=255)?, permission.number("ToPort", -1..=255)?) {
+        (Some(kind), Some(code)) if kind != -1 || code == -1 => Ok((protocol, None, Some((kind, code)))),
+        (None, None) if protocol == "icmpv6" => Ok((protocol, None, Some((-1, -1)))),
+        _ => Err(permission.invalid("FromPort", "ICMP needs a type and a code, and all codes with all types")),
+    }
+}
+
+fn read_ports(permission: &Input) -> Result<Ports> {
     let protocol = match permission.required("IpProtocol")?.to_ascii_lowercase().as_str() {
         "tcp" | "6" => "tcp",
         "udp" | "17" => "udp",
+        "icmp" | "1" => return read_icmp(permission, "icmp"),
+        "icmpv6" | "58" => return read_icmp(permission, "icmpv6"),
         "-1" => {
             // With all protocols AWS opens all ports, whatever is given.
             permission.number("FromPort", -1..=65_535)?;
             permission.number("ToPort", -1..=65_535)?;
-            return Ok(("-1", None));
+            return Ok(("-1", None, None));
         }
         other => return Err(ApiError::not_simulated(format!("the IP protocol {other}"))),
     };
     match (permission.number("FromPort", 0..=u16::MAX)?, permission.number("ToPort", 0..=u16::MAX)?) {
-        (Some(from), Some(to)) if from <= to => Ok((protocol, Some((from, to)))),
+        (Some(from), Some(to)) if from <= to => Ok((protocol, Some((from, to)), None)),
         _ => Err(permission.invalid("FromPort", "TCP and UDP need a range of ports, lowest first")),
     }
 }

@@ -23,17 +23,33 @@ pub(super) struct Listing {
 
 impl Listing {
     pub fn reply(&self, world: &World, input: &Input, items: impl Iterator<Item = Value>) -> Result<Value> {
-        let id_of = |item: &Value| item[self.id_field].as_str().unwrap_or_default().to_owned();
-        let mut items: Vec<_> = items.filter(|item| world.visible(&id_of(item))).collect();
-
-        let ids = input.texts(self.id_parameter);
         let sizes = match self.id_parameter {
             "RouteTableId" => 5..=100,
             "PrefixListId" => 1..=100,
             _ => 5..=1000,
         };
         let size = input.number("MaxResults", sizes)?;
-        ensure!(ids.is_empty() || size.is_none(), "InvalidParameterCombination", "MaxResults cannot be used with ids");
+        let by_id = input.nested(self.id_parameter).is_some();
+        ensure!(!by_id || size.is_none(), "InvalidParameterCombination", "MaxResults cannot be used with ids");
+        let items = self.select(world, input, items)?;
+        let (page, next) = input.page("NextToken", size.unwrap_or(usize::MAX), items, |item| self.id_of(item))?;
+        Ok(json!({self.set: page, "nextToken": next}))
+    }
+
+    /// For a call that has no pages.
+    pub fn whole(&self, world: &World, input: &Input, items: impl Iterator<Item = Value>) -> Result<Value> {
+        Ok(json!({self.set: self.select(world, input, items)?}))
+    }
+
+    fn id_of(&self, item: &Value) -> String {
+        item[self.id_field].as_str().unwrap_or_default().to_owned()
+    }
+
+    fn select(&self, world: &World, input: &Input, items: impl Iterator<Item = Value>) -> Result<Vec<Value>> {
+        let id_of = |item: &Value| self.id_of(item);
+        let mut items: Vec<_> = items.filter(|item| world.visible(&id_of(item))).collect();
+
+        let ids = input.texts(self.id_parameter);
         if !ids.is_empty() {
             items.retain(|item| ids.contains(&id_of(item)));
             if let Some(missing) = ids.iter().find(|id| !items.iter().any(|item| id_of(item) == **id)) {
@@ -60,9 +76,7 @@ impl Listing {
                 items.retain(|item| any_at(item, path, &accepts));
             }
         }
-
-        let (page, next) = input.page("NextToken", size.unwrap_or(usize::MAX), items, id_of)?;
-        Ok(json!({self.set: page, "nextToken": next}))
+        Ok(items)
     }
 }
 

@@ -1,5 +1,6 @@
 //! EC2: the network, instances, security groups and tags.
 
+mod addresses;
 mod ingress;
 mod listing;
 mod network;
@@ -15,6 +16,7 @@ pub(super) const ACTIONS: Actions = &[
     ("DescribeRouteTables", network::describe_route_tables),
     ("DescribeInstances", network::describe_instances),
     ("DescribeNetworkInterfaces", network::describe_interfaces),
+    ("DescribeAddresses", addresses::describe),
     ("DescribeManagedPrefixLists", prefix_lists::describe),
     ("DescribeSecurityGroups", security_groups::describe),
     ("DescribeSecurityGroupRules", security_groups::describe_rules),

@@ -121,6 +121,7 @@ fn egress_rule(group: &SecurityGroup) -> SecurityGroupRule {
         id: group.egress_rule_id.clone(),
         protocol: "-1".into(),
         ports: None,
+        icmp: None,
         source: Source::Cidr(ipnet::Ipv4Net::default().into()),
         description: None,
         tags: Tags::new(),
@@ -138,7 +139,7 @@ fn permissions(world: &World, rules: &[SecurityGroupRule]) -> Value {
             Source::Group(id) => ("groups", json!({"groupId": id, "userId": world.config.account})),
         };
         entry["description"] = json!(rule.description);
-        grouped.entry((&rule.protocol, rule.ports)).or_default().entry(list).or_default().push(entry);
+        grouped.entry((&rule.protocol, rule.bounds())).or_default().entry(list).or_default().push(entry);
     }
     let shown = grouped.into_iter().map(|((protocol, ports), lists)| {
         let mut permission = json!(lists);
@@ -156,7 +157,7 @@ pub(super) fn shown_rule(world: &World, group: &SecurityGroup, rule: &SecurityGr
         Source::PrefixList(id) => ("prefixListId", json!(id)),
         Source::Group(id) => ("referencedGroupInfo", json!({"groupId": id, "userId": world.config.account})),
     };
-    let (from, to) = rule.ports.map_or((-1, -1), |(from, to)| (i32::from(from), i32::from(to)));
+    let (from, to) = rule.bounds().unwrap_or((-1, -1));
     json!({
         "securityGroupRuleId": rule.id,
         "groupId": group.id,

@@ -60,6 +60,7 @@ fn tags_of<'a>(world: &'a mut World, id: &str) -> Result<&'a mut Tags> {
         "rtb" => world.route_tables.get_mut(id).map(|table| &mut table.tags),
         "i" => world.instances.get_mut(id).map(|instance| &mut instance.tags),
         "eni" => world.interfaces.get_mut(id).map(|interface| &mut interface.tags),
+        "eipalloc" => world.elastic_ips.get_mut(id).map(|ip| &mut ip.tags),
         "sg" => world.security_groups.get_mut(id).map(|group| &mut group.tags),
         "sgr" => {
             let mut rules = world.security_groups.values_mut().flat_map(|group| &mut group.rules);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Action, Authentication, Redirect};
+use crate::model::{Action, Authentication, Kind, Redirect};
 
 const CONTENT_TYPES: [&str; 5] = ["text/plain", "text/css", "text/html", "application/javascript", "application/json"];
 
@@ -79,8 +79,12 @@ fn read_forward(world: &World, action: &Input) -> Result<Action> {
     let mut stickiness_seconds = None;
     if let Some(stickiness) = action.nested("ForwardConfig.TargetGroupStickinessConfig") {
         let seconds = stickiness.number("DurationSeconds", 1..=604_800)?;
+        let mut groups = weights.keys().filter_map(|arn| world.target_groups.get(arn));
+        let timeless = groups.any(|group| group.protocol.kind() == Kind::Network);
+        ensure!(!timeless || seconds.is_none(), INVALID, "a Network Load Balancer's stickiness has no duration");
         if stickiness.parsed("Enabled")? == Some(true) {
-            stickiness_seconds = Some(seconds.ok_or_else(|| stickiness.missing("DurationSeconds"))?);
+            stickiness_seconds =
+                Some(seconds.or(timeless.then_some(0)).ok_or_else(|| stickiness.missing("DurationSeconds"))?);
         }
     }
     Ok(Action::Forward { weights, stickiness_seconds })
@@ -133,7 +137,7 @@ pub(super) fn shown(first: Option<&Authentication>, action: &Action, order: Opti
                     "TargetGroups": groups.collect::<Value>(),
                     "TargetGroupStickinessConfig": {
                         "Enabled": stickiness_seconds.is_some(),
-                        "DurationSeconds": stickiness_seconds,
+                        "DurationSeconds": stickiness_seconds.filter(|&seconds| seconds > 0),
                     },
                 },
             })

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{AddressType, LoadBalancer, Scheme};
+use crate::model::{AddressType, Kind, LoadBalancer, Scheme, TargetType};
 use crate::pattern::is_token;
 
-type Attributes = BTreeMap<String, String>;
+pub(super) type Attributes = BTreeMap<String, String>;
 
 /// An attribute's key, its default and its values.
 pub(super) type Table = &'static [(&'static str, &'static str, Values)];
@@ -71,11 +71,11 @@ const OF_TARGET_GROUPS: Table = &[
     ("waf.http2.traffic_inspection_behavior", AT_ONCE, OneOf(&[AT_ONCE, "inspect_after_sufficient_data"])),
 ];
 
-const DENY_IPV6: &str = "ipv6.deny_all_igw_traffic";
+pub(super) const DENY_IPV6: &str = "ipv6.deny_all_igw_traffic";
 const AT_ONCE: &str = "inspect_immediately";
 pub(super) const STICKY: &str = "stickiness.enabled";
 const ALGORITHM: &str = "load_balancing.algorithm.type";
-const INHERITED: &str = "use_load_balancer_configuration";
+pub(super) const INHERITED: &str = "use_load_balancer_configuration";
 
 impl Values {
     fn allow(&self, value: &str) -> bool {
@@ -93,17 +93,27 @@ pub(super) fn defaults(table: Table) -> Attributes {
     table.iter().map(|&(key, default, _)| (key.into(), default.into())).collect()
 }
 
+fn of_load_balancers(kind: Kind) -> Table {
+    match kind {
+        Kind::Application => OF_LOAD_BALANCERS,
+        Kind::Network => network::OF_LOAD_BALANCERS,
+    }
+}
+
 /// Gives a load balancer the keys that its address type has, and no others.
 pub(super) fn fit(lb: &mut LoadBalancer) {
-    let mut attributes = defaults(OF_LOAD_BALANCERS);
+    let mut attributes = defaults(of_load_balancers(lb.kind));
     attributes.insert(DENY_IPV6.into(), (lb.scheme == Scheme::Internal).to_string());
     attributes.append(&mut lb.attributes);
     attributes.retain(|key, _| lb.address_type != AddressType::Ipv4 || key != DENY_IPV6);
     lb.attributes = attributes;
 }
 
-pub(super) fn of_new_target_group() -> Attributes {
-    defaults(OF_TARGET_GROUPS)
+pub(super) fn of_new_target_group(protocol: Protocol, target_type: TargetType) -> Attributes {
+    match protocol.kind() {
+        Kind::Application => defaults(OF_TARGET_GROUPS),
+        Kind::Network => network::of_new_target_group(protocol, target_type),
+    }
 }
 
 /// Applies the call to `attributes`, which has every key that may be set.
@@ -136,8 +146,10 @@ pub(super) fn modify_load_balancer(world: &mut World, input: &Input) -> Result<V
     let arn = arn(input, "LoadBalancerArn", LOAD_BALANCER)?;
     let lb = world.load_balancers.get_mut(&arn).ok_or_else(|| ApiError::not_found(&arn))?;
     ensure!(input.items("Attributes").len() <= 20, INVALID, "at most 20 attributes can be given at a time");
-    let new = changed(lb.attributes.clone(), OF_LOAD_BALANCERS, input)?;
-    for logs in ["access_logs", "connection_logs", "health_check_logs"] {
+    let new = changed(lb.attributes.clone(), of_load_balancers(lb.kind), input)?;
+    network::check_load_balancer_attributes(&lb.attributes, &new)?;
+    let logs = ["access_logs", "connection_logs", "health_check_logs"].into_iter();
+    for logs in logs.filter(|logs| new.contains_key(&format!("{logs}.s3.enabled"))) {
         let [enabled, bucket, prefix] = ["enabled", "bucket", "prefix"].map(|key| &new[&format!("{logs}.s3.{key}")]);
         let valid = !prefix.contains("AWSLogs") && prefix.trim_matches('/') == prefix;
         ensure!(valid, INVALID, "{logs}.s3.prefix cannot contain 'AWSLogs', nor start or end with '/'");
@@ -158,15 +170,29 @@ pub(super) fn modify_target_group(world: &mut World, input: &Input) -> Result<Va
     let arn = arn(input, "TargetGroupArn", TARGET_GROUP)?;
     let in_loose_action = (world.listeners().flat_map(|(_, listener)| listener.actions()))
         .any(|action| routing::forbids_sticky_targets(action) && action.target_groups().any(|used| used == arn));
-    let group = world.target_groups.get_mut(&arn).ok_or_else(|| ApiError::not_found(&arn))?;
-    let new = changed(group.attributes.clone(), OF_TARGET_GROUPS, input)?;
+    let mut group = world.target_group(&arn)?.clone();
+    let new = if group.protocol.kind() == Kind::Network {
+        let new = changed(group.attributes.clone(), network::OF_TARGET_GROUPS, input)?;
+        network::check_target_group_attributes(world, &group, &new).map(|()| new)?
+    } else {
+        let new = changed(group.attributes.clone(), OF_TARGET_GROUPS, input)?;
+        check_http_attributes(&new).map(|()| new)?
+    };
+    let sticky = new[STICKY] == "true";
+    ensure!(!sticky || !in_loose_action, INVALID_CONFIGURATION, "'{arn}' is in a weighted action with no stickiness");
+    let reply = shown(&new);
+    group.attributes = new;
+    world.target_groups.insert(arn, group);
+    Ok(reply)
+}
+
+fn check_http_attributes(new: &Attributes) -> Result<()> {
     let slow_start = new["slow_start.duration_seconds"] != "0";
     ensure!(!slow_start || new[ALGORITHM] == "round_robin", INVALID_CONFIGURATION, "slow start needs round_robin");
     let mitigation = new["load_balancing.algorithm.anomaly_mitigation"] == "on";
     let random = new[ALGORITHM] == "weighted_random";
     ensure!(!mitigation || random, INVALID_CONFIGURATION, "anomaly mitigation needs weighted_random");
     let sticky = new[STICKY] == "true";
-    ensure!(!sticky || !in_loose_action, INVALID_CONFIGURATION, "'{arn}' is in a weighted action with no stickiness");
     ensure!(!sticky || !random, INVALID_CONFIGURATION, "stickiness does not go with weighted_random");
     let cross_zone = new["load_balancing.cross_zone.enabled"] != "false";
     ensure!(!sticky || cross_zone, INVALID_CONFIGURATION, "stickiness needs cross-zone load balancing");
@@ -174,6 +200,5 @@ pub(super) fn modify_target_group(world: &mut World, input: &Input) -> Result<Va
     let cookie = &new["stickiness.app_cookie.cookie_name"];
     ensure!(!app_cookie || !cookie.is_empty(), INVALID_CONFIGURATION, "app_cookie stickiness needs a cookie name");
     ensure!(!cookie.starts_with("AWSALB"), INVALID, "the cookie name '{cookie}' is reserved");
-    group.attributes = new;
-    Ok(shown(&group.attributes))
+    Ok(())
 }

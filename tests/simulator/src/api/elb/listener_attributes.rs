@@ -1,4 +1,4 @@
-//! Attributes of listeners, which rename request headers and add response headers. An empty value means neither.
+//! Attributes of listeners. An ALB's rename request headers and add response headers, unless their value is empty.
 
 use serde_json::Value;
 
@@ -46,9 +46,18 @@ fn is_frame_option(value: &str) -> bool {
     ["", "DENY", "SAMEORIGIN"].contains(&value) || (value.starts_with("ALLOW-FROM ") && is_visible(value))
 }
 
+fn table(protocol: Protocol) -> Table {
+    match protocol {
+        Protocol::Http | Protocol::Https => OF_LISTENERS,
+        Protocol::Tcp | Protocol::TcpUdp => network::OF_LISTENERS,
+        Protocol::Tls | Protocol::Udp => &[],
+    }
+}
+
 /// Gives a listener the keys that its protocol has, and no others.
 pub(super) fn fit(listener: &mut Listener) {
-    let mut attributes = defaults(OF_LISTENERS);
+    let mut attributes = defaults(table(listener.protocol));
+    listener.attributes.retain(|key, _| attributes.contains_key(key));
     attributes.append(&mut listener.attributes);
     attributes.retain(|key, _| listener.protocol == Protocol::Https || !key.starts_with(OF_TLS));
     listener.attributes = attributes;
@@ -61,7 +70,7 @@ pub(super) fn describe(world: &mut World, input: &Input) -> Result<Value> {
 pub(super) fn modify(world: &mut World, input: &Input) -> Result<Value> {
     let (mut lb, index) = edit_listener(world, &arn(input, "ListenerArn", LISTENER)?)?;
     let listener = &mut lb.listeners[index];
-    listener.attributes = changed(listener.attributes.clone(), OF_LISTENERS, input)?;
+    listener.attributes = changed(listener.attributes.clone(), table(listener.protocol), input)?;
     let reply = shown(&listener.attributes);
     world.load_balancers.insert(lb.arn.clone(), lb);
     Ok(reply)

@@ -10,6 +10,8 @@ use crate::model::*;
 
 const DEFAULT_POLICY: &str = "ELBSecurityPolicy-2016-08";
 
+const ALPN_POLICIES: [&str; 5] = ["None", "HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred"];
+
 /// The names of TLS policies, after `ELBSecurityPolicy-`.
 const POLICIES: &str = "2015-05 2016-08 TLS-1-0-2015-04 TLS-1-1-2017-01 TLS-1-2-2017-01 TLS-1-2-Ext-2018-06 \
     FS-2018-06 FS-1-1-2019-08 FS-1-2-2019-08 FS-1-2-Res-2019-08 FS-1-2-Res-2020-10 \
@@ -55,8 +57,9 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let mut listener = Listener {
         arn: String::new(),
         port: input.number("Port", 1..=u16::MAX)?.ok_or_else(|| input.missing("Port"))?,
-        protocol: input.parsed("Protocol")?.ok_or_else(|| input.missing("Protocol"))?,
+        protocol: read_protocol(input, lb.kind)?.ok_or_else(|| input.missing("Protocol"))?,
         ssl_policy: None,
+        alpn_policy: None,
         default_certificate: None,
         certificates: BTreeSet::new(),
         mutual_tls: MutualTls::OFF,
@@ -74,6 +77,7 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let same = |old: &&Listener| {
         (old.protocol, &old.default_action) == (listener.protocol, &listener.default_action)
             && (&old.ssl_policy, &old.default_certificate) == (&listener.ssl_policy, &listener.default_certificate)
+            && old.alpn_policy == listener.alpn_policy
             && (&old.mutual_tls, &old.default_authentication)
                 == (&listener.mutual_tls, &listener.default_authentication)
     };
@@ -92,9 +96,12 @@ pub(super) fn modify(world: &mut World, input: &Input) -> Result<Value> {
     let (mut lb, index) = edit_listener(world, &arn(input, "ListenerArn", LISTENER)?)?;
     let listener = &mut lb.listeners[index];
     listener.port = input.number("Port", 1..=u16::MAX)?.unwrap_or(listener.port);
-    let protocol = input.parsed("Protocol")?.unwrap_or(listener.protocol);
-    let gains_tls = (listener.protocol, protocol) == (Protocol::Http, Protocol::Https);
-    ensure!(!gains_tls || input.has("SslPolicy"), INVALID, "a change from HTTP to HTTPS needs a policy");
+    let protocol = read_protocol(input, lb.kind)?.unwrap_or(listener.protocol);
+    let gains_udp = protocol != listener.protocol && protocol.carries(Transport::Udp);
+    let allowed = !gains_udp || lb.address_type == AddressType::Ipv4;
+    ensure!(allowed, INVALID_CONFIGURATION, "a dual-stack listener cannot change to {protocol}");
+    let gains_tls = protocol.is_secure() && !listener.protocol.is_secure();
+    ensure!(!gains_tls || input.has("SslPolicy"), INVALID, "a change to {protocol} needs a policy");
     listener.protocol = protocol;
     if let Some(actions) = actions::read(world, input, "DefaultActions", listener.default_authentication.as_ref())? {
         (listener.default_authentication, listener.default_action) = actions;
@@ -114,13 +121,34 @@ pub(super) fn delete(world: &mut World, input: &Input) -> Result<Value> {
     Ok(json!({}))
 }
 
-/// Applies what depends on the protocol, once that is settled: policy, certificate, mutual TLS and attributes.
+fn read_protocol(input: &Input, kind: Kind) -> Result<Option<Protocol>> {
+    match protocol(input, "Protocol")? {
+        Some(other) if other.kind() != kind => {
+            Err(input.invalid("Protocol", format!("{other} is not for type {kind}")))
+        }
+        protocol => Ok(protocol),
+    }
+}
+
+fn read_alpn(input: &Input, listener: &mut Listener) -> Result<()> {
+    let (mut policies, tls) = (input.texts("AlpnPolicy"), listener.protocol == Protocol::Tls);
+    ensure!(policies.len() <= usize::from(tls), INVALID, "a TLS listener takes one ALPN policy, and any other none");
+    for policy in &policies {
+        ensure!(ALPN_POLICIES.contains(&policy.as_str()), "ALPNPolicyNotFound", "'{policy}' does not exist");
+    }
+    listener.alpn_policy = policies.pop().or(listener.alpn_policy.take()).filter(|_| tls);
+    Ok(())
+}
+
+/// Applies what depends on the protocol, once that is settled: policies, certificate, mutual TLS and attributes.
 fn read_tls(world: &World, input: &Input, listener: &mut Listener) -> Result<()> {
     mutual_tls::read(world, input, listener)?;
+    read_alpn(input, listener)?;
     listener_attributes::fit(listener);
     let (policy, certificate) = (input.text("SslPolicy"), read_certificate(input)?);
-    if listener.protocol == Protocol::Http {
-        ensure!(policy.is_none() && certificate.is_none(), INVALID, "an HTTP listener takes no certificate or policy");
+    let protocol = listener.protocol;
+    if !protocol.is_secure() {
+        ensure!(policy.is_none() && certificate.is_none(), INVALID, "{protocol} takes no certificate or policy");
         (listener.ssl_policy, listener.default_certificate) = (None, None);
         listener.certificates.clear();
         return Ok(());
@@ -134,7 +162,7 @@ fn read_tls(world: &World, input: &Input, listener: &mut Listener) -> Result<()>
     }
     listener.ssl_policy = policy.or(listener.ssl_policy.take()).or(Some(DEFAULT_POLICY.into()));
     listener.default_certificate = certificate.or(listener.default_certificate.take());
-    ensure!(listener.default_certificate.is_some(), INVALID, "an HTTPS listener needs a certificate");
+    ensure!(listener.default_certificate.is_some(), INVALID, "{protocol} needs a certificate");
     Ok(())
 }
 
@@ -154,6 +182,8 @@ fn check_usable(world: &World, listener: &Listener, arn: &str) -> Result<()> {
     let status = world.certificates[arn].status_at(world.date());
     let usable = status == CertificateStatus::Issued || listener.all_certificates().any(|own| own == arn);
     ensure!(usable, "UnsupportedCertificate", "'{arn}' is {status}");
+    let too_large = listener.protocol == Protocol::Tls && world.certificates[arn].key_type == KeyType::Rsa4096;
+    ensure!(!too_large, "UnsupportedCertificate", "a Network Load Balancer takes RSA keys of at most 3072 bits");
     Ok(())
 }
 
@@ -170,7 +200,7 @@ pub(super) fn add_certificates(world: &mut World, input: &Input) -> Result<Value
     let arn = read_certificate(input)?.ok_or_else(|| input.missing("Certificates"))?;
     input.finish()?;
     let listener = &mut lb.listeners[index];
-    ensure!(listener.protocol == Protocol::Https, INVALID, "an HTTP listener takes no certificate");
+    ensure!(listener.protocol.is_secure(), INVALID, "{} takes no certificate", listener.protocol);
     check_usable(world, listener, &arn)?;
     listener.certificates.insert(arn.clone());
     commit(world, lb)?;
@@ -195,6 +225,7 @@ fn shown(lb: &LoadBalancer, listener: &Listener) -> Value {
         "Port": listener.port,
         "Protocol": listener.protocol.as_str(),
         "SslPolicy": listener.ssl_policy,
+        "AlpnPolicy": listener.alpn_policy.as_ref().map(|policy| [policy]),
         "Certificates": listener.default_certificate.as_ref().map(|arn| json!([{"CertificateArn": arn}])),
         "MutualAuthentication": (listener.protocol == Protocol::Https).then(|| mutual_tls::shown(&listener.mutual_tls)),
         "DefaultActions": actions::shown(listener.default_authentication.as_ref(), &listener.default_action, None),

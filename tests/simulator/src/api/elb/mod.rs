@@ -1,15 +1,18 @@
-//! Elastic Load Balancing v2, for Application Load Balancers.
+//! Elastic Load Balancing v2, for Application and Network Load Balancers.
 
 mod actions;
 mod attributes;
 mod authentication;
+mod capacity;
 mod conditions;
 mod listener_attributes;
 mod listeners;
 mod load_balancers;
 mod mutual_tls;
+mod network;
 mod routing;
 mod rules;
+mod subnets;
 mod tags;
 mod target_groups;
 mod targets;
@@ -31,6 +34,8 @@ pub(super) const ACTIONS: Actions = &[
     ("SetSecurityGroups", load_balancers::set_security_groups),
     ("SetSubnets", load_balancers::set_subnets),
     ("SetIpAddressType", load_balancers::set_address_type),
+    ("DescribeCapacityReservation", capacity::describe),
+    ("ModifyCapacityReservation", capacity::modify),
     ("DescribeLoadBalancerAttributes", attributes::describe_load_balancer),
     ("ModifyLoadBalancerAttributes", attributes::modify_load_balancer),
     ("DescribeTargetGroupAttributes", attributes::describe_target_group),
@@ -112,7 +117,7 @@ fn check_name(name: &str) -> Result<()> {
 }
 
 fn protocol(input: &Input, name: &str) -> Result<Option<Protocol>> {
-    input.lacks(name, &["TCP", "TLS", "UDP", "TCP_UDP", "GENEVE", "QUIC", "TCP_QUIC"])?;
+    input.lacks(name, &["GENEVE", "QUIC", "TCP_QUIC"])?;
     input.parsed(name)
 }
 
@@ -143,12 +148,11 @@ fn describe_account_limits(world: &mut World, input: &Input) -> Result<Value> {
         ("targets-per-target-group", quotas.targets_per_target_group),
         ("condition-values-per-alb-rule", quotas.values_per_rule),
         ("condition-wildcards-per-alb-rule", quotas.wildcards_per_rule),
-        // Listed so that a reader has to pick the right names. Nothing enforces them.
-        ("network-load-balancers", 50),
-        ("listeners-per-network-load-balancer", 50),
-        ("certificates-per-network-load-balancer", 25),
-        ("targets-per-network-load-balancer", 3000),
-        ("targets-per-availability-zone-per-network-load-balancer", 500),
+        ("network-load-balancers", quotas.network_load_balancers),
+        ("listeners-per-network-load-balancer", quotas.listeners_per_network_load_balancer),
+        ("certificates-per-network-load-balancer", quotas.certificates_per_network_load_balancer),
+        ("targets-per-network-load-balancer", quotas.targets_per_network_load_balancer),
+        ("targets-per-availability-zone-per-network-load-balancer", quotas.targets_per_zone),
     ];
     paged(input, "Limits", limits, |(name, _)| (*name).into(), |(name, max)| json!({"Name": name, "Max": max}))
 }

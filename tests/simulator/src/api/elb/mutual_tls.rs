@@ -8,8 +8,11 @@ use crate::model::*;
 /// Applies the call's `MutualAuthentication` to a listener whose protocol is settled. What is left out is kept.
 pub(super) fn read(world: &World, input: &Input, listener: &mut Listener) -> Result<()> {
     let config = input.nested("MutualAuthentication");
-    if listener.protocol == Protocol::Http {
-        ensure!(config.is_none(), INVALID, "an HTTP listener takes no mutual authentication");
+    if listener.protocol == Protocol::Tls && config.is_some() {
+        return Err(ApiError::not_simulated("mutual TLS on Network Load Balancers"));
+    }
+    if listener.protocol != Protocol::Https {
+        ensure!(config.is_none(), INVALID, "{} takes no mutual authentication", listener.protocol);
         listener.mutual_tls = MutualTls::OFF;
     }
     let Some(config) = config else { return Ok(()) };

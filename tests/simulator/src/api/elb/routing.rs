@@ -19,6 +19,13 @@ pub(super) fn target_count(world: &World, lb: &LoadBalancer) -> usize {
     lb.target_groups().into_iter().map(|arn| world.registered_in(arn).count()).sum()
 }
 
+pub(super) fn most_targets(world: &World, lb: &LoadBalancer) -> usize {
+    match lb.kind {
+        Kind::Application => world.config.quotas.targets_per_load_balancer,
+        Kind::Network => world.config.quotas.targets_per_network_load_balancer,
+    }
+}
+
 /// Replaces a load balancer with its edited copy, unless that breaks a rule or a quota.
 pub(super) fn commit(world: &mut World, mut new: LoadBalancer) -> Result<()> {
     new.listeners.sort_by_key(|listener| listener.port);
@@ -37,10 +44,16 @@ pub(super) fn commit(world: &mut World, mut new: LoadBalancer) -> Result<()> {
         let secure = listener.protocol == Protocol::Https;
         ensure!(secure || !authenticates, INVALID_ACTION, "authentication needs an HTTPS listener");
         listener.actions().try_for_each(|action| check_action(world, &new, listener, action))?;
+        if new.kind == Kind::Network {
+            network::check_listener(world, &new, listener)?;
+        }
     }
     let old = &world.load_balancers[&new.arn];
     check_quotas(world, old, &new)?;
 
+    for &arn in old.certificates().difference(&new.certificates()) {
+        world.releasing.insert((arn.clone(), new.arn.clone()), world.now + world.config.delays.certificate_release);
+    }
     let (before, after) = (old.target_groups(), new.target_groups());
     for &arn in before.symmetric_difference(&after) {
         if let Some(group) = world.target_groups.get_mut(arn) {
@@ -65,7 +78,10 @@ fn check_action(world: &World, lb: &LoadBalancer, listener: &Listener, action: &
         ensure!(group.vpc == lb.vpc, INVALID_CONFIGURATION, "'{arn}' is in another VPC than the load balancer");
         let reachable = group.family == Family::Ipv4 || lb.address_type != AddressType::Ipv4;
         ensure!(reachable, INVALID_CONFIGURATION, "'{arn}' has IPv6 targets, so the load balancer must be dual-stack");
-        let compatible = group.protocol_version == "HTTP1" || listener.protocol == Protocol::Https;
+        let (from, to) = (listener.protocol, group.protocol);
+        ensure!(from.forwards_to(to), "IncompatibleProtocols", "a {from} listener cannot forward to a {to} group");
+        let compatible =
+            ["", "HTTP1"].contains(&group.protocol_version.as_str()) || listener.protocol == Protocol::Https;
         ensure!(compatible, INVALID_ACTION, "{} targets need an HTTPS listener", group.protocol_version);
     }
     let groups = || action.target_groups().map(|arn| &world.target_groups[arn]);
@@ -97,14 +113,23 @@ fn check_quotas(world: &World, old: &LoadBalancer, new: &LoadBalancer) -> Result
         Ok(())
     };
     let quotas = &world.config.quotas;
-    check("TooManyListeners", "listeners", quotas.listeners_per_load_balancer, &|lb| lb.listeners.len())?;
+    let (listeners, certificates) = match new.kind {
+        Kind::Application => (quotas.listeners_per_load_balancer, quotas.certificates_per_load_balancer),
+        Kind::Network => (quotas.listeners_per_network_load_balancer, quotas.certificates_per_network_load_balancer),
+    };
+    check("TooManyListeners", "listeners", listeners, &|lb| lb.listeners.len())?;
     check("TooManyRules", "rules", quotas.rules_per_load_balancer, &|lb| {
         lb.listeners.iter().map(|listener| listener.rules.len()).sum()
     })?;
-    check("TooManyCertificates", "certificates", quotas.certificates_per_load_balancer, &|lb| {
+    check("TooManyCertificates", "certificates", certificates, &|lb| {
         lb.listeners.iter().map(|listener| listener.certificates.len()).sum()
     })?;
-    let most = quotas.target_groups_per_load_balancer;
-    check("TooManyUniqueTargetGroupsPerLoadBalancer", "target groups", most, &|lb| lb.target_groups().len())?;
-    check("TooManyTargets", "targets", quotas.targets_per_load_balancer, &|lb| target_count(world, lb))
+    if new.kind == Kind::Network {
+        let busiest = |lb: &LoadBalancer| network::busiest_zone(world, lb, std::iter::empty());
+        check("TooManyTargets", "targets in a zone", quotas.targets_per_zone, &busiest)?;
+    } else {
+        let most = quotas.target_groups_per_load_balancer;
+        check("TooManyUniqueTargetGroupsPerLoadBalancer", "target groups", most, &|lb| lb.target_groups().len())?;
+    }
+    check("TooManyTargets", "targets", most_targets(world, new), &|lb| target_count(world, lb))
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::model::Tags;
+use crate::pattern::is_tag_text;
 
 const MOST_TAGS: usize = 50;
 
@@ -26,10 +27,6 @@ fn check_key(key: &str) -> Result<()> {
     ensure!(!key.is_empty() && is_tag_text(key, 128), INVALID, "the tag key '{key}' is not allowed");
     ensure!(!key.to_ascii_lowercase().starts_with("aws:"), INVALID, "the tag key '{key}' is reserved");
     Ok(())
-}
-
-fn is_tag_text(text: &str, longest: usize) -> bool {
-    text.chars().count() <= longest && text.chars().all(|c| c.is_alphanumeric() || " _.:/=+-@".contains(c))
 }
 
 fn tags_of<'a>(world: &'a mut World, arn: &str) -> Result<&'a mut Tags> {

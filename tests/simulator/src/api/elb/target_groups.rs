@@ -35,29 +35,25 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
     let name = input.required("Name")?;
     check_name(&name)?;
     input.lacks("TargetType", &["lambda", "alb"])?;
-    let protocol_version = input.one_of("ProtocolVersion", &["HTTP1", "HTTP2", GRPC])?.unwrap_or("HTTP1".into());
-    let grpc = protocol_version == GRPC;
-    let default_check = HealthCheck {
-        protocol: Protocol::Http,
-        port: None,
-        path: if grpc { "/AWS.ALB/healthcheck" } else { "/" }.into(),
-        interval_seconds: 30,
-        timeout_seconds: 5,
-        healthy_threshold: 5,
-        unhealthy_threshold: 2,
-        success_codes: if grpc { "12" } else { "200" }.into(),
+    let protocol = protocol(input, "Protocol")?.ok_or_else(|| input.missing("Protocol"))?;
+    let protocol_version = match (protocol.kind(), input.one_of("ProtocolVersion", &["HTTP1", "HTTP2", GRPC])?) {
+        (Kind::Application, version) => version.unwrap_or("HTTP1".into()),
+        (Kind::Network, None) => String::new(),
+        (Kind::Network, Some(_)) => return Err(input.invalid("ProtocolVersion", format!("{protocol} has none"))),
     };
+    let target_type = input.parsed("TargetType")?.unwrap_or(TargetType::Instance);
+    let health_check = read_health_check(input, None, protocol.kind(), protocol_version == GRPC)?;
     let mut group = TargetGroup {
         arn: String::new(),
-        protocol: protocol(input, "Protocol")?.ok_or_else(|| input.missing("Protocol"))?,
+        protocol,
         protocol_version,
         port: input.number("Port", 1..=u16::MAX)?.ok_or_else(|| input.missing("Port"))?,
-        target_type: input.parsed("TargetType")?.unwrap_or(TargetType::Instance),
+        target_type,
         family: input.parsed("IpAddressType")?.unwrap_or(Family::Ipv4),
         vpc: input.required("VpcId")?,
-        health_check: read_health_check(input, default_check, grpc)?,
+        health_check,
         load_balancer: None,
-        attributes: attributes::of_new_target_group(),
+        attributes: attributes::of_new_target_group(protocol, target_type),
         tags: tags::read(input)?,
         name,
     };
@@ -84,7 +80,8 @@ pub(super) fn create(world: &mut World, input: &Input) -> Result<Value> {
 pub(super) fn modify(world: &mut World, input: &Input) -> Result<Value> {
     let arn = arn(input, "TargetGroupArn", TARGET_GROUP)?;
     let group = world.target_groups.get_mut(&arn).ok_or_else(|| ApiError::not_found(&arn))?;
-    let health_check = read_health_check(input, group.health_check.clone(), group.protocol_version == GRPC)?;
+    let (kind, grpc) = (group.protocol.kind(), group.protocol_version == GRPC);
+    let health_check = read_health_check(input, Some(&group.health_check), kind, grpc)?;
     input.finish()?;
     group.health_check = health_check;
     Ok(json!({"TargetGroups": [shown(group)]}))
@@ -103,8 +100,37 @@ pub(super) fn delete(world: &mut World, input: &Input) -> Result<Value> {
     Ok(json!({}))
 }
 
-/// `old`, with the fields that the call gives replaced.
-fn read_health_check(input: &Input, old: HealthCheck, grpc: bool) -> Result<HealthCheck> {
+fn default_health_check(kind: Kind, protocol: Protocol, grpc: bool) -> HealthCheck {
+    let (path, codes, timeout_seconds) = match (kind, protocol) {
+        (Kind::Application, _) if grpc => ("/AWS.ALB/healthcheck", "12", 5),
+        (Kind::Application, _) => ("/", "200", 5),
+        (Kind::Network, Protocol::Http) => ("/", "200-399", 6),
+        (Kind::Network, Protocol::Https) => ("/", "200-399", 10),
+        (Kind::Network, _) => ("", "", 10),
+    };
+    HealthCheck {
+        protocol,
+        port: None,
+        path: path.into(),
+        interval_seconds: 30,
+        timeout_seconds,
+        healthy_threshold: 5,
+        unhealthy_threshold: 2,
+        success_codes: codes.into(),
+    }
+}
+
+/// `old` or the defaults, with the fields that the call gives replaced.
+fn read_health_check(input: &Input, old: Option<&HealthCheck>, kind: Kind, grpc: bool) -> Result<HealthCheck> {
+    let usual = if kind == Kind::Network { Protocol::Tcp } else { Protocol::Http };
+    let protocol = protocol(input, "HealthCheckProtocol")?.or(old.map(|old| old.protocol)).unwrap_or(usual);
+    ensure!(protocol == usual || protocol.kind() == Kind::Application, INVALID, "{protocol} cannot check this group");
+    let default = default_health_check(kind, protocol, grpc);
+    let old = match old.cloned() {
+        None => default,
+        Some(old) if old.protocol.kind() == protocol.kind() => old,
+        Some(old) => HealthCheck { path: default.path, success_codes: default.success_codes, ..old },
+    };
     let enabled = input.parsed("HealthCheckEnabled")?.unwrap_or(true);
     ensure!(enabled, INVALID, "health checks cannot be disabled for instance and ip targets");
     let port = match input.text("HealthCheckPort").as_deref() {
@@ -118,11 +144,12 @@ fn read_health_check(input: &Input, old: HealthCheck, grpc: bool) -> Result<Heal
     let (matcher, other, codes) = if grpc {
         ("Matcher.GrpcCode", "Matcher.HttpCode", 0..=99)
     } else {
-        ("Matcher.HttpCode", "Matcher.GrpcCode", 200..=499)
+        ("Matcher.HttpCode", "Matcher.GrpcCode", 200..=if kind == Kind::Network { 599 } else { 499 })
     };
     ensure!(input.text(other).is_none(), INVALID, "{other} does not go with the group's protocol version");
+    let has_http_fields = input.has("HealthCheckPath") || input.has(matcher);
     let new = HealthCheck {
-        protocol: protocol(input, "HealthCheckProtocol")?.unwrap_or(old.protocol),
+        protocol,
         port,
         path: input.text("HealthCheckPath").unwrap_or(old.path),
         interval_seconds: input.number("HealthCheckIntervalSeconds", 5..=300)?.unwrap_or(old.interval_seconds),
@@ -131,7 +158,12 @@ fn read_health_check(input: &Input, old: HealthCheck, grpc: bool) -> Result<Heal
         unhealthy_threshold: input.number("UnhealthyThresholdCount", 2..=10)?.unwrap_or(old.unhealthy_threshold),
         success_codes: input.text(matcher).unwrap_or(old.success_codes),
     };
-    ensure!(new.timeout_seconds < new.interval_seconds, INVALID, "the health check timeout must be below the interval");
+    let longest = new.interval_seconds - u32::from(kind == Kind::Application);
+    ensure!(new.timeout_seconds <= longest, INVALID, "the health check timeout is too long for the interval");
+    if protocol == Protocol::Tcp {
+        ensure!(!has_http_fields, INVALID, "a TCP check has no path or matcher");
+        return Ok(new);
+    }
     let valid_path =
         new.path.starts_with('/') && new.path.len() <= 1024 && new.path.chars().all(|c| c.is_ascii_graphic());
     ensure!(valid_path, INVALID, "the health check path '{}' is not valid", new.path);
@@ -145,12 +177,13 @@ fn read_health_check(input: &Input, old: HealthCheck, grpc: bool) -> Result<Heal
 
 fn shown(group: &TargetGroup) -> Value {
     let check = &group.health_check;
+    let is_http = check.protocol != Protocol::Tcp;
     let matcher = if group.protocol_version == GRPC { "GrpcCode" } else { "HttpCode" };
     json!({
         "TargetGroupArn": group.arn,
         "TargetGroupName": group.name,
         "Protocol": group.protocol.as_str(),
-        "ProtocolVersion": group.protocol_version,
+        "ProtocolVersion": (!group.protocol_version.is_empty()).then_some(&group.protocol_version),
         "Port": group.port,
         "VpcId": group.vpc,
         "TargetType": group.target_type.as_str(),
@@ -158,12 +191,12 @@ fn shown(group: &TargetGroup) -> Value {
         "HealthCheckEnabled": true,
         "HealthCheckProtocol": check.protocol.as_str(),
         "HealthCheckPort": check.port.map_or("traffic-port".into(), |port| port.to_string()),
-        "HealthCheckPath": check.path,
+        "HealthCheckPath": is_http.then_some(&check.path),
         "HealthCheckIntervalSeconds": check.interval_seconds,
         "HealthCheckTimeoutSeconds": check.timeout_seconds,
         "HealthyThresholdCount": check.healthy_threshold,
         "UnhealthyThresholdCount": check.unhealthy_threshold,
-        "Matcher": {matcher: check.success_codes},
+        "Matcher": is_http.then(|| json!({matcher: check.success_codes})),
         "LoadBalancerArns": group.load_balancer.as_slice(),
     })
 }

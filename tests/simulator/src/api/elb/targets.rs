@@ -60,10 +60,14 @@ pub(super) fn register(world: &mut World, input: &Input) -> Result<Value> {
     if !new.is_empty() {
         let most = world.config.quotas.targets_per_target_group;
         ensure!(old.len() + new.len() <= most, "TooManyTargets", "a target group can have at most {most} targets");
-        let on_lb = group.load_balancer.as_ref().map(|lb| routing::target_count(world, &world.load_balancers[lb]));
-        let most = world.config.quotas.targets_per_load_balancer;
-        let fits = on_lb.is_none_or(|count| count + new.len() <= most);
-        ensure!(fits, "TooManyTargets", "a load balancer can have at most {most} targets");
+        if let Some(lb) = group.load_balancer.as_ref().map(|lb| &world.load_balancers[lb]) {
+            let most = routing::most_targets(world, lb);
+            let fits = routing::target_count(world, lb) + new.len() <= most;
+            ensure!(fits, "TooManyTargets", "a load balancer can have at most {most} targets");
+            let (most, ids) = (world.config.quotas.targets_per_zone, new.iter().map(|(id, _)| id.as_str()));
+            let fits = lb.kind == Kind::Application || network::busiest_zone(world, lb, ids) <= most;
+            ensure!(fits, "TooManyTargets", "a load balancer can have at most {most} targets in a zone");
+        }
     }
     new.into_iter().for_each(|key| world.register(&arn, key));
     Ok(json!({}))

@@ -152,9 +152,9 @@ impl<'a> Tour<'a> {
         let mut arguments =
             ["-sS", "--noproxy", "*", "--connect-to", &format!("::{socket}")].map(str::to_owned).to_vec();
         match (request.protocol, request.verify) {
-            (Protocol::Http, _) => {}
             (Protocol::Https, true) => arguments.extend(["--cacert".into(), self.authority().display().to_string()]),
             (Protocol::Https, false) => arguments.push("--insecure".into()),
+            _ => {}
         }
         arguments.extend(request.path.contains(['[', '{']).then(|| "--globoff".into()));
         arguments.extend(with_head.then(|| "-i".into()));

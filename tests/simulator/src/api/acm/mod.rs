@@ -1,16 +1,27 @@
-//! ACM: finding certificates.
+//! ACM: finding, importing, tagging and deleting certificates.
+
+mod import;
+mod tags;
 
 use serde_json::{Value, json};
 
 use super::wire::epoch_seconds;
 use super::{Actions, Input};
-use crate::error::{ApiError, Result};
+use crate::error::{ApiError, Result, ensure};
 use crate::model::*;
 use crate::world::World;
 
-pub(super) const ACTIONS: Actions =
-    &[("ListCertificates", list), ("DescribeCertificate", describe), ("ListTagsForCertificate", list_tags)];
+pub(super) const ACTIONS: Actions = &[
+    ("ListCertificates", list),
+    ("DescribeCertificate", describe),
+    ("ImportCertificate", import::import),
+    ("DeleteCertificate", delete),
+    ("ListTagsForCertificate", tags::list),
+    ("AddTagsToCertificate", tags::add),
+    ("RemoveTagsFromCertificate", tags::remove),
+];
 
+const INVALID: &str = "ValidationException";
 const NAMES_IN_A_SUMMARY: usize = 100;
 
 fn list(world: &mut World, input: &Input) -> Result<Value> {
@@ -25,6 +36,7 @@ fn list(world: &mut World, input: &Input) -> Result<Value> {
     }
     let listed = world.certificates.values().filter(|certificate| {
         certificate.is_in_acm()
+            && world.visible(&certificate.arn)
             && key_types.contains(&certificate.key_type)
             && origins.contains(&certificate.origin)
             && (statuses.is_empty() || statuses.contains(&certificate.status_at(world.date())))
@@ -36,7 +48,7 @@ fn list(world: &mut World, input: &Input) -> Result<Value> {
         let mut summary = shown(world, certificate);
         summary["SubjectAlternativeNameSummaries"] = json!(names[..names.len().min(NAMES_IN_A_SUMMARY)]);
         summary["HasAdditionalSubjectAlternativeNames"] = json!(names.len() > NAMES_IN_A_SUMMARY);
-        summary["InUse"] = json!(!world.certificate_users(&certificate.arn).is_empty());
+        summary["InUse"] = json!(!world.certificate_holders(&certificate.arn).is_empty());
         summary
     });
     Ok(json!({"CertificateSummaryList": summaries.collect::<Value>(), "NextToken": next}))
@@ -46,13 +58,17 @@ fn describe(world: &mut World, input: &Input) -> Result<Value> {
     let certificate = named(world, input)?;
     let mut detail = shown(world, certificate);
     detail["SubjectAlternativeNames"] = json!(certificate.names);
-    detail["InUseBy"] = json!(world.certificate_users(&certificate.arn));
+    detail["Serial"] = json!(certificate.serial);
+    detail["InUseBy"] = json!(world.certificate_holders(&certificate.arn));
     Ok(json!({"Certificate": detail}))
 }
 
-fn list_tags(world: &mut World, input: &Input) -> Result<Value> {
-    let tags = named(world, input)?.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value}));
-    Ok(json!({"Tags": tags.collect::<Value>()}))
+fn delete(world: &mut World, input: &Input) -> Result<Value> {
+    let arn = named(world, input)?.arn.clone();
+    input.finish()?;
+    ensure!(world.certificate_holders(&arn).is_empty(), "ResourceInUseException", "Certificate {arn} is in use.");
+    world.certificates.remove(&arn);
+    Ok(json!({}))
 }
 
 fn named<'a>(world: &'a World, input: &Input) -> Result<&'a Certificate> {
