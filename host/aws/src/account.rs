@@ -50,6 +50,7 @@ pub struct Interests {
     /// Those of others, to be looked up by name.
     pub existing_target_groups: BTreeSet<TargetGroupName>,
     pub lookups: Lookups,
+    pub zones: BTreeSet<berth_core::model::ZoneRef>,
     /// The ARNs in the records. One that a list omits is asked for before it counts as gone.
     pub load_balancer_arns: BTreeMap<LoadBalancerId, Arn>,
 }

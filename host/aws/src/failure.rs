@@ -29,8 +29,14 @@ pub(crate) enum Cause {
     Refused,
 }
 
-const THROTTLED: &[&str] =
-    &["Throttling", "ThrottlingException", "ThrottledException", "RequestLimitExceeded", "TooManyRequestsException"];
+const THROTTLED: &[&str] = &[
+    "Throttling",
+    "ThrottlingException",
+    "ThrottledException",
+    "RequestLimitExceeded",
+    "TooManyRequestsException",
+    "PriorRequestNotComplete",
+];
 
 const NOT_FOUND: &[&str] = &[
     "LoadBalancerNotFound",
@@ -40,6 +46,7 @@ const NOT_FOUND: &[&str] = &[
     "InvalidGroup.NotFound",
     "InvalidSecurityGroup",
     "ResourceNotFoundException",
+    "NoSuchHostedZone",
 ];
 
 const CONFLICTS: &[&str] = &[

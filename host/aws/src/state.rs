@@ -163,6 +163,12 @@ impl State {
         replace(&mut self.inventory.extras, extras, &mut self.news);
     }
 
+    pub fn edit_zones(&mut self, edit: impl FnOnce(&mut berth_core::model::HostedZones)) {
+        let mut zones = self.inventory.hosted_zones.clone();
+        edit(Arc::make_mut(&mut zones));
+        replace(&mut self.inventory.hosted_zones, zones, &mut self.news);
+    }
+
     pub fn set_quotas(&mut self, quotas: Quotas) {
         replace(&mut self.inventory.quotas, quotas, &mut self.news);
     }

@@ -56,6 +56,9 @@ impl Account {
         };
         let existing = |state: &State| self.existing_target_group_interval(state);
         let provisioning = |state: &State| (!provisioning(state).is_empty()).then_some(poll);
+        let zones = |state: &State| (!state.interests().zones.is_empty()).then_some(sweep);
+        let doubted_zones =
+            |state: &State| state.inventory().hosted_zones.zones.values().any(|it| it.doubt.is_some()).then_some(poll);
         tokio::join!(
             self.repeat("load balancers", |_| Some(sweep), || self.sweep_in_turn()),
             self.repeat("security groups", security_groups, || self.read_security_groups()),
@@ -63,6 +66,8 @@ impl Account {
             self.repeat("Auto Scaling groups", auto_scaling, || self.read_auto_scaling_groups()),
             self.repeat("new load balancers", provisioning, || self.poll_provisioning()),
             self.repeat("existing target groups", existing, || self.read_existing_target_groups()),
+            self.repeat("hosted zones", zones, || self.read_zones()),
+            self.repeat("a hosted zone after a failed write", doubted_zones, || self.read_doubted_zones()),
             list("subnets", Nameable::Subnet),
             list("web ACLs", Nameable::WebAcl),
             list("trust stores", Nameable::TrustStore),

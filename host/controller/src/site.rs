@@ -46,6 +46,7 @@ impl Site {
             auto_scaling_groups: needs.auto_scaling_groups,
             existing_target_groups: needs.existing_target_groups.clone(),
             lookups: needs.lookups.clone(),
+            zones: needs.zones.clone(),
             load_balancer_arns: records.filter_map(|(id, one)| Some((id.clone(), one.spec.arn.clone()?))).collect(),
         });
     }

@@ -2,7 +2,8 @@
 //!
 //! [`plan`] makes one pass: it reads [`claims`] by the table in [`annotations`], asks the [`policy`], fits its groups
 //! onto load balancers, and records the result. [`build`] turns records into AWS writes, with the rules that
-//! [`routing`] orders. [`forecast`] runs passes ahead in memory, and [`conformance`] tries a policy on generated
+//! [`routing`] orders and the records of [`dns`].
+//! [`forecast`] runs passes ahead in memory, and [`conformance`] tries a policy on generated
 //! clusters. [`targets`] and [`discovery`] stand apart.
 
 pub mod annotations;
@@ -10,6 +11,7 @@ pub mod build;
 pub mod claims;
 pub mod conformance;
 pub mod discovery;
+pub mod dns;
 pub mod explain;
 mod exposure;
 mod fit;

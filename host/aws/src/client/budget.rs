@@ -31,11 +31,12 @@ pub(crate) enum Kind {
     Ecr,
     WafRead,
     WafWrite,
+    Route53,
 }
 
 /// Burst and refill per second, in the order of [`Kind`]. The bursts are a little below AWS's, because calls that
 /// leave evenly can arrive in a bunch.
-const LIMITS: [(f64, f64); 11] = [
+const LIMITS: [(f64, f64); 12] = [
     (38.0, 10.0),
     (19.0, 3.0),
     (19.0, 4.0),
@@ -47,6 +48,7 @@ const LIMITS: [(f64, f64); 11] = [
     (10.0, 5.0),
     (5.0, 1.0),
     (2.0, 0.5),
+    (4.0, 3.0),
 ];
 const COMMON_LIMIT: (f64, f64) = (38.0, CALLS_PER_SECOND);
 

@@ -73,6 +73,7 @@ pub(crate) struct Clients {
     pub acm: aws_sdk_acm::Client,
     pub auto_scaling: aws_sdk_autoscaling::Client,
     pub waf: aws_sdk_wafv2::Client,
+    pub route53: aws_sdk_route53::Client,
 }
 
 impl Aws {
@@ -102,6 +103,7 @@ impl Aws {
             acm: aws_sdk_acm::Client::new(&config),
             auto_scaling: aws_sdk_autoscaling::Client::new(&config),
             waf: aws_sdk_wafv2::Client::new(&config),
+            route53: aws_sdk_route53::Client::new(&config),
             config,
         };
         Ok(Self {

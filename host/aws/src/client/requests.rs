@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use {
     aws_sdk_acm as acm, aws_sdk_autoscaling as autoscaling, aws_sdk_ec2 as ec2, aws_sdk_ecr as ecr,
-    aws_sdk_elasticloadbalancingv2 as elb, aws_sdk_wafv2 as waf,
+    aws_sdk_elasticloadbalancingv2 as elb, aws_sdk_route53 as route53, aws_sdk_wafv2 as waf,
 };
 
 use super::budget::Kind;
@@ -163,6 +163,14 @@ requests! { waf, WafWrite:
     disassociate_web_acl DisassociateWebACL DisassociateWebACLFluentBuilder DisassociateWebAclOutput,
 }
 
+requests! { route53, Route53:
+    change_resource_record_sets ChangeResourceRecordSets
+        ChangeResourceRecordSetsFluentBuilder ChangeResourceRecordSetsOutput,
+    get_hosted_zone GetHostedZone GetHostedZoneFluentBuilder GetHostedZoneOutput,
+    list_hosted_zones ListHostedZones ListHostedZonesFluentBuilder ListHostedZonesOutput,
+    list_resource_record_sets ListResourceRecordSets ListResourceRecordSetsFluentBuilder ListResourceRecordSetsOutput,
+}
+
 listings! { elb, set_marker, next_marker:
     describe_account_limits DescribeAccountLimitsFluentBuilder limits Limit,
     describe_listener_certificates DescribeListenerCertificatesFluentBuilder certificates Certificate,
@@ -188,6 +196,18 @@ listings! { acm, set_next_token, next_token:
 
 listings! { autoscaling, set_next_token, next_token:
     describe_auto_scaling_groups DescribeAutoScalingGroupsFluentBuilder auto_scaling_groups AutoScalingGroup,
+}
+
+impl Listing for route53::operation::list_hosted_zones::builders::ListHostedZonesFluentBuilder {
+    type Item = route53::types::HostedZone;
+
+    fn resume(self, token: Option<String>) -> Self {
+        self.set_marker(token)
+    }
+
+    fn page(reply: Self::Reply) -> (Vec<Self::Item>, Option<String>) {
+        (reply.hosted_zones, reply.next_marker.filter(|_| reply.is_truncated))
+    }
 }
 
 /// WAF may give a marker on its last page, and on the empty one after that.

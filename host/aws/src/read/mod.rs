@@ -10,6 +10,7 @@ mod lookup;
 mod security_groups;
 mod sweep;
 mod target_attributes;
+mod zones;
 
 use tokio::sync::Mutex;
 
@@ -25,6 +26,7 @@ pub(crate) struct Caches {
     security_groups: Mutex<()>,
     certificates: Mutex<certificates::Cache>,
     auto_scaling: Mutex<auto_scaling::Cache>,
+    zones: zones::Turns,
 }
 
 impl Account {
@@ -33,7 +35,7 @@ impl Account {
     pub async fn read_all(&self) -> Result<()> {
         let wanted = self.state().interests().clone();
         let certificates = wanted.certificates || wanted.awaiting_certificate;
-        let existing = self.read_existing_target_groups().await;
+        let existing = self.read_existing_target_groups().await.and(self.read_zones().await);
         let results = tokio::join!(
             self.sweep(),
             self.read_security_groups(),

@@ -28,6 +28,7 @@ pub(crate) fn load_balancer(shown: &sdk::LoadBalancer) -> Option<LoadBalancer> {
         arn: shown.load_balancer_arn()?.into(),
         name: shown.load_balancer_name()?.to_owned(),
         dns_name: shown.dns_name().unwrap_or_default().to_ascii_lowercase(),
+        hosted_zone_id: shown.canonical_hosted_zone_id().unwrap_or_default().into(),
         scheme: shown.scheme().and_then(|scheme| scheme.as_str().parse().ok()).unwrap_or_default(),
         address_type: shown.ip_address_type().and_then(|it| it.as_str().parse().ok()).unwrap_or_default(),
         state: match shown.state().and_then(|state| state.code()) {

@@ -5,3 +5,4 @@ pub(crate) mod conditions;
 pub(crate) mod ec2;
 pub(crate) mod elb;
 mod gates;
+pub(crate) mod route53;

@@ -3,6 +3,7 @@
 mod auto_scaling;
 mod listeners;
 mod load_balancers;
+mod records;
 mod rules;
 mod secrets;
 mod security_groups;
@@ -38,7 +39,7 @@ impl Account {
     pub async fn execute(&self, lane: &Lane, change: &Change) -> Result<()> {
         let mut write = Write::begin(self, lane, change);
         let result = match lane {
-            Lane::Shared => self.apply_anywhere(None, change).await,
+            Lane::Shared | Lane::Zone(_) => self.apply_anywhere(None, change).await,
             Lane::LoadBalancer(id) => Writer { account: self, id }.apply(change).await,
         };
         match &result {
@@ -64,6 +65,7 @@ impl Account {
             Change::RemoveTags { resource: Tagged::SecurityGroup(group), keys } => {
                 self.untag_group(group, keys).boxed()
             }
+            Change::ChangeRecords { zone, edits } => self.change_records(zone, edits).boxed(),
             _ => {
                 let message = format!("cannot {change} in the shared lane");
                 std::future::ready(Err(Failure::new("execute", Cause::Refused, "NoLoadBalancer", message))).boxed()
@@ -150,6 +152,7 @@ impl<'a> Writer<'a> {
             Change::SetPriorities { port, moves } => self.set_priorities(*port, moves).boxed(),
             Change::CreateSecurityGroup { .. }
             | Change::DeleteSecurityGroup { .. }
+            | Change::ChangeRecords { .. }
             | Change::Grant { .. }
             | Change::Revoke { .. }
             | Change::AddTags { resource: Tagged::SecurityGroup(_), .. }
@@ -179,6 +182,8 @@ enum Scope<'a> {
     Holdings(&'a LoadBalancerId),
     SecurityGroups,
     AutoScaling,
+    /// It keeps track of its own doubts.
+    Zone,
 }
 
 /// A write under way. While it lives, no read replaces the holdings that it changes.
@@ -193,6 +198,7 @@ struct Write<'a> {
 impl<'a> Write<'a> {
     fn begin(account: &'a Account, lane: &'a Lane, change: &'a Change) -> Self {
         let scope = match (lane, change) {
+            (Lane::Zone(_), _) => Scope::Zone,
             (_, Change::Attach { .. } | Change::Detach { .. }) => Scope::AutoScaling,
             (
                 _,
@@ -224,6 +230,7 @@ impl Drop for Write<'_> {
         }
         let Some(reason) = self.doubt.take() else { return };
         match self.scope {
+            Scope::Zone => {}
             Scope::SecurityGroups => state.security_groups_in_doubt = true,
             Scope::AutoScaling => state.auto_scaling_in_doubt = true,
             Scope::Holdings(id) => {

@@ -84,6 +84,10 @@ pub struct Flags {
     /// Discover only certificates with this tag; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = NETWORK)]
     pub certificate_tag: Vec<(String, String)>,
+    /// Keep the alias records of claims' hosts in this hosted zone; repeatable. A domain stands for the public zones of
+    /// that name and the VPC's private one [default: none, and Route 53 is never called]
+    #[arg(long, value_name = "ID_OR_DOMAIN", value_delimiter = ',', help_heading = NETWORK)]
+    pub route53_zone: Vec<berth_core::model::ZoneRef>,
 
     /// auto, ip, instance, or nodes for a cluster whose own proxy routes [default: auto]
     #[arg(long, value_name = "MODE", help_heading = TARGETS)]
@@ -202,6 +206,10 @@ impl Flags {
             move_settle: self.move_settle.unwrap_or(base.move_settle),
             move_drain: self.move_drain.unwrap_or(base.move_drain),
             move_dns_check: self.move_dns_check.unwrap_or(base.move_dns_check),
+            route53_zones: match self.route53_zone.is_empty() {
+                true => base.route53_zones,
+                false => self.route53_zone.iter().cloned().collect(),
+            },
             waf_delay: self.waf_delay.unwrap_or(base.waf_delay),
         }
     }

@@ -49,6 +49,7 @@ pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, Pol
     let is_whole = inventory.region.get().is_ok()
         && inventory.security_groups.get().is_ok()
         && inventory.holdings.values().all(|holdings| holdings.unknown.is_none())
+        && needs.zones.iter().all(|zone| inventory.hosted_zones.of(zone).is_ok())
         && (!needs.certificates || inventory.certificates.get().is_ok())
         && (!needs.auto_scaling_groups || inventory.auto_scaling_groups.get().is_ok());
     if !is_whole {

@@ -33,6 +33,13 @@ impl Page {
 pub fn text(report: &Report) -> String {
     let mut page = Page::default();
     report.load_balancers.iter().for_each(|one| load_balancer(&mut page, one));
+    page.section(
+        "DNS records",
+        report.dns_records.iter().map(|one| {
+            let (types, kind) = (list(&one.types), if one.private { "private" } else { "public" });
+            format!("{} ({types}) -> {}, in the {kind} zone {}", one.host, one.load_balancer, one.zone)
+        }),
+    );
     page.section("Deleted", report.deleted.iter().cloned());
     page.section(
         "Moves",
@@ -51,7 +58,8 @@ pub fn text(report: &Report) -> String {
     page.section(
         "Steps",
         report.steps.iter().map(|step| {
-            format!("{}: {} ({})", step.load_balancer.as_deref().unwrap_or("shared"), step.change, step.reason)
+            let lane = step.load_balancer.as_deref().or(step.zone.as_ref().map(|zone| zone.as_str()));
+            format!("{}: {} ({})", lane.unwrap_or("shared"), step.change, step.reason)
         }),
     );
     page.section("Assumed", report.assumptions.iter().cloned());

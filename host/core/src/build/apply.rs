@@ -14,7 +14,7 @@ use crate::model::{
 /// inventory does not hold does nothing.
 pub fn apply(inventory: &mut Inventory, installation: &Installation, lane: &Lane, change: &Change) {
     let id = match lane {
-        Lane::Shared => None,
+        Lane::Shared | Lane::Zone(_) => None,
         Lane::LoadBalancer(id) => Some(id),
     };
     Pretence { inventory, installation, id }.apply(change);
@@ -139,6 +139,8 @@ impl Pretence<'_> {
                 let moved: Vec<_> = moves.iter().filter_map(|(from, to)| Some((*to, rules.remove(from)?))).collect();
                 rules.extend(moved);
             }
+
+            Change::ChangeRecords { zone, edits } => Arc::make_mut(&mut self.inventory.hosted_zones).apply(zone, edits),
         }
         Some(())
     }

@@ -130,13 +130,20 @@ fn delete(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
         }
         (_, Some((port, false))) => draft.block(format!("listener {port} is not Berth's; delete it")),
         (Some(true), None) => draft.block("deletion protection is on; switch it off in AWS to let the deletion go on"),
-        (Some(false), None) => {
-            draft.push(Change::DeleteLoadBalancer, "it has no members, and the policy retired it");
-        }
+        (Some(false), None) => delete_load_balancer(draft),
     }
     target_groups::delete(draft, released);
     if draft.load_balancer().is_none() {
         delete_groups(draft);
+    }
+}
+
+fn delete_load_balancer(draft: &mut Draft) {
+    let Some(live) = draft.load_balancer() else { return };
+    match crate::dns::has_let_go(draft.snapshot, &live.dns_name) {
+        Ok(()) => drop(draft.push(Change::DeleteLoadBalancer, "it has no members, and the policy retired it")),
+        Err(Some(why)) => draft.block(why),
+        Err(None) => {}
     }
 }
 

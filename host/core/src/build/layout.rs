@@ -18,6 +18,7 @@ pub struct Build {
     pub watch_health: BTreeSet<TargetGroupName>,
     /// What is wrong outside any one record, a sentence each.
     pub warnings: Vec<String>,
+    pub dns: crate::dns::Dns,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -61,6 +61,7 @@ pub fn build(snapshot: &Snapshot) -> Build {
         draft.hand_to(&mut build);
     }
     sweep(snapshot, &mut spent, &mut build);
+    crate::dns::plan(snapshot, &mut build);
     build.warnings.extend(snapshot.missing_worker_groups().iter().map(|name| {
         format!("--auto-scaling-group {name}: the region has no such group; none is detached until the flag is mended")
     }));

@@ -35,8 +35,7 @@ impl<'a> Owners<'a> {
     /// The owner, where it does not let this claim serve the host.
     fn objection(&self, host: &str, id: &ClaimId, config: &Config) -> Option<&'a ClaimId> {
         let owners = self.0.get(host)?;
-        let lets = |owner: &(&ClaimId, &Config)| trust(*owner, (id, config)) || lists(owner.1, id.namespace());
-        owners.first().filter(|_| !owners.iter().any(lets)).map(|(owner, _)| *owner)
+        owners.first().filter(|_| !owners.iter().any(|owner| lets(*owner, (id, config)))).map(|(owner, _)| *owner)
     }
 }
 
@@ -98,6 +97,11 @@ pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[&ClaimId]) ->
         }
     }
     ruling
+}
+
+/// Whether the other claim may serve the owner's hosts.
+pub(crate) fn lets(owner: (&ClaimId, &Config), other: (&ClaimId, &Config)) -> bool {
+    trust(owner, other) || lists(owner.1, other.0.namespace())
 }
 
 fn lists(owner: &Config, namespace: &str) -> bool {

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use admit::Founding;
 pub(crate) use bin::rejection;
 use bin::{Bin, Occupant, Role};
-pub(crate) use hosts::routed_hosts;
+pub(crate) use hosts::{lets, routed_hosts};
 
 use crate::claims::{Claims, Problem};
 use crate::exposure::protects_less;

@@ -117,7 +117,7 @@ pub(super) fn assumed_secrets(secrets: &BTreeSet<ObjectName>) -> Vec<String> {
 
 /// Makes up what claims name and nobody has looked up. Gives a sentence for each.
 pub fn assume_unread(snapshot: &mut Snapshot) -> Vec<String> {
-    let mut assumptions = Vec::new();
+    let mut assumptions = super::dns::assume_zones(snapshot);
     for (name, stated) in claims::read(snapshot).target_groups {
         let region = &snapshot.installation.region;
         let made_up =

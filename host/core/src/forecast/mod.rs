@@ -1,6 +1,7 @@
 //! Runs the planner ahead, in memory, to show where things would end: for `berth plan` and for a shadow policy.
 
 mod assume;
+mod dns;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 pub(crate) use assume::ASSUMED_SUBNET;
 pub use assume::{assume, assume_extras, assume_unread, offline};
+pub use dns::RecordReport;
 pub use report::*;
 
 use crate::build::{self, Layout};

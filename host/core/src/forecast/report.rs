@@ -16,6 +16,8 @@ use crate::plan::Plan;
 pub struct Report {
     /// Those that exist at the end, by name.
     pub load_balancers: Vec<LoadBalancerReport>,
+    /// Berth's own that exist at the end, by host.
+    pub dns_records: Vec<super::RecordReport>,
     pub refused: Vec<Refusal>,
     pub steps: Vec<StepReport>,
     pub moves: Vec<MoveReport>,
@@ -88,8 +90,10 @@ pub struct Refusal {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StepReport {
-    /// Absent for what all load balancers share.
+    /// Absent for what all load balancers share, and for records.
     pub load_balancer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone: Option<crate::model::ZoneId>,
     pub call: String,
     pub change: String,
     pub reason: String,
@@ -141,7 +145,7 @@ impl Report {
     pub(super) fn note_pass(&mut self, start: &Snapshot, plan: &Plan) {
         for (lane, steps) in &plan.build.lanes {
             let load_balancer = match lane {
-                Lane::Shared => None,
+                Lane::Shared | Lane::Zone(_) => None,
                 Lane::LoadBalancer(id) => {
                     Some(plan.records.load_balancers.get(id).map_or(id.to_string(), |one| one.spec.name.clone()))
                 }
@@ -149,6 +153,7 @@ impl Report {
             self.steps.extend(steps.iter().map(|step| {
                 StepReport {
                     load_balancer: load_balancer.clone(),
+                    zone: if let Lane::Zone(zone) = lane { Some(zone.clone()) } else { None },
                     call: serde_json::to_value(&step.change)
                         .ok()
                         .and_then(|json| Some(json["call"].as_str()?.to_owned()))
@@ -218,6 +223,7 @@ impl Report {
             }));
         }
         self.note_remarks(plan);
+        self.note_records(end, &plan.build.dns);
     }
 
     fn note_remarks(&mut self, plan: &Plan) {

@@ -67,6 +67,10 @@ id!(TargetGroupName);
 id!(SecurityGroupId);
 id!(SubnetId);
 id!(InstanceId);
+id!(
+    /// Of a hosted zone, without `/hostedzone/`.
+    ZoneId
+);
 
 impl Arn {
     pub fn is_target_group(&self) -> bool {

@@ -57,6 +57,7 @@ pub struct Inventory {
     pub certificates: Known<Arc<Vec<Certificate>>>,
     pub auto_scaling_groups: Known<Arc<AutoScalingGroups>>,
     pub extras: Extras,
+    pub hosted_zones: Arc<super::HostedZones>,
     pub quotas: Quotas,
 }
 
@@ -122,6 +123,8 @@ pub struct LoadBalancer {
     pub dns_name: String,
     #[serde(rename = "type")]
     pub load_balancer_type: LoadBalancerType,
+    /// The zone of that name, which an alias record has to give.
+    pub hosted_zone_id: super::ZoneId,
     pub scheme: Scheme,
     pub address_type: AddressType,
     pub state: LoadBalancerState,

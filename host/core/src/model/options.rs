@@ -37,6 +37,7 @@ pub struct Options {
     #[serde(with = "as_text")]
     pub move_drain: Duration,
     pub move_dns_check: bool,
+    pub route53_zones: BTreeSet<super::ZoneRef>,
     #[serde(with = "as_text")]
     pub waf_delay: Duration,
 }
@@ -64,6 +65,7 @@ impl Default for Options {
             move_settle: Duration::from_secs(600),
             move_drain: Duration::from_secs(300),
             move_dns_check: true,
+            route53_zones: BTreeSet::new(),
             waf_delay: Duration::from_secs(60),
         }
     }

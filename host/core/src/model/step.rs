@@ -21,6 +21,8 @@ pub enum Lane {
     /// The backend security group, and the rules that admit it to nodes and pods.
     Shared,
     LoadBalancer(LoadBalancerId),
+    /// The records in one hosted zone.
+    Zone(super::ZoneId),
 }
 
 impl fmt::Display for Lane {
@@ -28,6 +30,7 @@ impl fmt::Display for Lane {
         match self {
             Self::Shared => f.write_str("shared"),
             Self::LoadBalancer(id) => id.fmt(f),
+            Self::Zone(id) => id.fmt(f),
         }
     }
 }
@@ -208,6 +211,12 @@ pub enum Change {
         port: u16,
         moves: BTreeMap<u16, u16>,
     },
+
+    /// All or nothing.
+    ChangeRecords {
+        zone: super::ZoneId,
+        edits: Vec<super::RecordEdit>,
+    },
 }
 
 impl fmt::Display for Change {
@@ -253,6 +262,7 @@ impl fmt::Display for Change {
                 let moves = moves.iter().map(|(from, to)| format!("{from} to {to}"));
                 write!(f, "renumber rules of listener {port}: {}", list(moves))
             }
+            Self::ChangeRecords { edits, .. } => f.write_str(&list(edits)),
         }
     }
 }

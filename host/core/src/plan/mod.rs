@@ -5,6 +5,7 @@
 
 mod budget;
 mod conditions;
+pub(crate) mod dns;
 mod follow;
 mod gate;
 mod hazards;
@@ -75,6 +76,7 @@ pub struct Needs {
     pub existing_target_groups: BTreeSet<TargetGroupName>,
     pub health: BTreeSet<TargetGroupName>,
     pub dns: BTreeSet<String>,
+    pub zones: BTreeSet<crate::model::ZoneRef>,
     pub lookups: Lookups,
     /// Those that hold OIDC clients.
     pub secrets: BTreeSet<ObjectName>,
@@ -85,6 +87,7 @@ impl Needs {
     pub fn are_unread(&self, inventory: &Inventory) -> bool {
         inventory.is_unread(self.certificates, self.auto_scaling_groups)
             || self.lookups.lists.iter().any(|kind| inventory.extras.is_unread(*kind))
+            || self.zones.iter().any(|zone| inventory.hosted_zones.of(zone) == Err(crate::model::NOT_READ_YET))
     }
 }
 
@@ -124,6 +127,7 @@ struct Pass {
     other_names: BTreeMap<LoadBalancerId, String>,
     watch_health: BTreeSet<TargetGroupName>,
     dns_questions: BTreeSet<String>,
+    dns_verdicts: Option<BTreeMap<ClaimId, BTreeSet<crate::dns::Verdict>>>,
     wake_at: Vec<Time>,
 }
 
@@ -149,6 +153,7 @@ impl Planner {
         pass.record_resets();
 
         let build = build::build(&pass.snapshot);
+        pass.dns_verdicts.clone_from(&build.dns.verdicts);
         pass.progress(&build);
         pass.retire(&snapshot.records, &build, asker.as_mut().filter(|_| failure.is_none()));
         pass.note_exposure();
@@ -168,6 +173,7 @@ impl Planner {
             existing_target_groups: pass.claims.target_groups.into_keys().collect(),
             health: pass.watch_health,
             dns: pass.dns_questions,
+            zones: snapshot.options.route53_zones.clone(),
             lookups: pass.claims.lookups,
         };
         Plan {
@@ -198,6 +204,7 @@ impl Pass {
             other_names: BTreeMap::new(),
             watch_health: BTreeSet::new(),
             dns_questions: BTreeSet::new(),
+            dns_verdicts: None,
             wake_at: Vec::new(),
         };
         pass.withdraw();

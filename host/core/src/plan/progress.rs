@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::place::edit_placement;
 use super::{Pass, Remarks};
 use crate::build::{Build, Layout, Standing};
+use crate::dns::Hold;
 use crate::model::{
     ClaimId, Config, Departure, Health, LoadBalancer, LoadBalancerId, LoadBalancerState, PlacementSpec, Snapshot,
     TargetGroupName, Time,
@@ -130,6 +131,9 @@ impl<'a> Progress<'a> {
         let (home, latest) = (spec.load_balancer.clone(), spec.latest().cloned());
         spec.leaving.retain_mut(|old| {
             if let (Some(home), Some(latest), Some(address), Some(_)) = (&home, &latest, address, &old.serving) {
+                if self.waits_for_records(old, home, latest) {
+                    return true;
+                }
                 old.draining_since = old.draining_since.or(is_out.then_some(self.snapshot.now));
                 // The routes go in the next pass, once the record says so.
                 self.drain(old, home, address, latest);
@@ -137,6 +141,18 @@ impl<'a> Progress<'a> {
             }
             old.serving.is_some() || !self.is_gone(&old.load_balancer)
         });
+    }
+
+    /// A drain that has begun does not start over just because a zone cannot be read.
+    fn waits_for_records(&mut self, old: &mut Departure, new: &LoadBalancerId, config: &Config) -> bool {
+        let why = match self.build.dns.hold(self.snapshot, self.id, old, (new, config)) {
+            Some(Hold::Leads(why)) => why,
+            Some(Hold::Unknown(why)) if old.draining_since.is_none() => why,
+            _ => return false,
+        };
+        old.draining_since = None;
+        self.remarks.moving.get_or_insert(("WaitingForRecords", why));
+        true
     }
 
     fn is_gone(&mut self, at: &LoadBalancerId) -> bool {
@@ -161,6 +177,10 @@ impl<'a> Progress<'a> {
         let ends_at = since + own.unwrap_or(self.snapshot.options.move_drain);
         if ends_at > self.snapshot.now {
             self.wake_at.push(ends_at);
+            return;
+        }
+        if let Some(Hold::Unknown(why)) = self.build.dns.hold(self.snapshot, self.id, old, (new, config)) {
+            self.remarks.dns = Some(("ZoneUnknown", why));
             return;
         }
         let checks_dns = self.snapshot.options.move_dns_check && own != Some(Duration::ZERO);

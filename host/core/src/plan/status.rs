@@ -96,6 +96,7 @@ impl Pass {
             Some((reason, message)) => conditions.set("WaitingForDNS", true, reason, message),
             None => {}
         }
+        self.report_on_records(id, &mut conditions);
         if remarks.exposed {
             conditions.set(
                 "Exposed",
@@ -167,6 +168,7 @@ fn news<'a>(id: &'a ClaimId, old: &'a [Condition], new: &'a [Condition]) -> impl
         let (warning, reason) = match (one.kind.as_str(), one.reason.as_str()) {
             ("Accepted", "WaitingToMove") => return None,
             ("Moving", reason) | ("Ready", reason @ ("Serving" | "Building")) => (false, reason),
+            (super::dns::CONDITION, reason @ ("RecordsInPlace" | "NoZone")) => (false, reason),
             ("WaitingForDNS", "NoAnswer") => (false, "CheckingDNS"),
             ("WaitingForDNS", _) => (true, "WaitingForDNS"),
             (_, reason) => (true, reason),

@@ -16,6 +16,7 @@ mod certificates;
 mod classes;
 mod compatibility;
 mod defaults;
+mod dns;
 mod faults;
 mod forecasts;
 mod load_balancer;

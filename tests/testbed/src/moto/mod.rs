@@ -3,6 +3,7 @@
 mod cluster;
 mod picture;
 mod proxy;
+mod zones;
 
 use std::sync::{Arc, Mutex};
 
@@ -22,6 +23,7 @@ pub struct Moto {
     pub autoscaling: aws_sdk_autoscaling::Client,
     pub ec2: aws_sdk_ec2::Client,
     pub elb: aws_sdk_elasticloadbalancingv2::Client,
+    pub route53: aws_sdk_route53::Client,
     proxy: HttpServer,
     state: Arc<Mutex<proxy::State>>,
     _server: Process,
@@ -54,6 +56,7 @@ impl Moto {
             autoscaling: aws_sdk_autoscaling::Client::new(&direct),
             ec2: aws_sdk_ec2::Client::new(&direct),
             elb: aws_sdk_elasticloadbalancingv2::Client::new(&direct),
+            route53: aws_sdk_route53::Client::new(&direct),
             proxy: HttpServer::start(move |request| upstream.clone().answer(request)).await,
             state,
             _server: server,

@@ -95,7 +95,20 @@ fn header<'a>(request: &'a Request<Bytes>, name: &str) -> Option<&'a str> {
 fn action(request: &Request<Bytes>) -> String {
     let from_target = header(request, TARGET).and_then(|target| target.rsplit('.').next()).map(str::to_owned);
     let from_form = || form_urlencoded::parse(request.body()).find(|(name, _)| name == "Action");
-    from_target.or_else(|| Some(from_form()?.1.into_owned())).unwrap_or_default()
+    from_target.or_else(|| Some(from_form()?.1.into_owned())).or_else(|| route53_action(request)).unwrap_or_default()
+}
+
+/// Route 53 names it by method and path.
+fn route53_action(request: &Request<Bytes>) -> Option<String> {
+    let rest = request.uri().path().strip_prefix("/2013-04-01/hostedzone")?.trim_end_matches('/');
+    let action = match (request.method().as_str(), rest.ends_with("/rrset")) {
+        ("GET", false) if rest.is_empty() => "ListHostedZones",
+        ("GET", false) => "GetHostedZone",
+        ("GET", true) => "ListResourceRecordSets",
+        ("POST", true) => "ChangeResourceRecordSets",
+        _ => return None,
+    };
+    Some(action.to_owned())
 }
 
 /// An error in the shape that the request's service uses.
