@@ -1,4 +1,4 @@
-//! Attributes and web ACL associations. Each takes a call of its own, so each is read only while it is wanted, on a
+//! Attributes, reserved capacity and web ACL associations. Each takes a call of its own, so each is read only while it is wanted, on a
 //! schedule of its own, and one that fails holds up nothing else.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +20,7 @@ const WAF_LAG: Duration = Duration::from_secs(120);
 pub(crate) enum Detail {
     Attributes,
     Association,
+    Capacity,
 }
 
 impl Detail {
@@ -27,6 +28,7 @@ impl Detail {
         match self {
             Self::Attributes => &lookups.attributes,
             Self::Association => &lookups.associations,
+            Self::Capacity => &lookups.capacities,
         }
     }
 }
@@ -45,6 +47,7 @@ type Slot<T> = fn(&mut Extras) -> &mut Arc<BTreeMap<Arn, Known<T>>>;
 
 const ATTRIBUTES: Slot<Pairs> = |extras| &mut extras.attributes;
 const ASSOCIATIONS: Slot<Association> = |extras| &mut extras.associations;
+const CAPACITIES: Slot<u32> = |extras| &mut extras.capacities;
 
 impl State {
     /// What is no longer read would go stale, so it is forgotten.
@@ -53,6 +56,7 @@ impl State {
         self.edit_extras(|extras| {
             Arc::make_mut(&mut extras.attributes).retain(|arn, _| lookups.attributes.contains(arn));
             Arc::make_mut(&mut extras.associations).retain(|arn, _| lookups.associations.contains(arn));
+            Arc::make_mut(&mut extras.capacities).retain(|arn, _| lookups.capacities.contains(arn));
         });
     }
 
@@ -75,7 +79,7 @@ impl State {
         if !is_unchanged && detail.wanted(&self.interests().lookups).contains(arn) {
             let schedule = self.schedule(detail, arn);
             schedule.written = Some(Instant::now());
-            schedule.due = schedule.due.filter(|_| detail == Detail::Attributes && result.is_ok());
+            schedule.due = schedule.due.filter(|_| detail != Detail::Association && result.is_ok());
             self.set_detail(slot, arn, outcome.ok().map(Known::Known));
         }
         result
@@ -89,6 +93,10 @@ impl State {
             all
         });
         self.wrote(Detail::Attributes, ATTRIBUTES, arn, outcome)
+    }
+
+    pub fn wrote_capacity(&mut self, arn: &Arn, outcome: Result<u32>) -> Result<()> {
+        self.wrote(Detail::Capacity, CAPACITIES, arn, outcome)
     }
 
     pub fn wrote_association(&mut self, arn: &Arn, outcome: Result<Option<Arn>>) -> Result<()> {
@@ -108,6 +116,7 @@ impl Account {
             }
             match detail {
                 Detail::Attributes => self.take_in(detail, ATTRIBUTES, &arn, began, self.attributes(&arn).await),
+                Detail::Capacity => self.take_in(detail, CAPACITIES, &arn, began, self.capacity(&arn).await),
                 Detail::Association => {
                     let read = self.association(&arn).await;
                     if !read.as_ref().is_ok_and(|shown| self.lags(&arn, shown, began)) {
@@ -166,6 +175,12 @@ impl Account {
             let reply = aws.send(elb.describe_load_balancer_attributes().load_balancer_arn(arn.as_str())).await?;
             reply.attributes.into_iter().flatten().filter_map(|it| pair(it.key, it.value)).collect()
         })
+    }
+
+    async fn capacity(&self, arn: &Arn) -> Result<u32> {
+        let reply =
+            self.aws.send(self.aws.sdk.elb.describe_capacity_reservation().load_balancer_arn(arn.as_str())).await?;
+        Ok(reply.minimum_load_balancer_capacity.and_then(|it| it.capacity_units).map_or(0, i32::unsigned_abs))
     }
 
     async fn association(&self, arn: &Arn) -> Result<Association> {

@@ -89,6 +89,8 @@ const REJECTIONS: &[&str] = &[
     "InvalidPrefixListId.NotFound",
     "InvalidPrefixListId.Malformed",
     "TrustStoreNotFound",
+    "AllocationIdNotFound",
+    "ALPNPolicyNotFound",
     "WAFInvalidParameterException",
     "WAFNonexistentItemException",
 ];

@@ -73,6 +73,7 @@ impl Account {
             list("trust stores", Nameable::TrustStore),
             details("attributes", Detail::Attributes),
             details("web ACL associations", Detail::Association),
+            details("reserved capacity", Detail::Capacity),
             self.mend(),
         );
     }

@@ -2,3 +2,7 @@
 
 mod dns;
 mod dns_moto;
+mod nlb_changes;
+mod nlb_moto;
+mod nlb_support;
+mod nlb_traffic;

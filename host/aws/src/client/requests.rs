@@ -58,6 +58,8 @@ macro_rules! listings {
 
 requests! { elb, ElbRead:
     describe_account_limits DescribeAccountLimits DescribeAccountLimitsFluentBuilder DescribeAccountLimitsOutput,
+    describe_capacity_reservation DescribeCapacityReservation
+        DescribeCapacityReservationFluentBuilder DescribeCapacityReservationOutput,
     describe_listener_attributes DescribeListenerAttributes
         DescribeListenerAttributesFluentBuilder DescribeListenerAttributesOutput,
     describe_listener_certificates DescribeListenerCertificates
@@ -86,6 +88,8 @@ requests! { elb, ElbWrite:
     delete_load_balancer DeleteLoadBalancer DeleteLoadBalancerFluentBuilder DeleteLoadBalancerOutput,
     delete_rule DeleteRule DeleteRuleFluentBuilder DeleteRuleOutput,
     delete_target_group DeleteTargetGroup DeleteTargetGroupFluentBuilder DeleteTargetGroupOutput,
+    modify_capacity_reservation ModifyCapacityReservation
+        ModifyCapacityReservationFluentBuilder ModifyCapacityReservationOutput,
     modify_listener ModifyListener ModifyListenerFluentBuilder ModifyListenerOutput,
     modify_listener_attributes ModifyListenerAttributes
         ModifyListenerAttributesFluentBuilder ModifyListenerAttributesOutput,

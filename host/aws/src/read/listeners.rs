@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_elasticloadbalancingv2::types as sdk;
 use berth_core::model::{
-    Action, Arn, Gate, Listener, ListenerSpec, LoadBalancer, OidcClient, Pairs, Protocol, Rule, Tls, tags,
+    Action, Arn, Gate, Listener, ListenerSpec, LoadBalancer, OidcClient, Pairs, Protocol, Rule, STICKY_FLOWS, Tls, tags,
 };
 use tokio::time::Instant;
 
@@ -73,26 +73,38 @@ impl Account {
     }
 
     async fn listener(&self, shown: &sdk::Listener) -> Result<(u16, Listener)> {
-        let basics =
-            || Some((shown.listener_arn()?, shown.port?.try_into().ok()?, shown.protocol()?.as_str().parse().ok()?));
+        // Berth makes no QUIC listener, and someone else's must not keep the rest from being read.
+        let protocol = || shown.protocol()?.as_str().replace("QUIC", "UDP").parse::<Protocol>().ok();
+        let basics = || Some((shown.listener_arn()?, shown.port?.try_into().ok()?, protocol()?));
         let (arn, port, protocol) =
             basics().ok_or_else(|| Failure::incomplete("DescribeListeners", "an ARN, a port or a known protocol"))?;
         let arn = Arn::from(arn);
-        let (tls, certificates) = match Protocol::is_secure(protocol) {
+        let (tls, certificates) = match protocol.is_secure() {
             false => (None, BTreeSet::new()),
             true => {
                 let first = shown.certificates().first().and_then(|first| first.certificate_arn());
                 let first = first.ok_or_else(|| Failure::incomplete("DescribeListeners", "the default certificate"))?;
                 let (default_certificate, others) = self.listener_certificates(&arn, &first.into()).await?;
                 let (policy, mutual) = (shown.ssl_policy.clone().unwrap_or_default(), elb::mutual_tls(shown));
-                (Some(Tls { policy, default_certificate, mutual }), others)
+                let alpn = shown.alpn_policy().first().filter(|policy| *policy != elb::NO_ALPN).cloned();
+                (Some(Tls { policy, default_certificate, mutual, alpn }), others)
             }
         };
-        let default_action = actions::read(shown.default_actions(), &[], &self.shared.installation);
+        let mut default_action = actions::read(shown.default_actions(), &[], &self.shared.installation);
+        if let (Action::Forward(forward), false) = (&mut default_action, protocol.is_http()) {
+            forward.stickiness_seconds = forward.stickiness_seconds.and(Some(STICKY_FLOWS));
+        }
         let spec = ListenerSpec { protocol, tls, default_action };
         Ok((
             port,
-            Listener { rules: self.rules(&arn).await?, arn, ours: false, tags: Pairs::new(), spec, certificates },
+            Listener {
+                rules: self.rules(&arn, protocol).await?,
+                arn,
+                ours: false,
+                tags: Pairs::new(),
+                spec,
+                certificates,
+            },
         ))
     }
 
@@ -108,10 +120,10 @@ impl Account {
         Ok((all.swap_remove(default).0, all.into_iter().map(|(arn, _)| arn).collect()))
     }
 
-    async fn rules(&self, listener: &Arn) -> Result<BTreeMap<u16, Rule>> {
+    async fn rules(&self, listener: &Arn, protocol: Protocol) -> Result<BTreeMap<u16, Rule>> {
         let request = self.aws.sdk.elb.describe_rules().listener_arn(listener.as_str()).page_size(PAGE_SIZE);
         let shown = self.aws.list(request).await?;
-        if !shown.iter().any(|rule| rule.is_default == Some(true)) {
+        if protocol.is_http() && !shown.iter().any(|rule| rule.is_default == Some(true)) {
             return Err(Failure::incomplete("DescribeRules", "the default rule"));
         }
         let rules = shown.iter().filter_map(|rule| {

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use aws_sdk_elasticloadbalancingv2::types::LoadBalancerTypeEnum;
-use berth_core::model::{Arn, LoadBalancer, LoadBalancerId, Pairs, Quota, Quotas, Region, TargetGroupName, tags};
+use berth_core::model::{
+    Arn, LoadBalancer, LoadBalancerId, LoadBalancerType, Pairs, Quota, Quotas, Region, TargetGroupName, tags,
+};
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
@@ -18,7 +20,7 @@ pub(super) const PAGE_SIZE: i32 = 400;
 const CONCURRENT_READS: usize = 8;
 const FOREIGN_TAGS_LAST: Duration = Duration::from_secs(3600);
 
-const QUOTAS: [(&str, Quota); 7] = [
+const QUOTAS: [(&str, Quota); 11] = [
     ("application-load-balancers", Quota::LoadBalancers),
     ("target-groups", Quota::RegionTargetGroups),
     ("rules-per-application-load-balancer", Quota::Rules),
@@ -26,6 +28,10 @@ const QUOTAS: [(&str, Quota); 7] = [
     ("certificates-per-application-load-balancer", Quota::Certificates),
     ("listeners-per-application-load-balancer", Quota::Listeners),
     ("targets-per-application-load-balancer", Quota::Targets),
+    ("network-load-balancers", Quota::NetworkLoadBalancers),
+    ("certificates-per-network-load-balancer", Quota::NetworkCertificates),
+    ("listeners-per-network-load-balancer", Quota::NetworkListeners),
+    ("targets-per-network-load-balancer", Quota::NetworkTargets),
 ];
 
 #[derive(Default)]
@@ -86,7 +92,7 @@ impl Account {
         let mut others = Vec::new();
         for shown in &shown {
             let Some(load_balancer) = elb::load_balancer(shown) else { continue };
-            if shown.r#type() != Some(&LoadBalancerTypeEnum::Application) {
+            if !matches!(shown.r#type(), Some(LoadBalancerTypeEnum::Application | LoadBalancerTypeEnum::Network)) {
                 survey.region.names.insert(load_balancer.name.to_ascii_lowercase());
                 continue;
             }
@@ -104,8 +110,11 @@ impl Account {
                 }
             }
         }
-        survey.region.application_load_balancers = others.len();
-        for (LoadBalancer { arn, name, .. }, known @ (lookalike, _)) in others {
+        for (LoadBalancer { arn, name, load_balancer_type, .. }, known @ (lookalike, _)) in others {
+            match load_balancer_type {
+                LoadBalancerType::Application => survey.region.application_load_balancers += 1,
+                LoadBalancerType::Network => survey.region.network_load_balancers += 1,
+            }
             survey.region.names.insert(name.to_ascii_lowercase());
             survey.region.lookalikes.extend(lookalike.then_some(name));
             foreign.insert(arn, known);

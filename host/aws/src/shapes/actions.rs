@@ -8,7 +8,8 @@ use aws_sdk_elasticloadbalancingv2::types::{
     TransformTypeEnum, UrlRewriteConfig,
 };
 use berth_core::model::{
-    Action, Arn, Forward, Installation, Redirect, Response, Rewrite, TargetGroup, TargetGroupName, Transforms,
+    Action, Arn, Forward, Installation, Redirect, Response, Rewrite, STICKY_FLOWS, TargetGroup, TargetGroupName,
+    Transforms,
 };
 
 use super::elb::number;
@@ -20,7 +21,10 @@ type Groups = BTreeMap<TargetGroupName, TargetGroup>;
 pub(crate) fn write(action: &Action, groups: &Groups) -> Result<Vec<sdk::Action>, String> {
     let of = |kind| sdk::Action::builder().r#type(kind);
     let built = match action {
-        Action::Forward(forward) => of(ActionTypeEnum::Forward).forward_config(forward_config(forward, groups)?),
+        Action::Forward(forward) => match lone_relay(forward, groups) {
+            Some(group) => of(ActionTypeEnum::Forward).target_group_arn(group.arn.as_str()),
+            None => of(ActionTypeEnum::Forward).forward_config(forward_config(forward, groups)?),
+        },
         Action::Respond(Response { status, content_type, body }) => {
             let config = FixedResponseActionConfig::builder()
                 .status_code(status.to_string())
@@ -45,6 +49,12 @@ pub(crate) fn write(action: &Action, groups: &Groups) -> Result<Vec<sdk::Action>
     Ok(vec![built.build()])
 }
 
+/// Not every region's Network Load Balancers take weights, so they get none where none is needed.
+fn lone_relay<'a>(forward: &Forward, groups: &'a Groups) -> Option<&'a TargetGroup> {
+    let name = forward.own.keys().next().filter(|_| forward.count() == 1 && forward.stickiness_seconds.is_none())?;
+    groups.get(name).filter(|group| !group.spec.protocol.is_http())
+}
+
 fn forward_config(forward: &Forward, groups: &Groups) -> Result<ForwardActionConfig, String> {
     let tuple =
         |arn: &Arn, weight: u16| TargetGroupTuple::builder().target_group_arn(arn.as_str()).weight(weight.into());
@@ -57,7 +67,8 @@ fn forward_config(forward: &Forward, groups: &Groups) -> Result<ForwardActionCon
         config = config.target_groups(tuple(arn, *weight).build());
     }
     let stickiness = forward.stickiness_seconds.map(|seconds| {
-        TargetGroupStickinessConfig::builder().enabled(true).set_duration_seconds(seconds.try_into().ok()).build()
+        let duration = seconds.try_into().ok().filter(|_| seconds != STICKY_FLOWS);
+        TargetGroupStickinessConfig::builder().enabled(true).set_duration_seconds(duration).build()
     });
     Ok(config.set_target_group_stickiness_config(stickiness).build())
 }

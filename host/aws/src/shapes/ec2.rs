@@ -1,7 +1,7 @@
 //! EC2's tags, filters and security groups.
 
 use aws_sdk_ec2::types::{self as sdk, Filter, IpPermission, IpRange, Ipv6Range, PrefixListId, Tag, UserIdGroupPair};
-use berth_core::model::{Pairs, Permission, SecurityGroup, SecurityGroupRule, Source};
+use berth_core::model::{Pairs, Permission, SecurityGroup, SecurityGroupRule, Source, Transport};
 use ipnet::IpNet;
 
 pub(crate) fn filter(name: &str, values: impl IntoIterator<Item = impl ToString>) -> Filter {
@@ -32,7 +32,7 @@ pub(crate) fn ip_permission(permission: &Permission, description: Option<&str>) 
         Source::Group(id) => ports
             .user_id_group_pairs(UserIdGroupPair::builder().group_id(id.as_str()).set_description(description).build()),
     };
-    with_source.ip_protocol("tcp").build()
+    with_source.ip_protocol(permission.transport.as_str()).build()
 }
 
 /// `mark` is the description of our rules.
@@ -42,9 +42,9 @@ pub(crate) fn security_group(shown: &sdk::SecurityGroup, mark: &str) -> Security
     for inbound in shown.ip_permissions() {
         // A prefix list takes as much as its maximum size, which this reply does not give, so it counts as one.
         for (source, description) in sources(inbound) {
-            match tcp_ports(inbound) {
-                Some((from_port, to_port)) => group.rules.push(SecurityGroupRule {
-                    permission: Permission { source, from_port, to_port },
+            match ports(inbound) {
+                Some((transport, from_port, to_port)) => group.rules.push(SecurityGroupRule {
+                    permission: Permission { source, from_port, to_port, transport },
                     ours: description == Some(mark),
                     confirmed: true,
                 }),
@@ -69,7 +69,13 @@ fn sources(permission: &IpPermission) -> impl Iterator<Item = (Source, Option<&s
         .chain(groups.filter_map(|pair| Some((Source::Group(pair.group_id()?.into()), pair.description()))))
 }
 
-fn tcp_ports(permission: &IpPermission) -> Option<(u16, u16)> {
-    let ports = (permission.from_port?.try_into().ok()?, permission.to_port?.try_into().ok()?);
-    matches!(permission.ip_protocol()?, "tcp" | "6").then_some(ports)
+fn ports(permission: &IpPermission) -> Option<(Transport, u16, u16)> {
+    let transport = match permission.ip_protocol()? {
+        "1" => Transport::Icmp,
+        "6" => Transport::Tcp,
+        "17" => Transport::Udp,
+        "58" => Transport::IcmpV6,
+        word => word.parse().ok()?,
+    };
+    Some((transport, permission.from_port?.try_into().ok()?, permission.to_port?.try_into().ok()?))
 }

@@ -46,6 +46,7 @@ impl Writer<'_> {
             .set_ssl_policy(spec.tls.as_ref().map(|tls| tls.policy.clone()))
             .set_certificates(spec.tls.as_ref().map(|tls| vec![elb::certificate(&tls.default_certificate)]))
             .set_mutual_authentication(mutual.map(elb::mutual_authentication))
+            .set_alpn_policy(spec.tls.as_ref().and_then(|tls| Some(vec![tls.alpn.clone()?])))
             .set_default_actions(self.actions(CALL, &spec.default_action)?)
             .set_tags(self.owned(tags));
         let reply = self.account.send(request).await?;
@@ -83,10 +84,12 @@ impl Writer<'_> {
         let default = default.filter(|new| old_tls.is_none_or(|old| old.default_certificate != **new));
         let old_mutual = old_tls.map(|tls| tls.mutual.clone()).unwrap_or_default();
         let mutual = tls.map(|tls| &tls.mutual).filter(|new| **new != old_mutual);
+        let alpn = tls.map(|tls| tls.alpn.as_deref()).filter(|new| *new != old_tls.and_then(|old| old.alpn.as_deref()));
         let mut request = (self.elb().modify_listener())
             .listener_arn(arn.as_str())
             .set_protocol((old.protocol != spec.protocol).then(|| spec.protocol.as_str().into()))
             .set_ssl_policy(policy.cloned())
+            .set_alpn_policy(alpn.map(|policy| vec![policy.unwrap_or(elb::NO_ALPN).to_owned()]))
             .set_mutual_authentication(mutual.map(elb::mutual_authentication))
             .set_certificates(default.map(|arn| vec![elb::certificate(arn)]));
         if old.default_action != spec.default_action {

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_elasticloadbalancingv2::types::LoadBalancerTypeEnum;
 use berth_core::model::{
-    AddressType, Arn, LoadBalancer, Pairs, Region, Scheme, SecurityGroupId, SecurityGroupRef, SubnetId,
+    AddressType, Arn, LoadBalancer, LoadBalancerType, Pairs, Region, Scheme, SecurityGroupId, SecurityGroupRef, Zones,
 };
 use tokio::time::Instant;
 
@@ -14,6 +13,7 @@ use crate::shapes::elb;
 
 const CREATE: &str = "CreateLoadBalancer";
 const DELETE: &str = "DeleteLoadBalancer";
+const SET_GROUPS: &str = "SetSecurityGroups";
 
 fn texts<T: ToString>(ids: impl IntoIterator<Item = T>) -> Option<Vec<String>> {
     Some(ids.into_iter().map(|id| id.to_string()).collect())
@@ -36,9 +36,8 @@ impl Writer<'_> {
     pub(super) async fn create_load_balancer(
         self,
         name: &str,
-        scheme: Scheme,
-        address_type: AddressType,
-        subnets: &[SubnetId],
+        (load_balancer_type, scheme, address_type): (LoadBalancerType, Scheme, AddressType),
+        zones: &Zones,
         security_groups: &BTreeSet<SecurityGroupRef>,
         tags: &Pairs,
     ) -> Result<()> {
@@ -51,12 +50,15 @@ impl Writer<'_> {
             return Err(Failure::stale(CREATE, format!("{name} exists already")));
         }
 
+        let (subnets, mappings) = elb::subnets(zones);
         let request = (self.elb().create_load_balancer())
             .name(name)
-            .r#type(LoadBalancerTypeEnum::Application)
+            .r#type(load_balancer_type.as_str().into())
             .ip_address_type(address_type.as_str().into())
             .scheme(scheme.as_str().into())
-            .set_subnets(texts(subnets))
+            .set_subnets(subnets)
+            .set_subnet_mappings(mappings)
+            .set_enable_prefix_for_ipv6_source_nat(zones.source_nat.then(|| elb::switch(true)))
             .set_security_groups(texts(&security_groups).filter(|ids| !ids.is_empty()))
             .set_tags(elb::tags(&account.owned(Some(self.id), tags)));
         let reply = account.send(request).await?;
@@ -86,11 +88,23 @@ impl Writer<'_> {
     }
 
     pub(super) async fn set_security_groups(self, groups: &BTreeSet<SecurityGroupRef>) -> Result<()> {
-        const CALL: &str = "SetSecurityGroups";
-        let (arn, ids) = (self.load_balancer_arn(CALL)?, self.group_ids(CALL, groups)?);
-        let request = self.elb().set_security_groups().load_balancer_arn(arn.as_str()).set_security_groups(texts(&ids));
+        let is_exempt = self.holdings().load_balancer.as_ref().is_some_and(|held| held.exempts_private_link);
+        self.guard(self.group_ids(SET_GROUPS, groups)?, is_exempt.then_some(true)).await
+    }
+
+    pub(super) async fn set_private_link(self, exempt: bool) -> Result<()> {
+        let ids = self.holdings().load_balancer.as_ref().map(|held| held.security_groups.clone());
+        self.guard(ids.unwrap_or_default(), Some(exempt)).await
+    }
+
+    /// One call sets the groups, and whether PrivateLink is exempt from them.
+    async fn guard(self, ids: BTreeSet<SecurityGroupId>, exempt: Option<bool>) -> Result<()> {
+        let request = (self.elb().set_security_groups())
+            .load_balancer_arn(self.load_balancer_arn(SET_GROUPS)?.as_str())
+            .set_security_groups(texts(&ids))
+            .set_enforce_security_group_inbound_rules_on_private_link_traffic(exempt.map(|it| elb::switch(!it)));
         self.account.send(request).await?;
-        self.edit_load_balancer(|held| held.security_groups = ids);
+        self.edit_load_balancer(|held| (held.security_groups, held.exempts_private_link) = (ids, exempt == Some(true)));
         Ok(())
     }
 

@@ -119,12 +119,23 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     fn apply(self, change: &'a Change) -> BoxFuture<'a, Result<()>> {
         match change {
-            Change::CreateLoadBalancer { name, scheme, address_type, subnets, security_groups, tags } => {
-                self.create_load_balancer(name, *scheme, *address_type, subnets, security_groups, tags).boxed()
+            Change::CreateLoadBalancer {
+                name,
+                load_balancer_type,
+                scheme,
+                address_type,
+                zones,
+                security_groups,
+                tags,
+            } => {
+                let kind = (*load_balancer_type, *scheme, *address_type);
+                self.create_load_balancer(name, kind, zones, security_groups, tags).boxed()
             }
             Change::SetSecurityGroups { security_groups } => self.set_security_groups(security_groups).boxed(),
             Change::DeleteLoadBalancer => self.delete_load_balancer().boxed(),
-            Change::SetSubnets { subnets } => self.set_subnets(subnets).boxed(),
+            Change::SetPrivateLink { exempt } => self.set_private_link(*exempt).boxed(),
+            Change::SetSubnets { zones } => self.set_subnets(zones).boxed(),
+            Change::ReserveCapacity { units } => self.reserve_capacity(*units).boxed(),
             Change::SetAddressType { address_type } => self.set_address_type(*address_type).boxed(),
             Change::SetAttributes { holder, attributes } => self.set_attributes(*holder, attributes).boxed(),
             Change::AssociateWebAcl { web_acl } => self.associate(web_acl).boxed(),

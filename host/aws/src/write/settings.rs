@@ -1,23 +1,42 @@
-//! Changes a load balancer in place: its subnets, its IP address type, its web ACL, and its listeners' attributes and
-//! its own.
+//! Changes a load balancer in place: its subnets, its IP address type, its web ACL, its reserved capacity, and its
+//! listeners' attributes and its own.
 
-use std::collections::BTreeSet;
-
-use aws_sdk_elasticloadbalancingv2::types::{ListenerAttribute, LoadBalancerAttribute};
+use aws_sdk_elasticloadbalancingv2::types::{ListenerAttribute, LoadBalancerAttribute, MinimumLoadBalancerCapacity};
 use berth_core::model::attribute::{DELETION_PROTECTION, Holder};
-use berth_core::model::{AddressType, Arn, Pairs, SubnetId};
+use berth_core::model::{AddressType, Arn, Pairs, Zones};
 
 use super::Writer;
 use crate::failure::Result;
+use crate::shapes::elb;
 
 impl Writer<'_> {
-    pub(super) async fn set_subnets(self, subnets: &BTreeSet<SubnetId>) -> Result<()> {
+    pub(super) async fn set_subnets(self, zones: &Zones) -> Result<()> {
         let arn = self.load_balancer_arn("SetSubnets")?;
-        let request = self.elb().set_subnets().load_balancer_arn(arn.as_str());
-        let request = request.set_subnets(Some(subnets.iter().map(SubnetId::to_string).collect()));
+        let had_source_nat = self.holdings().load_balancer.as_ref().is_some_and(|held| held.source_nat);
+        let source_nat = (zones.source_nat || had_source_nat).then(|| elb::switch(zones.source_nat));
+        let (subnets, mappings) = elb::subnets(zones);
+        let request = (self.elb().set_subnets().load_balancer_arn(arn.as_str()))
+            .set_subnets(subnets)
+            .set_subnet_mappings(mappings)
+            .set_enable_prefix_for_ipv6_source_nat(source_nat);
         self.account.send_about(arn.as_str(), request).await?;
-        self.edit_load_balancer(|held| held.subnets = subnets.clone());
+        let Zones { subnets, mappings, source_nat } = zones.clone();
+        self.edit_load_balancer(|held| {
+            (held.subnets, held.mappings, held.source_nat) = (subnets, mappings, source_nat)
+        });
         Ok(())
+    }
+
+    pub(super) async fn reserve_capacity(self, units: u32) -> Result<()> {
+        let arn = self.load_balancer_arn("ModifyCapacityReservation")?;
+        let request = self.elb().modify_capacity_reservation().load_balancer_arn(arn.as_str());
+        let capacity = MinimumLoadBalancerCapacity::builder().capacity_units(units.try_into().unwrap_or(i32::MAX));
+        let request = match units {
+            0 => request.reset_capacity_reservation(true),
+            _ => request.minimum_load_balancer_capacity(capacity.build()),
+        };
+        let outcome = self.account.send_about(arn.as_str(), request).await.map(|_| units);
+        self.account.state().wrote_capacity(&arn, outcome)
     }
 
     pub(super) async fn set_address_type(self, address_type: AddressType) -> Result<()> {

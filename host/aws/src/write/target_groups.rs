@@ -15,12 +15,12 @@ macro_rules! with_health_check {
             .health_check_enabled(true)
             .health_check_protocol($check.protocol.as_str().into())
             .health_check_port(&$check.port)
-            .health_check_path(&$check.path)
+            .set_health_check_path($check.protocol.is_http().then(|| $check.path.clone()))
             .health_check_interval_seconds($check.interval_seconds.into())
             .health_check_timeout_seconds($check.timeout_seconds.into())
             .healthy_threshold_count($check.healthy_threshold.into())
             .unhealthy_threshold_count($check.unhealthy_threshold.into())
-            .matcher(matcher(&$check.success_codes, $version))
+            .set_matcher($check.protocol.is_http().then(|| matcher(&$check.success_codes, $version)))
     };
 }
 
@@ -51,7 +51,7 @@ impl Writer<'_> {
             .vpc_id(&account.shared.network.vpc_id)
             .target_type(spec.target_type.as_str().into())
             .protocol(spec.protocol.as_str().into())
-            .protocol_version(spec.protocol_version.as_str())
+            .set_protocol_version(spec.protocol.is_http().then(|| spec.protocol_version.to_string()))
             .ip_address_type(spec.ip_family.as_str().into())
             .port(spec.port.into())
             .set_tags(elb::tags(&tags));

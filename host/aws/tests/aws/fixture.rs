@@ -62,7 +62,8 @@ pub fn create_load_balancer(network: &Network, name: &str, security_groups: &[Se
         name: name.into(),
         address_type: Default::default(),
         scheme: Scheme::InternetFacing,
-        subnets: network.public_subnets.get().unwrap().clone(),
+        load_balancer_type: Default::default(),
+        zones: Zones { subnets: network.public_subnets.get().unwrap().iter().cloned().collect(), ..Zones::default() },
         security_groups: security_groups.iter().cloned().collect(),
         tags: pairs(&[(tags::CLUSTER_ID, "shop")]),
     }
@@ -91,7 +92,7 @@ pub fn create_rule(priority: u16) -> Change {
 }
 
 pub fn from_range(range: &str, port: u16) -> Permission {
-    Permission { source: Source::Range(range.parse().unwrap()), from_port: port, to_port: port }
+    Permission::tcp(Source::Range(range.parse().unwrap()), port, port)
 }
 
 pub fn everything() -> Interests {

@@ -29,7 +29,12 @@ async fn furnished() -> Fixture {
         f.simulator.add_auto_scaling_group(name, HealthCheckType::Ec2, &[]);
         Arn::from(f.simulator.add_certificate(CertificateSpec::new([name])))
     });
-    let tls = Some(Tls { policy: "ELBSecurityPolicy-2016-08".into(), default_certificate, mutual: Default::default() });
+    let tls = Some(Tls {
+        policy: "ELBSecurityPolicy-2016-08".into(),
+        default_certificate,
+        mutual: Default::default(),
+        alpn: None,
+    });
     f.run(&[
         Change::CreateListener {
             port: 443,

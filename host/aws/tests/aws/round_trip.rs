@@ -60,6 +60,7 @@ fn https(policy: &str, certificate: &Arn, default_action: Action) -> ListenerSpe
         policy: format!("ELBSecurityPolicy-{policy}"),
         default_certificate: certificate.clone(),
         mutual: Default::default(),
+        alpn: None,
     };
     ListenerSpec { protocol: Protocol::Https, tls: Some(tls), default_action }
 }
@@ -70,7 +71,7 @@ async fn every_change(journey: &Journey, [a, b, c]: [Arn; 3], workers: &str) {
     journey.go([create_security_group("front"), create_security_group("back")]).await;
     let [front, back] = ["front", "back"].map(|name| security_group_named(&journey.account, name).0);
     let ranges = vec![from_range("10.1.0.0/16", 443), from_range("0.0.0.0/0", 80)];
-    let peers = vec![Permission { source: Source::Group(front.clone()), from_port: 80, to_port: 9000 }];
+    let peers = vec![Permission::tcp(Source::Group(front.clone()), 80, 9000)];
     let (web, nodes, workers) = (group("web"), group("nodes"), workers.to_owned());
     journey
         .go([

@@ -100,7 +100,7 @@ async fn only_others_rules_count_as_references() {
     let [ours, theirs, nodes] =
         ["a", "b", "nodes"].map(|name| f.simulator.add_security_group(&f.network.vpc_id, name, &[]));
     f.simulator.allow(&nodes, 22..=22, &theirs);
-    let permissions = vec![Permission { source: Source::Group(ours.into()), from_port: 80, to_port: 90 }];
+    let permissions = vec![Permission::tcp(Source::Group(ours.into()), 80, 90)];
     f.account
         .execute(&Lane::Shared, &Change::Grant { group: SecurityGroupRef::Id(nodes.into()), permissions })
         .await

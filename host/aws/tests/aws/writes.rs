@@ -191,7 +191,12 @@ async fn deleting_what_is_gone_succeeds() {
 async fn only_the_changed_fields_of_a_listener_are_sent() {
     let f = Fixture::serving().await;
     let default_certificate = f.simulator.add_certificate(CertificateSpec::new(["a.test"])).into();
-    let tls = Some(Tls { policy: "ELBSecurityPolicy-2016-08".into(), default_certificate, mutual: Default::default() });
+    let tls = Some(Tls {
+        policy: "ELBSecurityPolicy-2016-08".into(),
+        default_certificate,
+        mutual: Default::default(),
+        alpn: None,
+    });
     let spec = ListenerSpec { protocol: Protocol::Https, tls, default_action: not_found() };
     f.run(&[Change::CreateListener { port: 443, spec: spec.clone(), tags: Pairs::new() }]).await;
     f.calls();

@@ -176,7 +176,8 @@ impl Controller {
 
     fn tell_the_other_loops(&self, snapshot: &Snapshot) {
         let (watch_health, quotas) = (self.needs.health.clone(), snapshot.quotas());
-        update(&self.links.wishes, Wishes { watch_health, worker_groups: snapshot.worker_groups().ok(), quotas });
+        let (worker_groups, ungrouped) = (snapshot.worker_groups().ok(), berth_core::targets::ungrouped(snapshot));
+        update(&self.links.wishes, Wishes { watch_health, worker_groups, quotas, ungrouped });
         update(&self.links.questions, self.needs.dns.clone());
         update(&self.links.ready, true);
     }

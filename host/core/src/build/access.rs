@@ -8,13 +8,43 @@ use super::shared;
 use super::site::Site;
 use crate::exposure::{self, Clients};
 use crate::model::{
-    Change, Permission, Quota, SecurityGroup, SecurityGroupId, SecurityGroupRef, Settings, Snapshot, Source, list,
-    setting,
+    Change, Listener, LoadBalancer, LoadBalancerType, Permission, Protocol, Quota, SecurityGroup, SecurityGroupId,
+    SecurityGroupRef, Settings, Snapshot, Source, list, setting,
 };
+
+/// The lowest port that a probe may listen on.
+const SPARE_PORTS: u16 = 65_400;
 
 /// The sources that the frontend group admits. Absent where given groups are used instead.
 pub fn managed_sources(snapshot: &Snapshot, settings: &Settings) -> Option<Vec<Source>> {
-    if let Clients::Sources(sources) = Clients::of(&snapshot.network, settings) { Some(sources) } else { None }
+    if let Clients::Sources(sources) = clients(snapshot, settings) { Some(sources) } else { None }
+}
+
+fn clients(snapshot: &Snapshot, settings: &Settings) -> Clients {
+    match setting::has_security_groups(settings) {
+        true => Clients::of(&snapshot.network, settings),
+        false => Clients::Groups(BTreeSet::new()),
+    }
+}
+
+/// What the frontend group is to admit for these listeners.
+pub fn permissions(
+    snapshot: &Snapshot,
+    settings: &Settings,
+    listeners: impl Iterator<Item = (u16, Protocol)>,
+) -> BTreeSet<Permission> {
+    let sources = managed_sources(snapshot, settings).unwrap_or_default();
+    let mut all = BTreeSet::new();
+    for (port, protocol) in listeners {
+        for &transport in protocol.transports() {
+            let permission = |source| Permission { source, from_port: port, to_port: port, transport };
+            all.extend(sources.iter().cloned().map(permission));
+        }
+    }
+    if setting::is_on(settings, setting::PATH_MTU) && !all.is_empty() {
+        all.extend(sources.into_iter().map(Permission::path_mtu));
+    }
+    all
 }
 
 pub struct Access<'a> {
@@ -27,16 +57,13 @@ pub struct Access<'a> {
 
 impl<'a> Access<'a> {
     pub fn new(site: &'a Site) -> Self {
-        let sources = managed_sources(site.snapshot, &site.spec.settings);
-        let on = |&port| {
-            let permission = move |source| Permission { source, from_port: port, to_port: port };
-            sources.iter().flatten().cloned().map(permission)
-        };
+        let (snapshot, settings) = (site.snapshot, &site.spec.settings);
         let live = site.snapshot.inventory.holdings.get(site.id).and_then(|held| held.load_balancer.as_ref());
         let is_foreign = |port| live.and_then(|live| live.listeners.get(port)).is_some_and(|listener| !listener.ours);
-        let ports = site.wanted.listeners.keys().filter(|port| !is_foreign(*port));
-        let clients = Clients::of(&site.snapshot.network, &site.spec.settings);
-        Self { site, clients, managed: sources.is_some(), permissions: ports.flat_map(on).collect() }
+        let own = site.wanted.listeners.iter().filter(|(port, _)| !is_foreign(*port));
+        let permissions = permissions(snapshot, settings, own.map(|(port, wanted)| (*port, wanted.spec.protocol)));
+        let clients = clients(snapshot, settings);
+        Self { site, managed: matches!(clients, Clients::Sources(_)), clients, permissions }
     }
 
     /// The groups that the load balancer is to have. Absent while one of them does not exist.
@@ -54,13 +81,39 @@ impl<'a> Access<'a> {
 
     /// Whether exactly the right sources reach this port.
     pub fn is_built(&self, draft: &Draft, port: u16) -> bool {
-        let here = |permission: &Permission| permission.from_port == port;
+        let here = |permission: &Permission| permission.port() == Some(port);
         self.groups(draft) == Some(attached(draft))
             && !(self.managed && (self.missing(draft).iter().any(here) || self.too_wide(draft).iter().any(here)))
     }
 
+    /// Whether no client can reach this port, now or once the wanted settings are in force.
+    pub fn hides(&self, draft: &Draft, port: u16) -> bool {
+        let is_exempt = draft.load_balancer().is_some_and(|live| live.exempts_private_link)
+            || setting::exempts_private_link(&self.site.spec.settings);
+        let admits = |permission: &Permission| (permission.from_port..=permission.to_port).contains(&port);
+        self.managed
+            && !is_exempt
+            && self.groups(draft) == Some(attached(draft))
+            && !self.admitted(draft).iter().chain(&self.permissions).any(admits)
+    }
+
+    /// A port for a listener that no client can reach. Absent where there is none, or no room for a listener.
+    pub fn spare_port(&self, draft: &Draft) -> Option<u16> {
+        let live = draft.load_balancer()?;
+        let room = draft.quotas.limit(Quota::Listeners.on(live.load_balancer_type));
+        let mut free = (SPARE_PORTS..=u16::MAX).rev().filter(|port| !live.listeners.contains_key(port));
+        free.find(|port| self.hides(draft, *port)).filter(|_| live.listeners.len() < room)
+    }
+
     /// The steps that come before any route. False if new routes have to wait.
     pub fn narrow(&self, draft: &mut Draft) -> bool {
+        let wants_groups = setting::has_security_groups(&self.site.spec.settings);
+        let is_network = |live: &&LoadBalancer| live.load_balancer_type == LoadBalancerType::Network;
+        if draft.load_balancer().filter(is_network).is_some_and(|live| live.security_groups.is_empty() == wants_groups)
+        {
+            draft.block("a Network Load Balancer has security groups for life, or none; delete it in AWS and Berth creates it again");
+            return false;
+        }
         if self.managed && !self.narrow_frontend(draft) {
             return false;
         }
@@ -119,7 +172,7 @@ impl<'a> Access<'a> {
         }
         if self.managed {
             let mut due = self.missing(draft);
-            due.retain(|new| !unsettled.contains(&new.from_port));
+            due.retain(|new| new.port().is_none_or(|port| !unsettled.contains(&port)));
             self.grant(draft, due);
         }
         if let Some(groups) = self.groups(draft).filter(|_| unsettled.is_empty()) {
@@ -139,9 +192,14 @@ impl<'a> Access<'a> {
         if self.managed {
             let admitted = self.admitted(draft);
             let mut spare = self.surplus(draft);
-            spare.retain(|old| match self.site.wanted.listeners.contains_key(&old.from_port) {
-                true => admitted.iter().any(|new| self.permissions.contains(new) && includes(new, old)),
-                false => !draft.listeners().any(|(port, _)| port == old.from_port),
+            spare.retain(|old| {
+                let is_served = |(port, live): (u16, &Listener)| {
+                    Some(port) == old.port() && live.spec.protocol.transports().contains(&old.transport)
+                };
+                let is_replaced = || admitted.iter().any(|new| self.permissions.contains(new) && includes(new, old));
+                let is_wanted =
+                    self.permissions.iter().any(|new| (new.port(), new.transport) == (old.port(), old.transport));
+                if is_wanted && old.port().is_some() { is_replaced() } else { !draft.listeners().any(is_served) }
             });
             self.revoke(draft, spare, "nothing depends on these permissions");
         }
@@ -187,7 +245,8 @@ impl<'a> Access<'a> {
         if !permissions.is_empty() {
             let mut blame = self.site.blame_setting(setting::INBOUND_CIDRS);
             blame.extend(self.site.blame_setting(setting::PREFIX_LISTS));
-            for port in permissions.iter().map(|permission| permission.from_port).collect::<BTreeSet<_>>() {
+            blame.extend(self.site.blame_setting(setting::PATH_MTU));
+            for port in permissions.iter().filter_map(Permission::port).collect::<BTreeSet<_>>() {
                 blame.extend(self.site.blame(|_, config| config.listens_on(port)));
             }
             draft.push_for(blame, Change::Grant { group, permissions }, "clients come from these sources");
@@ -217,8 +276,10 @@ impl<'a> Access<'a> {
     fn too_wide(&self, draft: &Draft) -> Vec<Permission> {
         let mut surplus = self.surplus(draft);
         surplus.retain(|old| {
-            self.site.wanted.listeners.contains_key(&old.from_port)
-                && !self.permissions.iter().any(|new| includes(new, old))
+            // A listener that changes its transport serves the old one until it does.
+            let is_wanted = |new: &Permission| includes(&Permission { transport: old.transport, ..new.clone() }, old);
+            old.port().is_some_and(|port| self.site.wanted.listeners.contains_key(&port))
+                && !self.permissions.iter().filter(|new| new.port().is_some()).any(is_wanted)
         });
         surplus
     }
@@ -274,5 +335,8 @@ fn reference(draft: &Draft, id: &SecurityGroupId) -> SecurityGroupRef {
 }
 
 fn includes(wide: &Permission, narrow: &Permission) -> bool {
-    wide.source.includes(&narrow.source) && wide.from_port <= narrow.from_port && narrow.to_port <= wide.to_port
+    wide.transport == narrow.transport
+        && wide.source.includes(&narrow.source)
+        && wide.from_port <= narrow.from_port
+        && narrow.to_port <= wide.to_port
 }

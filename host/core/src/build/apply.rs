@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::model::attribute::{DELETION_PROTECTION, Holder};
 use crate::model::{
     Arn, Association, Change, Holdings, Installation, Inventory, Known, Lane, Listener, LoadBalancer, LoadBalancerId,
-    LoadBalancerState, Pairs, Rule, Scheme, SecurityGroup, SecurityGroupId, SecurityGroupRef, SecurityGroupRule,
-    Tagged, TargetGroup, TargetGroupName, digest,
+    LoadBalancerState, LoadBalancerType, Pairs, Rule, Scheme, SecurityGroup, SecurityGroupId, SecurityGroupRef,
+    SecurityGroupRule, Tagged, TargetGroup, TargetGroupName, Zones, digest,
 };
 
 /// Ids, ARNs and DNS names are made up, and a load balancer is active at once. A change to something that the
@@ -43,27 +43,45 @@ impl Pretence<'_> {
                 self.groups()?.get_mut(group)?.rules.retain(|rule| !permissions.contains(&rule.permission));
             }
 
-            Change::CreateLoadBalancer { name, scheme, address_type, subnets, security_groups, tags } => {
+            Change::CreateLoadBalancer {
+                name,
+                load_balancer_type,
+                scheme,
+                address_type,
+                zones,
+                security_groups,
+                tags,
+            } => {
                 let internal = if *scheme == Scheme::Internal { "internal-" } else { "" };
                 let region = &self.installation.region;
+                let (kind, host) = match load_balancer_type {
+                    LoadBalancerType::Application => ("app", format!("{internal}{name}-0000000000.{region}.elb")),
+                    LoadBalancerType::Network => ("net", format!("{name}-0000000000000000.elb.{region}")),
+                };
                 let created = LoadBalancer {
-                    arn: self.arn("loadbalancer/app", name),
+                    arn: self.arn(&format!("loadbalancer/{kind}"), name),
                     name: name.clone(),
-                    dns_name: format!("{internal}{name}-0000000000.{region}.elb.amazonaws.com").to_ascii_lowercase(),
+                    dns_name: format!("{host}.amazonaws.com").to_ascii_lowercase(),
+                    load_balancer_type: *load_balancer_type,
                     scheme: *scheme,
                     address_type: *address_type,
                     state: LoadBalancerState::Active,
-                    subnets: subnets.iter().cloned().collect(),
                     security_groups: self.resolve_all(security_groups),
                     tags: tags.clone(),
                     ..LoadBalancer::default()
                 };
                 self.holdings()?.load_balancer = Some(created);
+                self.set_zones(zones)?;
             }
             Change::SetSecurityGroups { security_groups } => {
                 self.load_balancer()?.security_groups = self.resolve_all(security_groups);
             }
-            Change::SetSubnets { subnets } => self.load_balancer()?.subnets = subnets.clone(),
+            Change::SetPrivateLink { exempt } => self.load_balancer()?.exempts_private_link = *exempt,
+            Change::SetSubnets { zones } => self.set_zones(zones)?,
+            Change::ReserveCapacity { units } => {
+                let arn = self.load_balancer()?.arn.clone();
+                Arc::make_mut(&mut self.inventory.extras.capacities).insert(arn, Known::Known(*units));
+            }
             Change::SetAddressType { address_type } => self.load_balancer()?.address_type = *address_type,
             Change::SetAttributes { holder, attributes } => self.set_attributes(*holder, attributes)?,
             Change::AssociateWebAcl { web_acl } => self.associate(Some(web_acl.clone()))?,
@@ -142,6 +160,12 @@ impl Pretence<'_> {
 
             Change::ChangeRecords { zone, edits } => Arc::make_mut(&mut self.inventory.hosted_zones).apply(zone, edits),
         }
+        Some(())
+    }
+
+    fn set_zones(&mut self, zones: &Zones) -> Option<()> {
+        let (held, Zones { subnets, mappings, source_nat }) = (self.load_balancer()?, zones.clone());
+        (held.subnets, held.mappings, held.source_nat) = (subnets, mappings, source_nat);
         Some(())
     }
 

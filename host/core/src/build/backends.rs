@@ -2,8 +2,9 @@
 
 use super::WantedTargetGroup;
 use crate::model::{
-    Backend, BackendSettings, Config, HealthCheck, IpFamily, ObjectName, Pairs, Protocol, ProtocolVersion, ServiceRef,
-    Settings, Snapshot, TRAFFIC_PORT, TargetGroup, TargetGroupSpec, TargetType, digest, setting, tags,
+    Backend, BackendSettings, Config, HealthCheck, IpFamily, LoadBalancerType, ObjectName, Pairs, Protocol,
+    ProtocolVersion, Service, ServiceRef, Settings, Snapshot, TRAFFIC_PORT, TargetGroup, TargetGroupSpec, TargetType,
+    digest, setting, tags, target_attribute,
 };
 
 /// A named targetPort may differ from pod to pod. Each target is registered with its own.
@@ -33,9 +34,13 @@ pub struct Fixed {
 }
 
 impl Identity {
-    pub fn of_nodes(snapshot: &Snapshot) -> Self {
+    pub fn of_nodes(snapshot: &Snapshot, config: &Config) -> Self {
         let options = &snapshot.options;
-        let (protocol, protocol_version, ip_family, node_labels) = Default::default();
+        let protocol = match config.load_balancer_type {
+            LoadBalancerType::Application => Protocol::Http,
+            LoadBalancerType::Network => Protocol::Tcp,
+        };
+        let (protocol_version, ip_family, node_labels) = Default::default();
         let (backend, target_type, port) = (Backend::Nodes, TargetType::Instance, options.node_port);
         Self {
             fixed: Fixed { backend, target_type, port, protocol, protocol_version, ip_family, node_labels },
@@ -51,7 +56,13 @@ impl Identity {
     }
 
     /// Fails with the reason why the backend cannot be served.
-    pub fn of_service(snapshot: &Snapshot, namespace: &str, config: &Config, to: &ServiceRef) -> Result<Self, String> {
+    pub fn of_service(
+        snapshot: &Snapshot,
+        namespace: &str,
+        config: &Config,
+        to: &ServiceRef,
+        settings: &BackendSettings,
+    ) -> Result<Self, String> {
         let name = ObjectName::new(namespace, &to.service);
         let service = snapshot.cluster.services.get(&name).ok_or_else(|| format!("Service {name} does not exist"))?;
         if service.service_type == "ExternalName" {
@@ -61,8 +72,11 @@ impl Identity {
         if config.missing_services.contains(&to.service) && !service.annotations.is_empty() {
             return Err(format!("Service {name} is new, and its annotations have not been accepted"));
         }
-        let port = service.port(&to.port).ok_or_else(|| format!("Service {name} has no TCP port {}", to.port))?;
-        let settings = config.settings_of(&to.service);
+        let mut ports = service.ports_for(settings.protocol).iter();
+        let port = ports.find(|own| own.name == to.port || to.port.parse() == Ok(own.port)).ok_or_else(|| {
+            let transport = if settings.protocol == Protocol::Udp { "UDP" } else { "TCP" };
+            format!("Service {name} has no {transport} port {}", to.port)
+        })?;
         let (target_type, number) = match (settings.target_type, port.node_port) {
             (Some(TargetType::Instance) | None, Some(node_port)) => (TargetType::Instance, node_port),
             (Some(TargetType::Instance), None) => {
@@ -70,7 +84,7 @@ impl Identity {
             }
             _ => (TargetType::Ip, port.target_port.parse().unwrap_or(PORT_OF_EACH_TARGET)),
         };
-        let mut health_check = settings.health_check();
+        let mut health_check = health_check(service, settings, target_type);
         let checked = settings.health_check.port_name().and_then(|name| service.port(name));
         let resolved = checked.and_then(|checked| match target_type {
             TargetType::Instance => checked.node_port.map(|port| port.to_string()),
@@ -140,6 +154,21 @@ impl Fixed {
             && live.tags.get(tags::NODE_LABELS).map_or("", String::as_str) == self.node_labels
             && live.tags.get(tags::BACKEND).and_then(|tag| Backend::from_tag(tag)).as_ref() == Some(&self.backend)
     }
+}
+
+/// Under `externalTrafficPolicy: Local`, only a node that has a pod is to pass.
+fn health_check(service: &Service, settings: &BackendSettings, target_type: TargetType) -> HealthCheck {
+    let to_nodes = target_type == TargetType::Instance && !settings.protocol.is_http();
+    let Some(port) = service.local_check_port().filter(|_| to_nodes) else { return settings.health_check() };
+    let (stated, check) = (&settings.health_check, settings.local_health_check(port));
+    let is_proxied = settings.attributes.get(target_attribute::PROXY_PROTOCOL).is_some_and(|value| value == "true");
+    let is_stated = stated.protocol.is_some() || stated.port.is_some() || stated.path.is_some();
+    // Health checks carry the PROXY header too, which kube-proxy cannot read. A node with no pod drops connections.
+    if is_proxied && !is_stated && settings.protocol != Protocol::Udp {
+        let (port, path, success_codes) = (TRAFFIC_PORT.to_owned(), String::new(), String::new());
+        return HealthCheck { protocol: Protocol::Tcp, port, path, success_codes, ..check };
+    }
+    check
 }
 
 fn variant(settings: &BackendSettings) -> String {

@@ -159,7 +159,8 @@ impl<'a> Draft<'a> {
     /// The quota that `next` goes over, or further over.
     fn exceeded(&self, next: &Inventory) -> Option<Quota> {
         let after = holdings(next, &self.lane)?.load_balancer.as_ref()?;
-        [Quota::Rules, Quota::TargetGroups, Quota::Certificates, Quota::Listeners].into_iter().find(|&quota| {
+        let all = [Quota::Rules, Quota::TargetGroups, Quota::Certificates, Quota::Listeners];
+        all.into_iter().map(|quota| quota.on(after.load_balancer_type)).find(|&quota| {
             let needed = taken(after, quota);
             needed > self.quotas.limit(quota) && needed > self.load_balancer().map_or(0, |now| taken(now, quota))
         })
@@ -168,14 +169,12 @@ impl<'a> Draft<'a> {
     fn spend_in_region(&mut self, change: &Change) -> Result<(), Quota> {
         let inventory = &self.snapshot.inventory;
         let Ok(region) = inventory.region.get() else { return Ok(()) };
-        let ours = inventory.holdings.values();
         let (quota, held) = match change {
-            Change::CreateLoadBalancer { .. } => {
-                let ours = ours.filter(|held| held.load_balancer.is_some()).count();
-                (Quota::LoadBalancers, region.application_load_balancers + ours)
+            Change::CreateLoadBalancer { load_balancer_type: kind, .. } => {
+                (Quota::LoadBalancers.on(*kind), inventory.load_balancers(*kind))
             }
             Change::CreateTargetGroup { .. } => {
-                let ours: usize = ours.map(|held| held.target_groups.len()).sum();
+                let ours: usize = inventory.holdings.values().map(|held| held.target_groups.len()).sum();
                 (Quota::RegionTargetGroups, region.target_groups + ours)
             }
             _ => return Ok(()),
@@ -313,8 +312,8 @@ fn taken(load_balancer: &LoadBalancer, quota: Quota) -> usize {
             shares.map(|(name, _)| name).collect::<BTreeSet<_>>().len()
         }
         // AWS may count a default that was added to the list too.
-        Quota::Certificates => listeners.map(|listener| listener.certificates.len()).sum(),
-        Quota::Listeners => listeners.len(),
+        Quota::Certificates | Quota::NetworkCertificates => listeners.map(|listener| listener.certificates.len()).sum(),
+        Quota::Listeners | Quota::NetworkListeners => listeners.len(),
         _ => 0,
     }
 }

@@ -43,7 +43,7 @@ pub fn may_switch(draft: &mut Draft, live: &Action, wanted: &Action, proof: Proo
     checked.filter(|new| !is_ready(draft, new, &[live], proof)).count() == 0
 }
 
-fn cold<'a>(live: &'a Action, wanted: &'a Action) -> impl Iterator<Item = &'a TargetGroupName> {
+pub fn cold<'a>(live: &'a Action, wanted: &'a Action) -> impl Iterator<Item = &'a TargetGroupName> {
     wanted.receiving().filter(|new| live.receiving().all(|old| old != *new))
 }
 

@@ -6,11 +6,15 @@ use super::access::{self, Access};
 use super::draft::Draft;
 use super::site::Site;
 use super::table::Table;
-use super::{addressing, attributes, closing, listeners, mutual_tls, probes, rules, tagging, target_groups, waf};
+use super::{
+    addressing, attributes, capacity, closing, listeners, mutual_tls, private_link, probes, relays, rules, tagging,
+    target_groups, waf,
+};
 use crate::model::{Change, LoadBalancerState, Pairs, Quota, Tagged, setting, tags};
 
 pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     probes::tidy(draft, site);
+    relays::tidy(draft, site);
     if site.is_deleting() {
         return delete(draft, site, tables);
     }
@@ -29,7 +33,12 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
         } else if !create(draft, site, &access) {
             return;
         }
-        let ready = [addressing::prepare(draft, site), attributes::narrow(draft, site), waf::narrow(draft, site)];
+        let ready = [
+            addressing::prepare(draft, site),
+            attributes::narrow(draft, site),
+            waf::narrow(draft, site),
+            private_link::narrow(draft, site),
+        ];
         draft.closed |= ready.contains(&false);
         target_groups::prepare(draft, site);
     }
@@ -43,10 +52,12 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     in_turn.sort_by_key(|table| table.upgrades());
     for table in in_turn {
         rules::settle(draft, site, table);
+        relays::switch(draft, site, &access, table);
         listeners::set_default_action(draft, site, table);
     }
     probes::add(draft, site);
     probes::tidy(draft, site);
+    relays::tidy(draft, site);
     for table in tables.values_mut().filter(|table| table.listener.is_some()) {
         rules::delete_stale(draft, site, table);
         listeners::remove_certificates(draft, site, table.port);
@@ -67,6 +78,7 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     if may_widen {
         addressing::finish(draft, site);
         waf::release(draft, site);
+        private_link::widen(draft, site);
     }
     sync_tags(draft, site, tables);
 
@@ -75,13 +87,14 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
         tables.values_mut().any(|table| rules::make_room(draft, site, table));
     }
     let is_stuck = draft.is_idle() && draft.failing.is_empty() && draft.blocked.is_none();
-    if is_stuck && draft.full.contains(&Quota::Certificates) {
+    if is_stuck && draft.full.contains(&Quota::Certificates.on(site.spec.load_balancer_type)) {
         let ports = || tables.keys().copied();
         if !ports().any(|port| listeners::bring_in_as_default(draft, site, port)) {
             ports().any(|port| listeners::make_room(draft, site, port));
         }
     }
     attributes::sync(draft, site, may_widen);
+    capacity::sync(draft, site);
 }
 
 /// The ports that still serve something unwanted.
@@ -98,8 +111,8 @@ fn clear_for_a_trade(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, 
 
 fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {
     let (snapshot, spec) = (site.snapshot, site.spec);
-    let subnets = match addressing::subnets(site) {
-        Ok(subnets) => subnets,
+    let zones = match addressing::first_zones(site) {
+        Ok(zones) => zones,
         Err(reason) => {
             draft.block(reason);
             return false;
@@ -111,8 +124,9 @@ fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {
     }
     let Some(security_groups) = access.narrow(draft).then(|| access.groups(draft)).flatten() else { return false };
     let (name, scheme, tags) = (spec.name.clone(), spec.scheme, load_balancer_tags(site));
-    let address_type = setting::address_type(&spec.settings);
-    let create = Change::CreateLoadBalancer { name, scheme, address_type, subnets, security_groups, tags };
+    let (load_balancer_type, address_type) = (spec.load_balancer_type, setting::address_type(&spec.settings));
+    let create =
+        Change::CreateLoadBalancer { name, load_balancer_type, scheme, address_type, zones, security_groups, tags };
     draft.push_for(site.blame(|_, _| true), create, format!("group {} needs it", spec.key))
 }
 

@@ -5,7 +5,7 @@ use super::health::{self, Proof};
 use super::site::{Blame, Site};
 use super::table::Table;
 use super::wanted::not_found;
-use super::{WantedListener, mutual_tls, rules, tagging};
+use super::{WantedListener, mutual_tls, relays, rules, tagging};
 use crate::model::{Action, Arn, Change, Config, Listener, ListenerSpec, Tls, setting};
 
 /// Makes the listener exist, with its protocol, its TLS settings and every wanted certificate.
@@ -13,6 +13,8 @@ pub fn prepare(draft: &mut Draft, site: &Site, port: u16) {
     let Some(wanted) = site.wanted.listeners.get(&port) else { return };
     match draft.load_balancer().and_then(|found| found.listeners.get(&port)) {
         None => create(draft, site, port, wanted),
+        Some(live) if live.is_probe() => return,
+        Some(live) if live.ours && live.spec.protocol != wanted.spec.protocol && !live.spec.protocol.is_http() => {}
         Some(live) if live.ours => modify(draft, site, port, wanted, live.spec.clone()),
         Some(_) => draft.block(format!("listener {port} is not Berth's; delete it, or use another port")),
     }
@@ -38,12 +40,13 @@ fn create(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
     let is_doubtful = spec.default_action.existing_target_groups().next().is_some();
     let is_withheld = wanted.default_from.as_ref().is_some_and(|claim| site.has_left_behind(claim));
     let comes_later = wanted.default_is_protected || wanted.rules.iter().any(|rule| rule.protected);
-    if is_doubtful
-        || is_withheld
+    let is_early = is_withheld
         || (comes_later && spec.default_action.upgrades_to().is_none())
-        || spec.default_action.target_groups().any(|name| !draft.is_usable(name))
-    {
-        spec.default_action = not_found();
+        || spec.default_action.target_groups().any(|name| !draft.is_usable(name));
+    match spec.protocol.is_http() {
+        true if is_doubtful || is_early => spec.default_action = not_found(),
+        false if is_early => return,
+        _ => {}
     }
     let (blame, tags) = (blame(site, port, &spec), tagging::shared(site));
     draft.push_for(blame, Change::CreateListener { port, spec, tags }, "a member listens on this port");
@@ -66,11 +69,16 @@ fn modify(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener, li
 }
 
 /// On HTTPS only those who brought the certificate or the policy, so that a bad one sends no neighbour back.
-fn blame(site: &Site, port: u16, spec: &ListenerSpec) -> Blame {
+pub fn blame(site: &Site, port: u16, spec: &ListenerSpec) -> Blame {
     let listens = |config: &Config| config.ports.iter().any(|own| (own.port, own.protocol) == (port, spec.protocol));
-    let Some(tls) = &spec.tls else { return site.blame(|_, config| listens(config)) };
-    let mut blame =
-        site.blame(|_, config| listens(config) && config.certificates().any(|own| *own == tls.default_certificate));
+    let mut blame = relays::blame(site, port);
+    let brings = |config: &Config| {
+        spec.tls.as_ref().is_none_or(|tls| config.certificates().any(|own| *own == tls.default_certificate))
+    };
+    blame.extend(site.blame(|_, config| listens(config) && brings(config)));
+    if spec.tls.is_none() {
+        return blame;
+    }
     blame.extend(site.blame_setting(setting::SSL_POLICY));
     blame.extend(site.blame_setting(&setting::of_port(port)));
     blame
@@ -87,6 +95,9 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
         return;
     }
     if wanted.default_from.as_ref().is_some_and(|claim| site.has_left_behind(claim)) {
+        return;
+    }
+    if relays::changes_kind(draft, site, port) {
         return;
     }
     let accepted = site.accepted().listeners.get(&port);
@@ -130,6 +141,8 @@ pub fn remove_unwanted(draft: &mut Draft, site: &Site, table: &mut Table) {
     if live.rules.values().all(|rule| rule.ours) {
         draft.push(Change::DeleteListener { port }, "no member listens on this port");
         table.refresh(draft);
+    } else if !live.spec.protocol.is_http() {
+        draft.block(format!("listener {port} holds rules that are not Berth's; delete them"));
     } else if draft.may_remove() {
         change_default_action(draft, table, Blame::new(), not_found(), "it stays only for someone else's rules");
         rules::delete_stale(draft, site, table);

@@ -26,15 +26,15 @@ struct Need {
 
 impl<'a> Names<'a> {
     pub fn new(snapshot: &'a Snapshot, id: &'a LoadBalancerId, prefix: &'a str, members: &[Member]) -> Self {
-        let mut needs: BTreeMap<Fixed, BTreeMap<usize, Need>> = BTreeMap::new();
+        let mut needs: BTreeMap<Fixed, BTreeMap<(usize, u16), Need>> = BTreeMap::new();
         for (rank, member) in members.iter().enumerate() {
             let namespace = member.claim.namespace();
-            for identity in identities(snapshot, namespace, member.accepted) {
-                let need = needs.entry(identity.fixed.clone()).or_default().entry(rank).or_default();
+            for (relay, identity) in identities(snapshot, namespace, member.accepted) {
+                let need = needs.entry(identity.fixed.clone()).or_default().entry((rank, relay)).or_default();
                 need.before = Some(identity);
             }
-            for identity in identities(snapshot, namespace, member.config) {
-                let need = needs.entry(identity.fixed.clone()).or_default().entry(rank).or_default();
+            for (relay, identity) in identities(snapshot, namespace, member.config) {
+                let need = needs.entry(identity.fixed.clone()).or_default().entry((rank, relay)).or_default();
                 need.after = Some(identity);
             }
         }
@@ -113,8 +113,11 @@ impl<'a> Names<'a> {
     }
 }
 
-fn identities(snapshot: &Snapshot, namespace: &str, config: Option<&Config>) -> Vec<Identity> {
+/// Each with its relay's port, since two relays may ask different things of one backend.
+fn identities(snapshot: &Snapshot, namespace: &str, config: Option<&Config>) -> Vec<(u16, Identity)> {
     let Some(config) = config else { return Vec::new() };
-    let services = config.backends().filter_map(|to| Identity::of_service(snapshot, namespace, config, to).ok());
-    services.chain(config.proxied.then(|| Identity::of_nodes(snapshot))).collect()
+    let services = config.backends_with_settings().filter_map(|(relay, to, settings)| {
+        Some((relay, Identity::of_service(snapshot, namespace, config, to, settings).ok()?))
+    });
+    services.chain(config.proxied.then(|| (0, Identity::of_nodes(snapshot, config)))).collect()
 }

@@ -34,7 +34,7 @@ fn names(action: &Action, name: &TargetGroupName) -> bool {
     action.target_groups().any(|own| own == name)
 }
 
-fn differ(draft: &Draft, one: &TargetGroupName, other: &TargetGroupName) -> bool {
+pub fn differ(draft: &Draft, one: &TargetGroupName, other: &TargetGroupName) -> bool {
     let kind =
         |name| draft.target_group(name).map(|it| (it.spec.protocol, it.spec.protocol_version, it.spec.ip_family));
     kind(one).zip(kind(other)).is_some_and(|(one, other)| one != other)
@@ -47,7 +47,9 @@ pub fn adapt(draft: &Draft, live: &Forward, staged: &mut Forward) {
     staged.own.retain(|name, _| live.own.contains_key(name) || !is_odd(name) || !can_probe(name));
     let is_sticky = |name: &TargetGroupName| {
         draft.sticky.contains(name)
-            || draft.target_group(name).is_some_and(|it| target_attribute::is_sticky(&it.attributes))
+            || draft
+                .target_group(name)
+                .is_some_and(|it| it.spec.protocol.is_http() && target_attribute::is_sticky(&it.attributes))
     };
     if staged.count() > 1 && staged.own.keys().any(is_sticky) {
         staged.stickiness_seconds.get_or_insert(1);
@@ -63,7 +65,7 @@ pub fn add(draft: &mut Draft, site: &Site) {
             |port: u16| site.wanted.listeners.get(&port).is_some_and(|it| it.actions().any(|to| names(to, &name)));
         let place = draft
             .listeners()
-            .filter(|(port, live)| live.ours && is_for(*port))
+            .filter(|(port, live)| live.ours && live.spec.protocol.is_http() && is_for(*port))
             .find_map(|(port, live)| Some((port, (1..END).rev().find(|priority| !live.rules.contains_key(priority))?)));
         let is_due = draft.has_room_for_a_rule() && used.iter().any(|old| differ(draft, old, &name));
         if let Some((port, priority)) = place.filter(|_| is_due) {

@@ -150,6 +150,9 @@ impl<'a> Site<'a> {
     /// Whoever gives the groups of a proxied load balancer has admitted them to the nodes too. So has whoever names
     /// groups in an annotation, unless another says otherwise.
     pub fn needs_backend_group(&self) -> bool {
+        if !setting::has_security_groups(&self.spec.settings) {
+            return false;
+        }
         if self.spec.settings.contains_key(setting::SECURITY_GROUPS) {
             return setting::manages_backend_rules(&self.spec.settings) && !self.is_empty();
         }

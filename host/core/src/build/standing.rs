@@ -6,7 +6,7 @@ use super::access::Access;
 use super::draft::Draft;
 use super::site::{Member, Site};
 use super::table::Table;
-use super::{Standing, addressing, listeners, mutual_tls, target_groups, waf};
+use super::{Standing, addressing, listeners, mutual_tls, private_link, target_groups, waf};
 use crate::model::{Action, Backend, ClaimId, Config, ListenerSpec, Port};
 
 /// To be asked before the draft has any step.
@@ -14,7 +14,7 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
     let access = Access::new(site);
     let open: BTreeSet<u16> = tables.keys().copied().filter(|&port| access.is_built(draft, port)).collect();
     let leftovers: Vec<_> = tables.values().flat_map(|table| leftovers(site, table)).collect();
-    let is_inspected = waf::is_built(site);
+    let is_inspected = waf::is_built(site) && private_link::is_built(draft, site);
     let is_built = |member: &Member| {
         let claim = member.claim;
         let Some(config) = member.config else {
@@ -43,7 +43,8 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
 
 fn serves(draft: &Draft, table: &Table, claim: &ClaimId, config: &Config) -> bool {
     let (Some(wanted), Some(live)) = (table.listener, draft.listener(table.port)) else { return false };
-    let policy = |spec: &ListenerSpec| spec.tls.as_ref().map(|tls| tls.policy.clone());
+    let policy =
+        |spec: &ListenerSpec| (spec.protocol, spec.tls.as_ref().map(|tls| (tls.policy.clone(), tls.alpn.clone())));
     let redirects_all = wanted.rules.is_empty() && wanted.spec.default_action.upgrades_to().is_some();
     let gives_default = config.proxied || redirects_all || wanted.default_from.as_ref() == Some(claim);
     let mut rules = table.wanted.iter().enumerate().filter(|(_, rule)| rule.claim == *claim);
@@ -53,7 +54,7 @@ fn serves(draft: &Draft, table: &Table, claim: &ClaimId, config: &Config) -> boo
         && policy(&live.spec) == policy(&wanted.spec)
         && mutual_tls::is_built(&live.spec, &wanted.spec)
         && (wanted.spec.tls.is_none() || config.certificates().all(|arn| listeners::presents(live, arn)))
-        && (!gives_default || table.has_default_action())
+        && if gives_default { table.has_default_action() } else { config.relay(table.port).is_none() }
 }
 
 /// Something that AWS serves and that its claim has given up.

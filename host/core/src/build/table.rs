@@ -40,7 +40,7 @@ pub struct Table<'a> {
 
 /// A table for each port that has a listener of ours, or is to have one.
 pub fn all<'a>(site: &'a Site, draft: &mut Draft) -> BTreeMap<u16, Table<'a>> {
-    let ours = draft.listeners().filter(|(_, listener)| listener.ours).map(|(port, _)| port);
+    let ours = draft.listeners().filter(|(_, listener)| listener.ours && !listener.is_probe()).map(|(port, _)| port);
     let ports: BTreeSet<u16> = ours.chain(site.wanted.listeners.keys().copied()).collect();
     let serving = draft.actions().flat_map(Action::receiving);
     let warm = serving.filter(|name| site.accepted().target_groups.contains_key(*name)).cloned().collect();

@@ -12,7 +12,8 @@ use crate::model::{Action, Change, Forward, HealthCheck, Pairs, Tagged, TargetGr
 fn marks(wanted: &WantedTargetGroup, live: Option<&TargetGroup>) -> [(&'static str, String); 2] {
     let is_ours =
         |one: &&TargetAttribute| wanted.attributes.contains_key(one.key) || live.is_some_and(|it| owns(it, one));
-    let ours: Vec<_> = target_attribute::ALL.iter().filter(is_ours).map(|one| one.short).collect();
+    let ours: Vec<_> =
+        target_attribute::table(wanted.spec.protocol).iter().filter(is_ours).map(|one| one.short).collect();
     [(tags::SETTINGS, wanted.variant.clone()), (tags::ATTRIBUTES, ours.join(" "))]
 }
 
@@ -42,7 +43,8 @@ pub fn apply(draft: &mut Draft, blame: &Blame, name: &TargetGroupName, wanted: &
     }
     if let Some(attributes) = attributes {
         let is_loose = |it: &Forward| it.own.contains_key(name) && it.count() > 1 && it.stickiness_seconds.is_none();
-        if draft.actions().filter_map(Action::forwarding).any(is_loose) && target_attribute::is_sticky(&attributes) {
+        let by_cookie = wanted.spec.protocol.is_http() && target_attribute::is_sticky(&attributes);
+        if by_cookie && draft.actions().filter_map(Action::forwarding).any(is_loose) {
             draft.sticky.insert(name.clone());
             return;
         }
@@ -61,8 +63,9 @@ fn has_health_check(live: &TargetGroup, wanted: &WantedTargetGroup) -> bool {
 
 /// If any differs, all go in one call, since AWS judges them together.
 fn due(live: &TargetGroup, wanted: &WantedTargetGroup) -> Option<Pairs> {
-    let owned = target_attribute::ALL.iter().filter(|attribute| owns(live, attribute));
-    let mut all: Pairs = owned.map(|attribute| (attribute.key.to_owned(), attribute.default.to_owned())).collect();
+    let owned = target_attribute::table(live.spec.protocol).iter().filter(|attribute| owns(live, attribute));
+    let mut all: Pairs =
+        owned.map(|attribute| (attribute.key.to_owned(), attribute.default_for(&live.spec).to_owned())).collect();
     all.extend(wanted.attributes.clone());
     all.iter().any(|(key, value)| live.attributes.get(key) != Some(value)).then_some(all)
 }

@@ -40,9 +40,9 @@ pub fn layout(
 ) -> Layout {
     let mut drawing = Drawing { snapshot, id, spec, members, names, layout: Layout::default() };
     for (port, protocol) in ports(members) {
-        if let Some(listener) = drawing.listener(port, protocol) {
-            drawing.layout.listeners.insert(port, listener);
-        }
+        let listener =
+            if protocol.is_http() { drawing.listener(port, protocol) } else { drawing.relay(port, protocol) };
+        drawing.layout.listeners.extend(listener.map(|listener| (port, listener)));
     }
     drawing.layout
 }
@@ -67,7 +67,7 @@ impl<'a> Drawing<'a> {
     fn listener(&mut self, port: u16, protocol: Protocol) -> Option<WantedListener> {
         let (tls, certificates) = match protocol.is_secure() {
             false => (None, BTreeSet::new()),
-            true => self.tls(port).map(|(tls, others)| (Some(tls), others))?,
+            true => self.tls(port, protocol).map(|(tls, others)| (Some(tls), others))?,
         };
         let redirects = Redirects::on(port, self.members);
         let listener = Port { port, protocol };
@@ -83,11 +83,42 @@ impl<'a> Drawing<'a> {
         })
     }
 
+    /// A Network Load Balancer can only forward, so a port whose backend cannot be served has no listener.
+    fn relay(&mut self, port: u16, protocol: Protocol) -> Option<WantedListener> {
+        let (claim, config) = self.listening(port).next()?;
+        for (other, _) in self.listening(port).filter(|(other, own)| *other != claim && !own.proxied) {
+            self.warn(other, format!("port {port} leads to {claim}"));
+        }
+        let relay = config.relay(port);
+        let (tls, certificates) = match protocol.is_secure() {
+            false => (None, BTreeSet::new()),
+            true => {
+                let (tls, others) = self.tls(port, protocol)?;
+                (Some(Tls { alpn: relay.and_then(|relay| relay.alpn.clone()), ..tls }), others)
+            }
+        };
+        for (claim, config) in self.listening(port).filter(|(_, config)| config.proxied) {
+            self.target_group(claim, Identity::of_nodes(self.snapshot, config));
+        }
+        let default_action = match config.proxied {
+            true => Action::forward(&self.names.name(&Identity::of_nodes(self.snapshot, config))),
+            false => self.action(port, claim, config, &relay?.to, &Transforms::default()),
+        };
+        default_action.forwarding()?;
+        Some(WantedListener {
+            rules: Vec::new(),
+            spec: ListenerSpec { protocol, tls, default_action },
+            certificates,
+            default_from: Some(claim.clone()),
+            default_is_protected: false,
+        })
+    }
+
     fn listening(&self, port: u16) -> impl Iterator<Item = (&'a ClaimId, &'a Config)> + use<'a> {
         self.members.iter().copied().filter(move |(_, config)| config.listens_on(port))
     }
 
-    fn tls(&mut self, port: u16) -> Option<(Tls, BTreeSet<Arn>)> {
+    fn tls(&mut self, port: u16, protocol: Protocol) -> Option<(Tls, BTreeSet<Arn>)> {
         let mut all: BTreeSet<Arn> = certificates(self.members, port).cloned().collect();
         let holdings = self.snapshot.inventory.holdings.get(self.id);
         let live = holdings.and_then(|held| held.load_balancer.as_ref()?.listeners.get(&port)?.spec.tls.as_ref());
@@ -95,14 +126,14 @@ impl<'a> Drawing<'a> {
         let staying = live.map(|tls| &tls.default_certificate).filter(|arn| all.is_empty() || all.contains(*arn));
         let Some(default) = staying.or_else(|| certificates(self.members, port).next()) else {
             for (claim, _) in self.listening(port) {
-                self.warn(claim, format!("HTTPS port {port} has no certificate, so it has no listener"));
+                self.warn(claim, format!("{protocol} port {port} has no certificate, so it has no listener"));
             }
             return None;
         };
         all.remove(default);
         let policy = setting::ssl_policy(&self.spec.settings).to_owned();
         let mutual = mutual_tls::wanted(self.spec, self.members, port, live);
-        Some((Tls { policy, default_certificate: default.clone(), mutual }, all))
+        Some((Tls { policy, default_certificate: default.clone(), mutual, alpn: None }, all))
     }
 
     fn default_action(&mut self, listener: Port, redirects: &Redirects) -> Option<Answer<'a>> {
@@ -112,7 +143,7 @@ impl<'a> Drawing<'a> {
             let redirect = redirects.of(config).map(to_https);
             let (action, protection) = match (config.default_backend.as_ref().filter(|to| !loops(to)), &first) {
                 _ if config.proxied => {
-                    let name = self.target_group(claim, Identity::of_nodes(self.snapshot));
+                    let name = self.target_group(claim, Identity::of_nodes(self.snapshot, config));
                     (redirect.unwrap_or_else(|| Action::forward(&name)), None)
                 }
                 (Some(to), None) => (
@@ -187,7 +218,8 @@ impl<'a> Drawing<'a> {
             Destination::Redirect { redirect } => return Action::Redirect(redirect.clone()),
             Destination::Split { split } => self.split(port, claim, config, split),
             Destination::Service(service) => {
-                let name = self.service(port, claim, config, service, "its routes answer 503");
+                let fate = if config.relays.is_empty() { "its routes answer 503" } else { "its port has no listener" };
+                let name = self.service(port, claim, config, service, fate);
                 Forward { own: name.map(|name| (name, 1)).into_iter().collect(), ..Forward::default() }
             }
         };
@@ -203,7 +235,12 @@ impl<'a> Drawing<'a> {
         let mut forward = Forward { stickiness_seconds: split.stickiness_seconds, ..Forward::default() };
         let add = |sum: &mut u16, weight: u16| *sum = sum.saturating_add(weight).min(Forward::HIGHEST_WEIGHT);
         for share in &split.services {
-            let fate = "its share goes to the others of its action, or gets 503 if they have no weight";
+            let fate = match config.relays.is_empty() {
+                true => "its share goes to the others of its action, or gets 503 if they have no weight",
+                false => {
+                    "its share goes to the others of its action, and its port has no listener if they have no weight"
+                }
+            };
             if let Some(name) = self.service(port, claim, config, &share.to, fate) {
                 add(forward.own.entry(name).or_default(), share.weight);
             }
@@ -223,7 +260,8 @@ impl<'a> Drawing<'a> {
         fate: &str,
     ) -> Option<TargetGroupName> {
         let protocol = config.ports.iter().find(|own| own.port == port).map(|own| own.protocol).unwrap_or_default();
-        let identity = Identity::of_service(self.snapshot, claim.namespace(), config, to);
+        let settings = config.settings_on(port, &to.service);
+        let identity = Identity::of_service(self.snapshot, claim.namespace(), config, to, settings);
         match identity.and_then(|identity| identity.behind(protocol, &self.spec.settings)) {
             Ok(identity) => Some(self.target_group(claim, identity)),
             Err(problem) => {

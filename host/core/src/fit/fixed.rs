@@ -26,7 +26,8 @@ pub(crate) fn obstacle(
         let mut old = pairs(&spec.settings).filter(|(_, value)| *value != setting::ANY_PREFIX);
         old.any(|(subnet, value)| pairs(settings).any(|(other, same)| same == value && other != subnet))
     };
-    let name = mapping::needs_replacement(&spec.settings, settings);
+    let trades = load_balancer_type == LoadBalancerType::Network && mapping::trades_subnets(&spec.settings, settings);
+    let name = mapping::needs_replacement(&spec.settings, settings).or(trades.then_some(setting::SUBNETS));
     let name = name.or_else(|| mapping::SETTINGS.into_iter().find(changes_subnet)).filter(|_| is_built)?;
     Some(format!("its {name} would differ, which cannot change on a load balancer"))
 }

@@ -141,6 +141,7 @@ pub fn assume_extras(snapshot: &mut Snapshot, lookups: &Lookups) -> bool {
     }
     let extras = &mut snapshot.inventory.extras;
     fill(&mut extras.attributes, &lookups.attributes, Pairs::new())
+        | fill(&mut extras.capacities, &lookups.capacities, 0)
         | fill(&mut extras.associations, &lookups.associations, Association { web_acl: None, confirmed: true })
 }
 

@@ -300,7 +300,7 @@ pub fn destination(layout: &Layout, action: &Action) -> String {
     });
     let mut parts: Vec<String> = shares.collect();
     parts.sort();
-    parts.extend(forward.stickiness_seconds.map(|seconds| format!("sticky for {seconds} s")));
+    parts.extend(forward.stickiness());
     parts.extend((forward.transforms != Transforms::default()).then(|| forward.transforms.to_string()));
     parts.join(", ")
 }

@@ -167,6 +167,14 @@ impl Forward {
         self.own.len() + self.existing.len()
     }
 
+    /// In words.
+    pub fn stickiness(&self) -> Option<String> {
+        self.stickiness_seconds.map(|seconds| match seconds {
+            super::STICKY_FLOWS => "sticky".to_owned(),
+            seconds => format!("sticky for {seconds} s"),
+        })
+    }
+
     /// Each target group's name and weight.
     pub fn shares(&self) -> impl Iterator<Item = (&str, u16)> {
         let existing = self.existing.iter().map(|(arn, weight)| (arn.target_group_name(), *weight));
@@ -244,8 +252,8 @@ impl fmt::Display for Action {
                     _ => format!("{name} (weight {weight})"),
                 };
                 write!(f, "forward to {}", forward.shares().map(each).collect::<Vec<_>>().join(" and "))?;
-                if let Some(seconds) = forward.stickiness_seconds {
-                    write!(f, ", sticky for {seconds} s")?;
+                if let Some(stickiness) = forward.stickiness() {
+                    write!(f, ", {stickiness}")?;
                 }
                 if forward.transforms != Transforms::default() {
                     write!(f, ", {}", forward.transforms)?;

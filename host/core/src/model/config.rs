@@ -61,6 +61,10 @@ words!(
 );
 words!(LoadBalancerType { Application = "application", Network = "network" });
 words!(Protocol { Http = "HTTP", Https = "HTTPS", Tcp = "TCP", Udp = "UDP", TcpUdp = "TCP_UDP", Tls = "TLS" });
+words!(
+    /// As a security group rule names it.
+    Transport { Tcp = "tcp", Udp = "udp", Icmp = "icmp", IcmpV6 = "icmpv6" }
+);
 words!(TargetType { Ip = "ip", Instance = "instance" });
 words!(ProtocolVersion { Http1 = "HTTP1", Http2 = "HTTP2", Grpc = "GRPC" });
 words!(IpFamily { V4 = "ipv4", V6 = "ipv6" });
@@ -87,6 +91,14 @@ impl Protocol {
     /// Whether a listener needs a certificate for it.
     pub fn is_secure(self) -> bool {
         matches!(self, Self::Https | Self::Tls)
+    }
+
+    pub fn transports(self) -> &'static [Transport] {
+        match self {
+            Self::Http | Self::Https | Self::Tcp | Self::Tls => &[Transport::Tcp],
+            Self::Udp => &[Transport::Udp],
+            Self::TcpUdp => &[Transport::Tcp, Transport::Udp],
+        }
     }
 
     pub fn carries_udp(self) -> bool {

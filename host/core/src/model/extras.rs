@@ -40,6 +40,8 @@ pub struct Lookups {
     pub attributes: BTreeSet<Arn>,
     /// The load balancers whose web ACL matters.
     pub associations: BTreeSet<Arn>,
+    /// The load balancers whose reserved capacity matters.
+    pub capacities: BTreeSet<Arn>,
 }
 
 pub type ByName = BTreeMap<String, Arn>;
@@ -55,6 +57,8 @@ pub struct Extras {
     pub attributes: Arc<BTreeMap<Arn, Known<Pairs>>>,
     /// By the ARN of a load balancer, likewise.
     pub associations: Arc<BTreeMap<Arn, Known<Association>>>,
+    /// The capacity units that each load balancer has reserved, likewise.
+    pub capacities: Arc<BTreeMap<Arn, Known<u32>>>,
     /// The kinds that a forecast cannot look up, so that it takes their names on trust.
     #[serde(skip)]
     pub assumed: BTreeSet<Nameable>,
@@ -74,6 +78,10 @@ impl Extras {
 
     pub fn attributes_of(&self, holder: &Arn) -> Result<&Pairs, &str> {
         self.attributes.get(holder).map_or(Err(NOT_READ_YET), Known::get)
+    }
+
+    pub fn capacity_of(&self, load_balancer: &Arn) -> Result<u32, &str> {
+        self.capacities.get(load_balancer).map_or(Err(NOT_READ_YET), Known::get).copied()
     }
 
     pub fn association_of(&self, load_balancer: &Arn) -> Result<&Association, &str> {

@@ -13,7 +13,7 @@ use super::mapping::Mappings;
 use super::{
     Action, AddressType, Arn, Extras, Installation, InstanceId, IpFamily, LoadBalancerId, LoadBalancerType, Matcher,
     MutualTls, Pairs, Protocol, ProtocolVersion, Quotas, Scheme, SecurityGroupId, SubnetId, TargetGroupName,
-    TargetType, Time, tags,
+    TargetType, Time, Transport, tags,
 };
 
 /// The reason for which something is unknown before its first read has either passed or failed.
@@ -132,6 +132,12 @@ pub struct LoadBalancer {
     #[serde(skip_serializing_if = "Mappings::is_empty")]
     pub mappings: Mappings,
     pub security_groups: BTreeSet<SecurityGroupId>,
+    /// Connections through PrivateLink go round its security groups.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub exempts_private_link: bool,
+    /// It has an IPv6 prefix for source NAT in each subnet.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub source_nat: bool,
     pub deletion_protection: bool,
     pub tags: Pairs,
     pub listeners: BTreeMap<u16, Listener>,
@@ -172,11 +178,18 @@ pub struct Listener {
     pub rules: BTreeMap<u16, Rule>,
 }
 
+impl Listener {
+    /// It only gets targets checked, on a port that no client is admitted to.
+    pub fn is_probe(&self) -> bool {
+        self.ours && self.tags.contains_key(tags::PROBE)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListenerSpec {
     pub protocol: Protocol,
-    /// Present exactly on HTTPS.
+    /// Present exactly on HTTPS and TLS.
     pub tls: Option<Tls>,
     pub default_action: Action,
 }
@@ -188,6 +201,9 @@ pub struct Tls {
     pub default_certificate: Arn,
     #[serde(default)]
     pub mutual: MutualTls,
+    /// The ALPN policy of a TLS listener. Absent for `None`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alpn: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -231,6 +247,7 @@ pub struct HealthCheck {
     pub protocol: Protocol,
     /// `traffic-port` or a number.
     pub port: String,
+    /// Empty for a TCP check, as are the codes.
     pub path: String,
     pub interval_seconds: u16,
     pub timeout_seconds: u16,
@@ -245,7 +262,7 @@ pub struct HealthCheck {
 pub struct SecurityGroup {
     pub name: String,
     pub tags: Pairs,
-    /// Its inbound TCP rules from ranges, prefix lists and groups.
+    /// Its inbound rules of each [`Transport`] from ranges, prefix lists and groups.
     pub rules: Vec<SecurityGroupRule>,
     /// How much of its quota its remaining inbound IPv4 rules take.
     pub other_rules: usize,
@@ -271,13 +288,33 @@ pub struct SecurityGroupRule {
     pub confirmed: bool,
 }
 
-/// Inbound TCP to a range of ports.
+/// Inbound traffic to a range of ports. For ICMP the two numbers are a type and a code.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Permission {
     pub source: Source,
     pub from_port: u16,
     pub to_port: u16,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub transport: Transport,
+}
+
+impl Permission {
+    pub fn tcp(source: Source, from_port: u16, to_port: u16) -> Self {
+        Self { source, from_port, to_port, transport: Transport::Tcp }
+    }
+
+    /// The message that tells a sender that its packets are too big.
+    pub fn path_mtu(source: Source) -> Self {
+        let (transport, kind, code) =
+            if source.is_ipv6() { (Transport::IcmpV6, 2, 0) } else { (Transport::Icmp, 3, 4) };
+        Self { source, from_port: kind, to_port: code, transport }
+    }
+
+    /// Its lowest. ICMP has none.
+    pub fn port(&self) -> Option<u16> {
+        matches!(self.transport, Transport::Tcp | Transport::Udp).then_some(self.from_port)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -304,12 +341,23 @@ impl Source {
     }
 }
 
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Range(range) => range.fmt(f),
+            Self::Group(group) => group.fmt(f),
+            Self::PrefixList(list) => list.fmt(f),
+        }
+    }
+}
+
 impl fmt::Display for Permission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.source {
-            Source::Range(range) => write!(f, "{range} to port {}", self.from_port)?,
-            Source::Group(group) => write!(f, "{group} to port {}", self.from_port)?,
-            Source::PrefixList(list) => write!(f, "{list} to port {}", self.from_port)?,
+        self.source.fmt(f)?;
+        match self.transport {
+            Transport::Tcp => write!(f, " to port {}", self.from_port)?,
+            Transport::Udp => write!(f, " to UDP port {}", self.from_port)?,
+            icmp => return write!(f, " with {icmp} type {} code {}", self.from_port, self.to_port),
         }
         if self.to_port != self.from_port {
             write!(f, "-{}", self.to_port)?;

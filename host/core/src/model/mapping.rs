@@ -77,3 +77,9 @@ pub fn needs_replacement(old: &Settings, new: &Settings) -> Option<&'static str>
     let groups = setting::has_security_groups(old) != setting::has_security_groups(new);
     groups.then_some(setting::NO_SECURITY_GROUPS).or_else(|| SETTINGS.into_iter().find(differs))
 }
+
+/// Whether it would both lose a subnet and gain one. A Network Load Balancer cannot change a zone's subnet in place.
+pub fn trades_subnets(old: &Settings, new: &Settings) -> bool {
+    let [old, new] = [old, new].map(|settings| setting::items(settings, setting::SUBNETS).collect::<BTreeSet<_>>());
+    !old.is_subset(&new) && !new.is_subset(&old)
+}

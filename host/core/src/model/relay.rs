@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BackendSettings, Config, Destination};
+use super::{BackendSettings, Config, Destination, Protocol, Service, ServicePort, ServiceRef};
 
 /// Stands for the duration of a Network Load Balancer's target group stickiness, which has none.
 pub const STICKY_FLOWS: u32 = 0;
@@ -42,6 +42,18 @@ impl Config {
         self.relays.iter().find(|relay| relay.port == port)
     }
 
+    /// What holds for one of its Services behind the listener on this port.
+    pub fn settings_on(&self, port: u16, service: &str) -> &BackendSettings {
+        self.relay(port).map_or_else(|| self.settings_of(service), |relay| relay.settings_of(service))
+    }
+
+    /// Each of [`Self::backends`] with its settings, and with its relay's port or else 0.
+    pub fn backends_with_settings(&self) -> impl Iterator<Item = (u16, &ServiceRef, &BackendSettings)> {
+        let routed = self.protections().map(|(to, _)| (0, to));
+        let all = routed.chain(self.relays.iter().map(|relay| (relay.port, &relay.to)));
+        all.flat_map(move |(port, to)| to.services().map(move |to| (port, to, self.settings_on(port, &to.service))))
+    }
+
     /// Takes on what `new` asks of the backends of each listener that both have alike.
     pub(super) fn follow_relays(&mut self, new: &Self) {
         let alike = self.ports.iter().filter(|port| new.ports.contains(port));
@@ -50,5 +62,17 @@ impl Config {
                 ours.clone_from(theirs);
             }
         }
+    }
+}
+
+impl Service {
+    /// Those that target groups of this protocol stand for. With TCP_UDP, the UDP ones follow their TCP twins.
+    pub fn ports_for(&self, protocol: Protocol) -> &[ServicePort] {
+        if protocol == Protocol::Udp { &self.udp_ports } else { &self.ports }
+    }
+
+    /// The port on which each node says whether it has a pod, under `externalTrafficPolicy: Local`.
+    pub fn local_check_port(&self) -> Option<u16> {
+        self.front.as_ref().filter(|front| front.local)?.health_check_node_port
     }
 }

@@ -121,6 +121,11 @@ pub fn exempts_private_link(settings: &Settings) -> bool {
     settings.get(PRIVATE_LINK_RULES).is_some_and(|value| value == "off")
 }
 
+/// Zero where none is reserved.
+pub fn minimum_capacity(settings: &Settings) -> u32 {
+    settings.get(MINIMUM_CAPACITY).and_then(|value| value.parse().ok()).unwrap_or_default()
+}
+
 /// An attribute of the load balancer itself.
 pub fn attribute<'a>(settings: &'a Settings, key: &str) -> Option<&'a str> {
     settings.get(&entry(ATTRIBUTES, key)).map(String::as_str)

@@ -9,9 +9,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::attribute::Holder;
+use super::mapping::Mappings;
 use super::{
-    Action, AddressType, Arn, ClaimId, HealthCheck, ListenerSpec, LoadBalancerId, Matcher, Pairs, Permission, Scheme,
-    SecurityGroupId, SubnetId, TargetGroupName, TargetGroupSpec, Time,
+    Action, AddressType, Arn, ClaimId, HealthCheck, ListenerSpec, LoadBalancerId, LoadBalancerType, Matcher, Pairs,
+    Permission, Scheme, SecurityGroupId, SubnetId, TargetGroupName, TargetGroupSpec, Time,
 };
 
 /// Steps run in order within a lane, and lanes run side by side.
@@ -84,6 +85,24 @@ pub enum Tagged {
     SecurityGroup(SecurityGroupId),
 }
 
+/// Where a load balancer stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Zones {
+    pub subnets: BTreeSet<SubnetId>,
+    pub mappings: Mappings,
+    pub source_nat: bool,
+}
+
+impl fmt::Display for Zones {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let each =
+            |id: &SubnetId| self.mappings.get(id).map_or_else(|| id.to_string(), |mapping| format!("{id} ({mapping})"));
+        f.write_str(&list(self.subnets.iter().map(each)))?;
+        f.write_str(if self.source_nat { ", with prefixes for source NAT" } else { "" })
+    }
+}
+
 /// One write to AWS. Listeners and rules get the ownership tags of their lane.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "call", rename_all_fields = "camelCase")]
@@ -107,17 +126,25 @@ pub enum Change {
 
     CreateLoadBalancer {
         name: String,
+        load_balancer_type: LoadBalancerType,
         scheme: Scheme,
         address_type: AddressType,
-        subnets: Vec<SubnetId>,
+        zones: Zones,
         security_groups: BTreeSet<SecurityGroupRef>,
         tags: Pairs,
     },
     SetSecurityGroups {
         security_groups: BTreeSet<SecurityGroupRef>,
     },
+    SetPrivateLink {
+        exempt: bool,
+    },
     SetSubnets {
-        subnets: BTreeSet<SubnetId>,
+        zones: Zones,
+    },
+    /// Zero gives the reservation up.
+    ReserveCapacity {
+        units: u32,
     },
     SetAddressType {
         address_type: AddressType,
@@ -226,9 +253,15 @@ impl fmt::Display for Change {
             Self::DeleteSecurityGroup { group } => write!(f, "delete security group {group}"),
             Self::Grant { group, permissions } => write!(f, "in {group}, admit {}", list(permissions)),
             Self::Revoke { group, permissions } => write!(f, "in {group}, stop admitting {}", list(permissions)),
+            Self::CreateLoadBalancer { name, load_balancer_type: LoadBalancerType::Network, scheme, zones, .. } => {
+                write!(f, "create {scheme} network load balancer {name} in {zones}")
+            }
             Self::CreateLoadBalancer { name, scheme, .. } => write!(f, "create {scheme} load balancer {name}"),
             Self::SetSecurityGroups { security_groups } => write!(f, "set security groups {}", list(security_groups)),
-            Self::SetSubnets { subnets } => write!(f, "set subnets {}", list(subnets)),
+            Self::SetPrivateLink { exempt: true } => f.write_str("let PrivateLink go round the security groups"),
+            Self::SetPrivateLink { exempt: false } => f.write_str("hold PrivateLink to the security groups"),
+            Self::SetSubnets { zones } => write!(f, "set subnets {zones}"),
+            Self::ReserveCapacity { units } => write!(f, "reserve {units} capacity units"),
             Self::SetAddressType { address_type } => write!(f, "set the IP address type {address_type}"),
             Self::SetAttributes { holder, attributes } => {
                 write!(f, "set {} on {holder}", list(attributes.iter().map(|(key, value)| format!("{key}={value}"))))

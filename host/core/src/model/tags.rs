@@ -18,6 +18,8 @@ pub const SETTINGS: &str = "berth.dev/settings";
 pub const ATTRIBUTES: &str = "berth.dev/attributes";
 /// On a rule or listener with an OIDC action: [`super::OidcClient::fingerprint`].
 pub const OIDC_CLIENT: &str = "berth.dev/oidc-client";
+/// On a listener that only gets targets checked: the port of the listener that they are for.
+pub const PROBE: &str = "berth.dev/probe";
 
 /// Existing tooling looks for this pair and for [`CLUSTER_ID`]. Another controller writes them too.
 pub const APPLICATION: (&str, &str) = ("kubernetes:application", "kube-ingress-aws-controller");

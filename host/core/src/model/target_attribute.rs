@@ -104,6 +104,7 @@ impl TargetAttribute {
         match self.key {
             PRESERVE_CLIENT if preserves_clients(&Pairs::new(), spec.protocol, spec.target_type) => "true",
             END_ON_DEREGISTRATION if spec.protocol.carries_udp() => "true",
+            END_WHEN_UNHEALTHY if spec.protocol.carries_udp() => "false",
             _ => self.default,
         }
     }

@@ -10,8 +10,8 @@ use super::retire::is_settled;
 use crate::exposure;
 use crate::model::attribute::Attribute;
 use crate::model::{
-    AddressType, Config, Listener, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Lookups, MutualMode, Pairs, Records,
-    Snapshot, WebAclSeen, setting, tags,
+    AddressType, Config, Listener, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Lookups, MutualMode, Nameable,
+    Pairs, Records, Snapshot, WebAclSeen, setting, tags,
 };
 
 impl Pass {
@@ -51,8 +51,15 @@ fn configs(records: &Records) -> BTreeMap<&LoadBalancerId, Vec<&Config>> {
 /// The names of all that is to be set and would otherwise be left alone.
 fn stated(spec: &LoadBalancerSpec, members: &[&Config], web_acl: Option<&str>) -> BTreeSet<String> {
     const OWN: [&str; 2] = [setting::TAGS, setting::MUTUAL_TLS];
-    const SHARED: [&str; 4] =
-        [setting::ATTRIBUTES, setting::LISTENER_ATTRIBUTES, setting::SUBNETS, setting::IP_ADDRESS_TYPE];
+    const SHARED: [&str; 7] = [
+        setting::ATTRIBUTES,
+        setting::LISTENER_ATTRIBUTES,
+        setting::SUBNETS,
+        setting::IP_ADDRESS_TYPE,
+        setting::SOURCE_NAT,
+        setting::PRIVATE_LINK_RULES,
+        setting::MINIMUM_CAPACITY,
+    ];
     let is_of = |rows: &[&str], name: &str| rows.contains(&name.split(':').next().unwrap_or(name));
     let shared = spec.settings.keys().filter(|name| is_of(&SHARED, name) || is_of(&OWN, name));
     let own = members.iter().flat_map(|config| config.settings.keys()).filter(|name| is_of(&OWN, name));
@@ -109,6 +116,9 @@ impl View<'_> {
         }
         match row {
             setting::IP_ADDRESS_TYPE => live.address_type == AddressType::Ipv4,
+            setting::SOURCE_NAT => !live.source_nat,
+            setting::PRIVATE_LINK_RULES => !live.exempts_private_link,
+            setting::MINIMUM_CAPACITY => extras.capacity_of(&live.arn) == Ok(0),
             setting::SUBNETS => {
                 let discovered = self.snapshot.network.subnets(spec.scheme).get();
                 discovered.is_ok_and(|subnets| live.subnets == subnets.iter().cloned().collect())
@@ -148,7 +158,10 @@ impl View<'_> {
     }
 
     fn ask(&self, spec: &LoadBalancerSpec, lookups: &mut Lookups) {
+        // Its targets admit its subnets' ranges.
+        lookups.lists.extend((!setting::has_security_groups(&spec.settings)).then_some(Nameable::Subnet));
         let Some(live) = self.live else { return };
+        lookups.capacities.extend(spec.resets.contains_key(setting::MINIMUM_CAPACITY).then(|| live.arn.clone()));
         for name in spec.settings.keys().chain(spec.resets.keys()) {
             lookups.attributes.extend(Attribute::of_setting(name).and_then(|it| live.arn_of(it.holder)).cloned());
             if name.split(':').next() == Some(setting::WEB_ACL) {

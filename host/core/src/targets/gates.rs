@@ -103,7 +103,9 @@ fn verdict(group: &mut Group, name: &ObjectName, pod: &GatedPod, workloads: &Wor
             Verdict::Waiting
         }
         // A pod is in no slice until it has an address.
-        None if pods::service_port(workloads, service, *port).is_some() && selects(workloads, service, name, pod) => {
+        None if pods::service_port(workloads, service, *port, &group.found.spec).is_some()
+            && selects(workloads, service, name, pod) =>
+        {
             Verdict::Waiting
         }
         None => Verdict::Indifferent,

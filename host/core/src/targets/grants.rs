@@ -1,4 +1,4 @@
-//! Which ports each node's and pod's security group must open to the backend security group.
+//! Which ports each node's and pod's security group must open to load balancers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -6,10 +6,13 @@ use std::time::Duration;
 use super::clock::{Backoff, Clock};
 use super::group::{Group, some_of};
 use super::interfaces::Interfaces;
+use super::openings::{Channel, Senders};
 use super::rules::{Next, Rules};
 use super::wanted::Wanted;
 use super::{Task, View, pods};
-use crate::model::{Backend, Quota, Quotas, SecurityGroup, SecurityGroupId, TargetType, Time, tags};
+use crate::model::{
+    Backend, NOT_READ_YET, Quota, Quotas, SecurityGroup, SecurityGroupId, Source, TargetType, Time, tags,
+};
 
 /// How long a port stays open where no target is, while a target group still uses it. Pods come back.
 const LINGER: Duration = Duration::from_secs(3600);
@@ -22,17 +25,24 @@ pub struct Grants {
     guards: BTreeMap<SecurityGroupId, Guard>,
 }
 
-/// A security group that admits the backend group, or has to.
+/// A security group that admits load balancers, or has to.
 #[derive(Default)]
 struct Guard {
-    /// Each port that is to be open, and since when no target has needed it.
-    ports: BTreeMap<u16, Option<Time>>,
-    /// `ports` takes account of the rules that were there before we started.
-    adopted: bool,
+    doors: BTreeMap<Channel, Door>,
     under_way: bool,
     backoff: Backoff,
 }
 
+/// Its part for one source and transport.
+#[derive(Default)]
+struct Door {
+    /// Each port that is to be open, and since when no target has needed it.
+    ports: BTreeMap<u16, Option<Time>>,
+    /// `ports` takes account of the rules that were there before we started.
+    adopted: bool,
+}
+
+/// For one source and transport.
 #[derive(Default)]
 struct Needs {
     /// For each port of each security group, the target groups that need it, by their index.
@@ -48,41 +58,73 @@ struct Needs {
 impl Grants {
     pub fn decide(&mut self, groups: &mut [Group], view: &View, clock: &Clock) -> Vec<Task> {
         let Ok(all) = view.inventory.security_groups.get() else { return Vec::new() };
-        let Some(backend) = view.inventory.backend_group(view.installation) else {
-            *self = Self::default();
-            return Vec::new();
-        };
-        // A load balancer gets the backend group along with the security group that we manage for it.
+        let backend = view.inventory.backend_group(view.installation);
         let managed: BTreeSet<_> =
             all.values().filter_map(|group| tags::owner(view.installation, &group.tags)).collect();
-        let sends = |group: &&mut Group| {
-            managed.contains(group.owner)
-                || group.load_balancer.is_some_and(|found| found.security_groups.contains(backend))
-        };
-        let mut groups: Vec<_> = groups.iter_mut().filter(sends).collect();
-        let ids = groups.iter().flat_map(|group| group.targets()).map(|target| &target.id).collect();
-        let mut tasks = Vec::from_iter(self.interfaces.keep(ids, clock));
-        let needs = self.needs(&mut groups, all, view);
-        let quotas = view.quotas();
-
-        let mut before = std::mem::take(&mut self.guards);
-        for (id, found) in all.iter() {
-            let (rules, needed) = (Rules::new(backend, found), needs.by_guard.get(id));
-            let guard = before.remove(id);
-            if needed.is_none() && !rules.has_ours() && !guard.as_ref().is_some_and(|guard| guard.under_way) {
-                continue;
-            }
-            let mut guard = guard.unwrap_or_default();
-            guard.review(id, &rules, &needs, clock);
-            let (task, problem) = guard.next(id, &rules, &needs, &quotas, clock);
-            tasks.extend(task);
-            if let Some(problem) = problem {
-                let closed = needed.into_iter().flatten().filter(|(port, _)| !rules.admit(**port));
-                for &index in closed.flat_map(|(_, groups)| groups).collect::<BTreeSet<_>>() {
-                    groups[index].problems.push(format!("{id} does not admit {backend} to its targets: {problem}"));
+        let (mut sending, mut knows_ranges) = (Vec::new(), true);
+        for group in groups {
+            match Senders::of(group, backend, &managed, view) {
+                Some(senders) => sending.extend((!senders.is_empty()).then_some((group, senders))),
+                None => {
+                    knows_ranges = false;
+                    let unread = view.inventory.extras.subnets.get().err().filter(|why| *why != NOT_READ_YET);
+                    group.problems.extend(unread.map(|why| format!("no security group is opened for it: {why}")));
                 }
             }
-            self.guards.insert(id.clone(), guard);
+        }
+        let ids = sending.iter().flat_map(|(group, _)| group.targets()).map(|target| &target.id).collect();
+        let mut tasks = Vec::from_iter(self.interfaces.keep(ids, clock));
+
+        let mut needs = self.needs(&mut sending, all, view);
+        let written = |found: &SecurityGroup| written(found, backend, view);
+        for channel in all.values().flat_map(written) {
+            needs.entry(channel).or_default();
+        }
+        let knows_targets = view.lists_every_group()
+            && sending.iter().all(|(group, _)| group.tracked.is_known() && group.wanted.is_some());
+        for ((source, _), needs) in &mut needs {
+            needs.complete = knows_targets && (knows_ranges || matches!(source, Source::Group(_)));
+        }
+
+        let (mut before, quotas) = (std::mem::take(&mut self.guards), view.quotas());
+        for (id, found) in all.iter() {
+            let (mut guard, written) = (before.remove(id).unwrap_or_default(), written(found));
+            let (mut doors, mut grant, mut revoke) = (std::mem::take(&mut guard.doors), None, None);
+            let concerns =
+                |(channel, needs): &(&Channel, &Needs)| needs.by_guard.contains_key(id) || written.contains(channel);
+            for (channel, needs) in needs.iter().filter(concerns) {
+                let (rules, mut door) = (Rules::new(channel, found), doors.remove(channel).unwrap_or_default());
+                door.review(id, &rules, needs, clock);
+                let problem = match door.next(&rules, needs, &quotas) {
+                    Next::Nothing => None,
+                    Next::NoRoom => {
+                        let limit = quotas.limit(Quota::SecurityGroupRules);
+                        Some(format!("its quota of {limit} rules is full; remove a rule, or raise the quota"))
+                    }
+                    Next::Grant(permissions) => {
+                        grant.get_or_insert(Task::Grant(id.clone(), permissions));
+                        guard.backoff.problem()
+                    }
+                    Next::Revoke(permissions) => {
+                        revoke.get_or_insert(Task::Revoke(id.clone(), permissions));
+                        guard.backoff.problem()
+                    }
+                };
+                if let Some(problem) = problem {
+                    let closed = needs.by_guard.get(id).into_iter().flatten().filter(|(port, _)| !rules.admit(**port));
+                    for &index in closed.flat_map(|(_, groups)| groups).collect::<BTreeSet<_>>() {
+                        let problem = format!("{id} does not admit {} to its targets: {problem}", channel.0);
+                        let problems = &mut sending[index].0.problems;
+                        problems.extend((!problems.contains(&problem)).then_some(problem));
+                    }
+                }
+                guard.doors.insert(channel.clone(), door);
+            }
+            // A range that replaces another is admitted first, since they may have clients in common.
+            tasks.extend(guard.start(grant.or(revoke), clock));
+            if guard.under_way || !guard.doors.is_empty() {
+                self.guards.insert(id.clone(), guard);
+            }
         }
         tasks
     }
@@ -94,26 +136,36 @@ impl Grants {
         }
     }
 
-    fn needs(&self, groups: &mut [&mut Group], all: &SecurityGroups, view: &View) -> Needs {
+    fn needs(
+        &self,
+        groups: &mut [(&mut Group, Senders)],
+        all: &SecurityGroups,
+        view: &View,
+    ) -> BTreeMap<Channel, Needs> {
         let cluster_tag = format!("kubernetes.io/cluster/{}", view.installation.cluster_id);
-        let mut needs = Needs {
-            likely: groups.iter().flat_map(|group| likely_ports(group, view)).collect(),
-            complete: view.lists_every_group()
-                && groups.iter().all(|group| group.tracked.is_known() && group.wanted.is_some()),
-            ..Needs::default()
-        };
-        for (index, group) in groups.iter_mut().enumerate() {
-            let mut unplaced = BTreeSet::new();
+        let mut needs: BTreeMap<Channel, Needs> = BTreeMap::new();
+        for (group, senders) in groups.iter() {
+            for (channel, port) in likely_ports(group, view).into_iter().flat_map(|port| senders.openings(group, port))
+            {
+                needs.entry(channel).or_default().likely.insert(port);
+            }
+        }
+        for (index, (group, senders)) in groups.iter_mut().enumerate() {
+            let (mut unplaced, mut places) = (BTreeSet::new(), BTreeSet::new());
             for target in group.targets() {
-                let ports = group.ports_for(target.port);
-                let Some(guard) = self.interfaces.guard_of(&target.id, all, &cluster_tag) else {
-                    needs.unplaced.extend(ports);
-                    unplaced.insert(&target.id);
-                    continue;
-                };
-                let needed = needs.by_guard.entry(guard.clone()).or_default();
-                for port in ports {
-                    needed.entry(port).or_default().insert(index);
+                let guard = self.interfaces.guard_of(&target.id, all, &cluster_tag);
+                unplaced.extend(guard.is_none().then_some(&target.id));
+                places.insert((guard, target.port));
+            }
+            for (guard, port) in places {
+                for (channel, port) in senders.openings(group, port) {
+                    let needs = needs.entry(channel).or_default();
+                    match guard {
+                        Some(id) => {
+                            needs.by_guard.entry(id.clone()).or_default().entry(port).or_default().insert(index)
+                        }
+                        None => needs.unplaced.insert(port),
+                    };
                 }
             }
             let expected = group.wanted.iter().flat_map(Wanted::expected).map(|target| &target.id);
@@ -126,24 +178,51 @@ impl Grants {
 
             // Only a read shows that the last target on a port that was given up has drained.
             let drains = |target: &&_| !group.tracked.may_hold(target);
-            let awaited = group.tracked.present().filter(drains).any(|target| !needs.likely.contains(&target.port));
+            let is_given_up = |(channel, port): (Channel, u16)| !needs[&channel].likely.contains(&port);
+            let ports: BTreeSet<u16> = group.tracked.present().filter(drains).map(|target| target.port).collect();
+            let awaited = ports.into_iter().flat_map(|port| senders.openings(group, port)).any(is_given_up);
             group.polled |= awaited;
         }
         needs
     }
 }
 
+/// The sources and transports of the rules that target sync has written there. The ranges in a load balancer's own
+/// group are the build stage's.
+fn written(found: &SecurityGroup, backend: Option<&SecurityGroupId>, view: &View) -> BTreeSet<Channel> {
+    let ours = found.rules.iter().filter(|rule| rule.ours).map(|rule| &rule.permission);
+    let written = ours.filter(|permission| match &permission.source {
+        Source::Group(group) => Some(group) == backend,
+        Source::Range(_) => !tags::is_ours(view.installation, &found.tags),
+        Source::PrefixList(_) => false,
+    });
+    written.map(|permission| (permission.source.clone(), permission.transport)).collect()
+}
+
 fn likely_ports(group: &Group, view: &View) -> Vec<u16> {
-    let stated = match (&group.backend, group.found.spec.target_type) {
+    let spec = &group.found.spec;
+    let stated = match (&group.backend, spec.target_type) {
         (Some(Backend::Service(service, port)), TargetType::Ip) => {
-            view.workloads.and_then(|workloads| pods::service_port(workloads, service, *port)?.target_port.parse().ok())
+            view.workloads.and_then(|all| pods::service_port(all, service, *port, spec)?.target_port.parse().ok())
         }
-        _ => Some(group.found.spec.port),
+        _ => Some(spec.port),
     };
-    group.tracked.ports.iter().copied().chain(stated).flat_map(|port| group.ports_for(port)).collect()
+    group.tracked.ports.iter().copied().chain(stated).collect()
 }
 
 impl Guard {
+    /// One task at a time, and none while it backs off.
+    fn start(&mut self, due: Option<Task>, clock: &Clock) -> Option<Task> {
+        if due.is_none() {
+            self.backoff = Backoff::default();
+        }
+        let task = due.filter(|_| !self.under_way && self.backoff.allows(clock));
+        self.under_way |= task.is_some();
+        task
+    }
+}
+
+impl Door {
     fn review(&mut self, id: &SecurityGroupId, rules: &Rules, needs: &Needs, clock: &Clock) {
         let needed = needs.by_guard.get(id);
         let adopting = needs.complete && !std::mem::replace(&mut self.adopted, true);
@@ -162,34 +241,14 @@ impl Guard {
         self.ports.extend(needed.into_iter().flatten().map(|(&port, _)| (port, None)));
     }
 
-    /// The task to start, and what stands in the way.
-    fn next(
-        &mut self,
-        id: &SecurityGroupId,
-        rules: &Rules,
-        needs: &Needs,
-        quotas: &Quotas,
-        clock: &Clock,
-    ) -> (Option<Task>, Option<String>) {
-        let mut next = rules.next(&self.ports.keys().copied().collect(), needs.complete, quotas);
-        if matches!(next, Next::NoRoom) {
-            let busy = self.ports.iter().filter(|(port, idle)| idle.is_none() || needs.unplaced.contains(port));
-            next = rules.next(&busy.map(|(&port, _)| port).collect(), needs.complete, quotas);
-        }
-        let task = match next {
-            Next::Grant(permissions) => Task::Grant(id.clone(), permissions),
-            Next::Revoke(permissions) => Task::Revoke(id.clone(), permissions),
-            Next::Nothing => {
-                self.backoff = Backoff::default();
-                return (None, None);
-            }
+    /// Without room, it gives up the ports that merely linger.
+    fn next(&self, rules: &Rules, needs: &Needs, quotas: &Quotas) -> Next {
+        match rules.next(&self.ports.keys().copied().collect(), needs.complete, quotas) {
             Next::NoRoom => {
-                let limit = quotas.limit(Quota::SecurityGroupRules);
-                return (None, Some(format!("its quota of {limit} rules is full; remove a rule, or raise the quota")));
+                let busy = self.ports.iter().filter(|(port, idle)| idle.is_none() || needs.unplaced.contains(port));
+                rules.next(&busy.map(|(&port, _)| port).collect(), needs.complete, quotas)
             }
-        };
-        let starts = !self.under_way && self.backoff.allows(clock);
-        self.under_way |= starts;
-        (starts.then_some(task), self.backoff.problem())
+            next => next,
+        }
     }
 }

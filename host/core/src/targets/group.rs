@@ -2,9 +2,10 @@
 
 use super::tracked::Tracked;
 use super::wanted::Wanted;
+use crate::build::is_probe;
 use crate::model::{
-    Action, Backend, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Rule, Target, TargetGroup,
-    TargetGroupName, list,
+    Action, Backend, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Target, TargetGroup, TargetGroupName,
+    list,
 };
 
 pub struct Group<'a> {
@@ -32,11 +33,6 @@ impl Group<'_> {
         self.tracked.present().chain(self.wanted.iter().flat_map(Wanted::expected))
     }
 
-    /// The ports that the load balancer connects to for a target on `port`.
-    pub fn ports_for(&self, port: u16) -> [u16; 2] {
-        [port, self.found.spec.health_check.port.parse().unwrap_or(port)]
-    }
-
     /// How much of the target quota it takes now.
     pub fn usage(&self) -> usize {
         let managed = self.wanted.iter().flat_map(|wanted| &wanted.managed);
@@ -44,12 +40,12 @@ impl Group<'_> {
     }
 }
 
-/// The default actions, and those of the rules that count.
-pub fn actions(holdings: &Holdings, counts: fn(&Rule) -> bool) -> impl Iterator<Item = &Action> {
+/// Those of probes count only with `probes`.
+pub fn actions(holdings: &Holdings, probes: bool) -> impl Iterator<Item = &Action> {
     let working = holdings.load_balancer.iter().filter(|found| found.state != LoadBalancerState::Failed);
-    let listeners = working.flat_map(|found| found.listeners.values());
+    let listeners = working.flat_map(|found| found.listeners.values()).filter(move |it| probes || !it.is_probe());
     listeners.flat_map(move |listener| {
-        let rules = listener.rules.values().filter(move |rule| counts(rule));
+        let rules = listener.rules.values().filter(move |rule| probes || !is_probe(rule));
         rules.map(|rule| &rule.action).chain([&listener.spec.default_action])
     })
 }

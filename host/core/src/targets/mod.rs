@@ -1,5 +1,5 @@
 //! What target sync decides: which targets each target group holds, which readiness gates open, and which ports
-//! the backend security group is admitted to.
+//! load balancers are admitted to.
 //!
 //! [`Syncer::pass`] turns a [`View`] into [`Task`]s. The caller carries them out side by side and hands each
 //! [`Outcome`] back.
@@ -11,6 +11,7 @@ mod group;
 mod health;
 mod interfaces;
 mod nodes;
+mod openings;
 mod pods;
 mod quota;
 mod rules;
@@ -20,6 +21,7 @@ mod tracked;
 mod view;
 mod wanted;
 
+pub use openings::{Clients, ungrouped};
 pub use syncer::{Pass, Syncer};
 pub use task::{Outcome, Task};
 pub use view::{View, Wishes};

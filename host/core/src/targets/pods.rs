@@ -7,7 +7,9 @@ use super::clock::Clock;
 use super::nodes;
 use super::tracked::Tracked;
 use super::wanted::Wanted;
-use crate::model::{Endpoint, GatedPod, IpFamily, Node, ObjectName, ServicePort, Target, TargetId, Time, Workloads};
+use crate::model::{
+    Endpoint, GatedPod, IpFamily, Node, ObjectName, ServicePort, Target, TargetGroupSpec, TargetId, Time, Workloads,
+};
 
 /// A kubelet that is back in touch reports its node first, and its pods within ten seconds.
 const RECOVERY: Duration = Duration::from_secs(15);
@@ -34,23 +36,28 @@ impl SilentNodes {
     }
 }
 
-pub fn service_port<'a>(workloads: &'a Workloads, service: &ObjectName, port: u16) -> Option<&'a ServicePort> {
-    workloads.services.get(service)?.ports.iter().find(|candidate| candidate.port == port)
+pub fn service_port<'a>(
+    workloads: &'a Workloads,
+    service: &ObjectName,
+    port: u16,
+    spec: &TargetGroupSpec,
+) -> Option<&'a ServicePort> {
+    workloads.services.get(service)?.ports_for(spec.protocol).iter().find(|candidate| candidate.port == port)
 }
 
 pub fn wanted(
     service: &ObjectName,
     port: u16,
-    family: IpFamily,
+    spec: &TargetGroupSpec,
     tracked: &Tracked,
     workloads: &Workloads,
     silent: &SilentNodes,
 ) -> Wanted {
-    let port_name = service_port(workloads, service, port).map(|port| &port.name);
+    let port_name = service_port(workloads, service, port, spec).map(|port| &port.name);
     let mut wanted = Wanted::default();
     for slice in workloads.slices.get(service).into_iter().flat_map(BTreeMap::values) {
         let pod_port = port_name.and_then(|name| slice.ports.get(name));
-        for endpoint in slice.endpoints.iter().filter(|one| one.address.is_ipv6() == (family == IpFamily::V6)) {
+        for endpoint in slice.endpoints.iter().filter(|one| one.address.is_ipv6() == (spec.ip_family == IpFamily::V6)) {
             let id = TargetId::Address(endpoint.address);
             let target = pod_port.map(|&port| Target { id: id.clone(), port });
             let node = endpoint.node.as_ref().and_then(|name| workloads.nodes.get(name)).map(AsRef::as_ref);

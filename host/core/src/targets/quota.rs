@@ -11,10 +11,12 @@ use crate::model::{Quota, Quotas, Target, TargetState};
 /// take before any is removed.
 pub fn fit(groups: &mut [Group], quotas: &Quotas) -> usize {
     let used: usize = groups.iter().map(Group::usage).sum();
-    let limit = match quotas.0.get(&Quota::Targets) {
+    let quota =
+        groups.first().map_or(Quota::Targets, |it| Quota::Targets.on(it.found.spec.protocol.load_balancer_type()));
+    let limit = match quotas.0.get(&quota) {
         Some(&known) => known,
         // More than the default proves that the quota was raised.
-        None => quotas.limit(Quota::Targets).max(used),
+        None => quotas.limit(quota).max(used),
     };
     let beyond_reach = |group: &Group| match &group.wanted {
         Some(wanted) => wanted.managed.len() + wanted.spared.len(),

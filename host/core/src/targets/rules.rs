@@ -1,15 +1,16 @@
-//! The next change to the rules that admit the backend group to one security group.
+//! The next change to the rules that admit one source, by one transport, to one security group.
 
 use std::collections::BTreeSet;
 
-use crate::model::{Permission, Quota, Quotas, SecurityGroup, SecurityGroupId, SecurityGroupRule, Source};
+use super::openings::Channel;
+use crate::model::{Permission, Quota, Quotas, SecurityGroup, SecurityGroupRule, Source};
 
 const MOST_SINGLE_PORTS: usize = 5;
 
 pub struct Rules<'a> {
-    backend: &'a SecurityGroupId,
+    channel: &'a Channel,
     group: &'a SecurityGroup,
-    /// The rules whose source is the backend group, whoever wrote them.
+    /// The rules of that source and transport, whoever wrote them.
     admitting: Vec<&'a SecurityGroupRule>,
 }
 
@@ -21,17 +22,13 @@ pub enum Next {
 }
 
 impl<'a> Rules<'a> {
-    pub fn new(backend: &'a SecurityGroupId, group: &'a SecurityGroup) -> Self {
-        let source = Source::Group(backend.clone());
-        Self { backend, group, admitting: group.rules.iter().filter(|rule| rule.permission.source == source).collect() }
+    pub fn new(channel: &'a Channel, group: &'a SecurityGroup) -> Self {
+        let is_its = |it: &Permission| it.source == channel.0 && it.transport == channel.1;
+        Self { channel, group, admitting: group.rules.iter().filter(|rule| is_its(&rule.permission)).collect() }
     }
 
     fn ours(&self) -> impl Iterator<Item = &'a SecurityGroupRule> {
         self.admitting.iter().copied().filter(|rule| rule.ours)
-    }
-
-    pub fn has_ours(&self) -> bool {
-        self.ours().next().is_some()
     }
 
     pub fn admit(&self, port: u16) -> bool {
@@ -80,17 +77,20 @@ impl<'a> Rules<'a> {
     }
 
     fn used(&self) -> usize {
-        self.group.used(false)
+        self.group.used(self.channel.0.is_ipv6())
     }
 
     fn ideal(&self, ports: &BTreeSet<u16>, complete: bool, quotas: &Quotas) -> Vec<Permission> {
+        let (source, transport) = self.channel;
         let permission =
-            |from_port, to_port| Permission { source: Source::Group(self.backend.clone()), from_port, to_port };
+            |from_port, to_port| Permission { source: source.clone(), from_port, to_port, transport: *transport };
+        // Clients would reach whatever listens on the ports between.
+        let may_span = matches!(source, Source::Group(_));
         // Our own rules are not counted, or each shape would call for the other.
         let room = quotas.for_newcomers(Quota::SecurityGroupRules).saturating_sub(self.used() - self.ours().count());
         let stays_a_range = !complete && self.ours().any(|rule| rule.permission.from_port < rule.permission.to_port);
         match (ports.first(), ports.last()) {
-            (Some(&first), Some(&last)) if stays_a_range || ports.len() > MOST_SINGLE_PORTS.min(room) => {
+            (Some(&first), Some(&last)) if may_span && (stays_a_range || ports.len() > MOST_SINGLE_PORTS.min(room)) => {
                 vec![permission(first, last)]
             }
             _ => ports.iter().map(|&port| permission(port, port)).collect(),

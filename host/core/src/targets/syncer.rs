@@ -10,7 +10,6 @@ use super::pods::SilentNodes;
 use super::tracked::{Polling, Tracked};
 use super::wanted::Wanted;
 use super::{Outcome, Task, View, health, quota};
-use crate::build::is_probe;
 use crate::model::{Action, Arn, Backend, LoadBalancerId, TargetReport, Time, tags};
 
 #[derive(Default)]
@@ -83,8 +82,8 @@ impl Syncer {
     fn take_groups<'a>(&mut self, view: &View<'a>, clock: &Clock) -> Vec<Group<'a>> {
         let mut groups = Vec::new();
         for (owner, holdings) in &view.inventory.holdings {
-            let in_use: BTreeSet<_> = actions(holdings, |_| true).flat_map(Action::target_groups).collect();
-            let serving: BTreeSet<_> = actions(holdings, |rule| !is_probe(rule)).flat_map(Action::receiving).collect();
+            let in_use: BTreeSet<_> = actions(holdings, true).flat_map(Action::target_groups).collect();
+            let serving: BTreeSet<_> = actions(holdings, false).flat_map(Action::receiving).collect();
             for (name, found) in &holdings.target_groups {
                 let in_use = in_use.contains(name);
                 // One that is in use at first sight may have been left out of a listing, so it is read.

@@ -1,9 +1,10 @@
 //! All that one pass of target sync is given.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::model::{Installation, Inventory, Options, Quotas, TargetGroupName, Time, Workloads};
+use super::Clients;
+use crate::model::{Installation, Inventory, LoadBalancerId, Options, Quotas, TargetGroupName, Time, Workloads};
 
 /// What the planner tells target sync.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,6 +13,8 @@ pub struct Wishes {
     /// The Auto Scaling groups that hold the workers of `nodes` mode. Absent while they are unknown.
     pub worker_groups: Option<BTreeSet<String>>,
     pub quotas: Quotas,
+    /// See [`super::ungrouped`].
+    pub ungrouped: BTreeMap<LoadBalancerId, Clients>,
 }
 
 #[derive(Clone, Copy)]

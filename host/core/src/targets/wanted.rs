@@ -27,7 +27,7 @@ impl Wanted {
         match (&group.backend, group.found.spec.target_type) {
             (Some(Backend::Service(service, _)), _) if is_out_of_view(service, view) => Some(Self::left_alone(group)),
             (Some(Backend::Service(service, port)), TargetType::Ip) => {
-                Some(pods::wanted(service, *port, group.found.spec.ip_family, &group.tracked, view.workloads?, silent))
+                Some(pods::wanted(service, *port, &group.found.spec, &group.tracked, view.workloads?, silent))
             }
             (Some(Backend::Service(..)), TargetType::Instance) => Some(nodes::for_node_port(group, view.workloads?)),
             (Some(Backend::Nodes), TargetType::Instance) => nodes::for_proxy(group, view),

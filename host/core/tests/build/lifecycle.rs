@@ -39,7 +39,7 @@ fn all_that_is_made_is_deleted_again() {
         [&tags[tags::KEY], &tags[tags::CLUSTER_ID], &tags[tags::LOAD_BALANCER]],
         ["web@2c @2a", "playground", LB]
     );
-    let permission = Permission { source: Source::Group(own_group(&world, false)), from_port: 8080, to_port: 8080 };
+    let permission = Permission::tcp(Source::Group(own_group(&world, false)), 8080, 8080);
     let nodes = known(&mut world.snapshot.inventory.security_groups).get_mut("sg-nodes").unwrap();
     nodes.rules.push(SecurityGroupRule { permission, ours: true, confirmed: true });
 

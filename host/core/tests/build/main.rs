@@ -5,6 +5,7 @@ mod lifecycle;
 mod limits;
 mod listeners;
 mod neighbours;
+mod network;
 mod properties;
 mod proxied;
 mod random;

@@ -257,6 +257,12 @@ impl World {
         let free = |port, priority: &u16| (1..=50_000).contains(priority) && !rules(port).contains_key(priority);
         let held = || &self.snapshot.inventory.holdings[LB];
         let exist = |action: &Action| action.target_groups().all(|name| held().target_groups.contains_key(name));
+        let can_relay = |spec: &ListenerSpec| {
+            let groups = spec.default_action.target_groups().map(|name| &held().target_groups[name].spec);
+            let kinds: BTreeSet<_> = groups.map(|it| (it.protocol, it.ip_family)).collect();
+            let fits = |own| own == spec.protocol || (own, spec.protocol) == (Protocol::Tcp, Protocol::Tls);
+            kinds.len() == 1 && kinds.iter().all(|(own, _)| fits(*own))
+        };
         let accepted = match change {
             Change::CreateRule { port, priority, action, .. } => free(port, priority) && exist(action),
             Change::ModifyRule { port, priority, action, .. } => rules(port)[priority].ours && exist(action),
@@ -265,7 +271,9 @@ impl World {
                 let distinct = moves.values().collect::<BTreeSet<_>>().len() == moves.len();
                 distinct && moves.iter().all(|(from, to)| rules(port)[from].ours && free(port, to))
             }
-            Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => exist(&spec.default_action),
+            Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => {
+                exist(&spec.default_action) && (spec.protocol.is_http() || can_relay(spec))
+            }
             Change::DeleteListener { port } => rules(port).values().all(|rule| rule.ours),
             Change::DeleteTargetGroup { name } => !self.in_use().contains(name),
             Change::DeleteLoadBalancer => self.listeners().count() == 0,

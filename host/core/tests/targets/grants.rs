@@ -23,7 +23,7 @@ fn with_ports(ports: &[u16]) -> World {
 }
 
 fn rule(source: &str, port: u16, ours: bool) -> SecurityGroupRule {
-    let permission = Permission { source: Source::Group(source.into()), from_port: port, to_port: port };
+    let permission = Permission::tcp(Source::Group(source.into()), port, port);
     SecurityGroupRule { permission, ours, confirmed: true }
 }
 

@@ -6,6 +6,7 @@ mod fixtures;
 mod gates;
 mod grants;
 mod instances;
+mod network;
 mod pods;
 mod proxy;
 mod quota;

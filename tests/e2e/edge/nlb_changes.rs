@@ -1,0 +1,203 @@
+//! Network Load Balancers under change: new target groups, moves, addresses and crashes.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use berth_simulator::{CallOutcome, Flow, Health, Protocol, Simulator, Snapshot, TargetType};
+use berth_testbed::{Bed, eventually};
+use serde_json::json;
+
+use crate::nlb_support::*;
+
+const MOST_RUNS: usize = 40;
+
+/// From now on, notes each call after which none of these flows is served.
+fn watch(bed: &Bed, flows: Vec<Flow>) -> Arc<Mutex<Vec<String>>> {
+    let gaps = Arc::new(Mutex::new(Vec::new()));
+    let noted = Arc::clone(&gaps);
+    bed.aws.observe(move |aws: &Simulator, call| {
+        if flows.iter().all(|flow| reach(aws, flow).is_err()) {
+            noted.lock().unwrap().push(format!("{call}: {:?}", reach(aws, &flows[0])));
+        }
+    });
+    gaps
+}
+
+async fn until_one_group(bed: &Bed, protocol: Protocol, target_type: TargetType) {
+    eventually(&format!("one {protocol:?} group of {target_type:?} targets is left"), || async {
+        let all: Vec<_> = bed.aws.target_groups().iter().map(|it| (it.protocol, it.target_type)).collect();
+        if all == [(protocol, target_type)] { Ok(()) } else { Err((all, statuses(&bed.api).await)) }
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_connection_is_lost_while_target_groups_are_replaced() {
+    let (bed, at_first) = bed().await;
+    let certificate = bed.certificate(&["shop.example.com"]);
+    bed.api.apply_json(&service(&[("TCP", 443, 8443)], &[], json!({}))).await;
+    bed.back(ID, 2).await;
+    bed.berth.start(&[]);
+    let address = address(&bed.api).await;
+    let flow = Flow::tls(&address, 443, "shop.example.com");
+    until_reached(&bed, &flow).await;
+    bed.settle().await;
+    let gaps = watch(&bed, vec![flow]);
+
+    annotate(&bed.api, &[("nlb-target-type", "ip")]).await;
+    until_one_group(&bed, Protocol::Tcp, TargetType::Ip).await;
+
+    let secure = [("ssl-cert", &*certificate), ("backend-protocol", "ssl"), ("nlb-target-type", "instance")];
+    let node_port = bed.api.get("Service", ID).await.unwrap()["spec"]["ports"][0]["nodePort"].as_u64().unwrap();
+    let force = |health: Option<Health>| {
+        bed.nodes()
+            .iter()
+            .for_each(|node| bed.aws.force_health(&node.instance.id, node_port.try_into().unwrap(), health));
+    };
+    force(Some(Health::Unhealthy));
+    annotate(&bed.api, &secure).await;
+    let waits = || async { statuses(&bed.api).await.concat().contains("needs healthy targets") };
+    eventually("the edit waits for its targets", waits).await;
+    let probe = bed.aws.load_balancers()[0].listeners[1].port;
+    assert!(reach(&bed.aws, &Flow::tls(&address, probe, "shop.example.com")).is_err());
+    bed.settle().await;
+    bed.assert_silent_during(bed.berth.restart(&[])).await;
+    assert_eq!(bed.aws.load_balancers()[0].listener(443).unwrap().protocol, Protocol::Tcp);
+
+    force(None);
+    until_one_group(&bed, Protocol::Tls, TargetType::Instance).await;
+    assert_eq!(bed.aws.load_balancers()[0].listeners.len(), 1);
+    bed.settle().await;
+    bed.aws.clear_observers();
+    assert_eq!(*gaps.lock().unwrap(), [""; 0]);
+    delete_and_restore(&bed, &at_first).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_service_moves_to_its_elastic_ips_and_is_served_throughout() {
+    let (bed, _) = bed().await;
+    let (subnets, ips) = (&bed.network.public_subnets, [(); 3].map(|()| bed.aws.add_elastic_ip(&[])));
+    let at_first = bed.aws.snapshot();
+    bed.api.apply_json(&service(&[("TCP", 80, 8080)], &[], json!({}))).await;
+    bed.back(ID, 2).await;
+    bed.berth.start(&[]);
+    let old = address(&bed.api).await;
+    until_reached(&bed, &Flow::tcp(&old, 80)).await;
+
+    annotate(&bed.api, &[("subnets", &subnets[..2].join(",")), ("eip-allocations", &ips[..2].join(","))]).await;
+    let new = eventually("the address changes", || async {
+        let is_served = reach(&bed.aws, &Flow::tcp(&old, 80)).is_ok();
+        let address = published(&bed.api).await.unwrap();
+        assert!(is_served || address != old, "the old side went before the address changed");
+        Some(address).filter(|address| *address != old).ok_or(statuses(&bed.api).await)
+    })
+    .await;
+    assert_eq!(reach(&bed.aws, &Flow::tcp(&new, 80)), Ok(ID.into()));
+    let gaps = watch(&bed, vec![Flow::tcp(&new, 80)]);
+    eventually("the old side goes", || async { bed.aws.load_balancers().len() == 1 }).await;
+
+    annotate(&bed.api, &[("subnets", &subnets.join(",")), ("eip-allocations", &ips.join(","))]).await;
+    let held = || async {
+        let mappings = bed.aws.load_balancer(&new).unwrap().mappings;
+        subnets.iter().zip(&ips).all(|(id, ip)| mappings.get(id).is_some_and(|it| it.allocation.as_ref() == Some(ip)))
+    };
+    eventually("a third zone is added in place", held).await;
+    bed.settle().await;
+    bed.assert_silent().await;
+    bed.aws.clear_observers();
+    assert_eq!(*gaps.lock().unwrap(), [""; 0]);
+    delete_and_restore(&bed, &at_first).await;
+    assert!(ips.iter().all(|ip| bed.aws.elastic_ip(ip).is_some()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn fixed_addresses_source_nat_and_capacity_are_set_and_read_back() {
+    let (bed, _) = bed().await;
+    let subnet = &bed.network.private_subnets[0];
+    let ipv6 = bed.aws.add_ipv6_block(subnet).hosts().nth(100).unwrap().to_string();
+    let range = bed.aws.subnets().into_iter().find(|it| it.id == *subnet).unwrap().cidr;
+    let ipv4 = range.hosts().nth(200).unwrap().to_string();
+    let at_first = bed.aws.snapshot();
+    let annotations = [
+        ("scheme", "internal"),
+        ("subnets", subnet),
+        ("ip-address-type", "dualstack"),
+        ("private-ipv4-addresses", &ipv4),
+        ("ipv6-addresses", &ipv6),
+        ("enable-prefix-for-ipv6-source-nat", "on"),
+        ("minimum-load-balancer-capacity", "CapacityUnits=3000"),
+    ];
+    bed.api.apply_json(&service(&[("TCP", 80, 8080)], &annotations, json!({}))).await;
+    bed.back(ID, 1).await;
+    bed.berth.start(&[]);
+    let made = bed.aws.load_balancer(&address(&bed.api).await).unwrap();
+    let mapping = &made.mappings[subnet];
+    assert!(made.source_nat && format!("{mapping:?}").contains(&ipv4) && format!("{mapping:?}").contains(&ipv6));
+    let reservations = || {
+        bed.aws
+            .writes()
+            .iter()
+            .filter(|it| it.action == "ModifyCapacityReservation" && it.outcome == CallOutcome::Ok)
+            .count()
+    };
+    eventually("capacity is reserved", || async { reservations() == 1 }).await;
+    bed.settle().await;
+    bed.assert_silent_during(bed.berth.restart(&[])).await;
+
+    annotate(&bed.api, &[("enable-prefix-for-ipv6-source-nat", ""), ("minimum-load-balancer-capacity", "")]).await;
+    eventually("both are undone", || async { reservations() == 2 && !bed.aws.load_balancers()[0].source_nat }).await;
+    bed.settle().await;
+    bed.assert_silent().await;
+    delete_and_restore(&bed, &at_first).await;
+}
+
+/// Starts the controller again and again, each time for one write, until a run lives to see `is_done`.
+async fn crash_until(bed: &Bed, is_done: impl AsyncFn() -> bool) -> usize {
+    let (killer, mut dead) = (bed.berth.killer(), BTreeSet::new());
+    bed.aws.observe(move |_, call| {
+        if call.outcome == CallOutcome::Ok && call.is_write && dead.insert(call.caller.clone()) {
+            killer.kill();
+        }
+    });
+    for crashes in 0..MOST_RUNS {
+        bed.berth.start(&[]);
+        eventually("the controller writes, or is done", || async { !bed.berth.is_running() || is_done().await }).await;
+        assert_eq!(bed.berth.exit_status(), None, "it ended by itself");
+        if bed.berth.is_running() {
+            bed.aws.clear_observers();
+            bed.berth.kill();
+            return crashes;
+        }
+    }
+    panic!("{MOST_RUNS} runs did not get it done");
+}
+
+/// The protocols of the listeners, and how many load balancers, target groups, targets and security groups there are.
+fn amounts(aws: &Snapshot) -> (Vec<Protocol>, [usize; 4]) {
+    let listeners = aws.load_balancers.iter().flat_map(|one| &one.listeners).map(|listener| listener.protocol);
+    (
+        listeners.collect(),
+        [aws.load_balancers.len(), aws.target_groups.len(), aws.targets.len(), aws.security_groups.len()],
+    )
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_kill_after_each_write_duplicates_and_leaks_nothing() {
+    let (bed, at_first) = bed().await;
+    let certificate = bed.certificate(&["shop.example.com"]);
+    let annotations = [("nlb-target-type", "ip"), ("proxy-protocol", "*")];
+    bed.api.apply_json(&service(&[("TCP", 443, 8443)], &annotations, json!({}))).await;
+    bed.back(ID, 1).await;
+    let is_built = async |protocol| {
+        let is_served = |address: String| reach(&bed.aws, &Flow::tls(&address, 443, "shop.example.com")).is_ok();
+        amounts(&bed.aws.snapshot()) == (vec![protocol], [1, 1, 1, at_first.security_groups.len() + 2])
+            && published(&bed.api).await.is_some_and(is_served)
+    };
+    assert!(crash_until(&bed, async || is_built(Protocol::Tcp).await).await >= 6);
+    annotate(&bed.api, &[("ssl-cert", &certificate), ("backend-protocol", "ssl")]).await;
+    assert!(crash_until(&bed, async || is_built(Protocol::Tls).await).await >= 4);
+    assert_eq!(bed.aws.target_groups()[0].attributes["proxy_protocol_v2.enabled"], "true");
+
+    bed.api.delete("Service", ID).await;
+    assert!(crash_until(&bed, async || bed.aws.snapshot() == at_first && is_cleared(&bed.api).await).await >= 4);
+}
