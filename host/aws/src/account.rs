@@ -46,6 +46,8 @@ impl Default for AccountSettings {
 pub struct Interests {
     pub certificates: bool,
     pub awaiting_certificate: bool,
+    /// The imported certificates on record. One that a list omits is asked for before it counts as gone.
+    pub imports: BTreeSet<Arn>,
     pub auto_scaling_groups: bool,
     /// Those of others, to be looked up by name.
     pub existing_target_groups: BTreeSet<TargetGroupName>,

@@ -23,3 +23,4 @@ pub use client::{Aws, AwsSettings, ConnectError};
 pub use discover::{Discovery, DiscoveryError, Hints};
 pub use ecr::ecr_region;
 pub use failure::Failure;
+pub use write::Pem;

@@ -85,6 +85,7 @@ parts! {
     region: Region,
     security_groups: SecurityGroups,
     certificates: Vec<Certificate>,
+    imports: Vec<berth_core::model::Import>,
     auto_scaling_groups: AutoScalingGroups,
 }
 
@@ -151,6 +152,15 @@ impl State {
             edit(&mut part);
             replace(slot, Arc::new(part), &mut self.news);
         }
+    }
+
+    /// Stops imports and their deletion until ACM has been read again.
+    pub fn doubt_imports(&mut self, reason: String) {
+        replace(&mut self.inventory.imports, Known::Unknown(reason), &mut self.news);
+    }
+
+    pub fn imports_are_in_doubt(&self) -> bool {
+        self.inventory.certificates.get().is_ok() && self.inventory.imports.get().is_err()
     }
 
     pub fn set_existing_target_groups(&mut self, found: BTreeMap<TargetGroupName, Known<Option<Arn>>>) {

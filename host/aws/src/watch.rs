@@ -47,6 +47,7 @@ impl Account {
             })
         };
         let certificates = |state: &State| match state.interests() {
+            _ if state.imports_are_in_doubt() => Some(poll),
             wanted if wanted.awaiting_certificate => Some(settings.awaited_certificate_interval),
             wanted => wanted.certificates.then_some(settings.certificate_interval),
         };

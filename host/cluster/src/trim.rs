@@ -1,5 +1,6 @@
 //! Turns Kubernetes' own kinds into the trimmed structs of the model, for watches and manifests alike.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_core::model::{
@@ -96,9 +97,18 @@ pub(crate) fn ingress(Object { metadata, spec, status }: IngressObject) -> Ingre
         class_name: spec.ingress_class_name,
         default_backend: spec.default_backend.map(backend),
         rules: spec.rules.into_iter().flatten().map(rule).collect(),
+        tls_secrets: tls_secrets(spec.tls.as_deref().unwrap_or_default()),
         tls: spec.tls.into_iter().flatten().map(|tls| tls.hosts.unwrap_or_default()).collect(),
         addresses: published.into_iter().flat_map(|entry| [entry.hostname, entry.ip]).filter_map(filled).collect(),
     }
+}
+
+fn tls_secrets(entries: &[networking::IngressTLS]) -> BTreeMap<String, Vec<String>> {
+    let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (name, entry) in entries.iter().filter_map(|entry| Some((filled(entry.secret_name.clone())?, entry))) {
+        all.entry(name).or_default().extend(entry.hosts.iter().flatten().cloned());
+    }
+    all
 }
 
 fn rule(rule: networking::IngressRule) -> IngressRule {

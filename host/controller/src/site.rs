@@ -43,6 +43,7 @@ impl Site {
         self.account.want(Interests {
             certificates: needs.certificates,
             awaiting_certificate: !needs.certificates_for.is_empty(),
+            imports: needs.imports.clone(),
             auto_scaling_groups: needs.auto_scaling_groups,
             existing_target_groups: needs.existing_target_groups.clone(),
             lookups: needs.lookups.clone(),

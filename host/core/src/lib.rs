@@ -16,6 +16,7 @@ pub mod explain;
 mod exposure;
 mod fit;
 pub mod forecast;
+mod imports;
 pub mod model;
 pub mod plan;
 pub mod policy;

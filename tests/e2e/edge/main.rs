@@ -6,3 +6,5 @@ mod nlb_changes;
 mod nlb_moto;
 mod nlb_support;
 mod nlb_traffic;
+mod tls;
+mod tls_moto;

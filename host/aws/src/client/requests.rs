@@ -139,7 +139,10 @@ requests! { ec2, Ec2Write:
 }
 
 requests! { acm, Acm:
+    add_tags_to_certificate AddTagsToCertificate AddTagsToCertificateFluentBuilder AddTagsToCertificateOutput,
+    delete_certificate DeleteCertificate DeleteCertificateFluentBuilder DeleteCertificateOutput,
     describe_certificate DescribeCertificate DescribeCertificateFluentBuilder DescribeCertificateOutput,
+    import_certificate ImportCertificate ImportCertificateFluentBuilder ImportCertificateOutput,
     list_certificates ListCertificates ListCertificatesFluentBuilder ListCertificatesOutput,
     list_tags_for_certificate ListTagsForCertificate ListTagsForCertificateFluentBuilder ListTagsForCertificateOutput,
 }

@@ -14,6 +14,7 @@ mod zones;
 
 use tokio::sync::Mutex;
 
+pub(crate) use self::certificates::Cache as CertificateCache;
 pub(crate) use self::holdings::provisioning;
 use crate::account::Account;
 use crate::details::Detail;
@@ -24,7 +25,7 @@ use crate::failure::Result;
 pub(crate) struct Caches {
     sweep: Mutex<sweep::Cache>,
     security_groups: Mutex<()>,
-    certificates: Mutex<certificates::Cache>,
+    pub certificates: Mutex<CertificateCache>,
     auto_scaling: Mutex<auto_scaling::Cache>,
     zones: zones::Turns,
 }

@@ -1,6 +1,7 @@
 //! Carries out a plan's changes, and writes what each did into the inventory.
 
 mod auto_scaling;
+mod imports;
 mod listeners;
 mod load_balancers;
 mod records;
@@ -20,6 +21,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::time::Instant;
 
+pub use self::imports::Pem;
 use crate::account::Account;
 use crate::client::Request;
 use crate::failure::{Cause, Failure, Result, found};
@@ -37,9 +39,12 @@ impl Account {
     /// If the outcome is unknown, or AWS turns out not to hold what the inventory says, [`Self::watch`] reads that
     /// part again, and holdings are unknown until then. That also goes for a future that is dropped halfway.
     pub async fn execute(&self, lane: &Lane, change: &Change) -> Result<()> {
+        if let Lane::Certificate(_) = lane {
+            return self.execute_with(change, Err("no key was given".to_owned())).await;
+        }
         let mut write = Write::begin(self, lane, change);
         let result = match lane {
-            Lane::Shared | Lane::Zone(_) => self.apply_anywhere(None, change).await,
+            Lane::Shared | Lane::Zone(_) | Lane::Certificate(_) => self.apply_anywhere(None, change).await,
             Lane::LoadBalancer(id) => Writer { account: self, id }.apply(change).await,
         };
         match &result {
@@ -83,7 +88,10 @@ impl Account {
     /// Sends a request that may name something just created.
     async fn send<R: Request>(&self, request: R) -> Result<R::Reply> {
         let patient = self.state().recent.anything_is_new();
-        self.send_until_visible(request, |failure| patient && failure.is_not_found()).await
+        let imported = self.state().recent.is_new(imports::ANY_IMPORT, Instant::now());
+        let too_early =
+            |failure: &Failure| failure.is_not_found() || (imported && failure.code == "CertificateNotFound");
+        self.send_until_visible(request, |failure| patient && too_early(failure)).await
     }
 
     /// Sends a request whose "not found" can only be about `key`.
@@ -164,6 +172,8 @@ impl<'a> Writer<'a> {
             Change::CreateSecurityGroup { .. }
             | Change::DeleteSecurityGroup { .. }
             | Change::ChangeRecords { .. }
+            | Change::ImportCertificate { .. }
+            | Change::DeleteCertificate { .. }
             | Change::Grant { .. }
             | Change::Revoke { .. }
             | Change::AddTags { resource: Tagged::SecurityGroup(_), .. }
@@ -220,7 +230,7 @@ impl<'a> Write<'a> {
                 | Change::AddTags { resource: Tagged::SecurityGroup(_), .. }
                 | Change::RemoveTags { resource: Tagged::SecurityGroup(_), .. },
             )
-            | (Lane::Shared, _) => Scope::SecurityGroups,
+            | (Lane::Shared | Lane::Certificate(_), _) => Scope::SecurityGroups,
             (Lane::LoadBalancer(id), _) => Scope::Holdings(id),
         };
         if let Scope::Holdings(id) = scope {

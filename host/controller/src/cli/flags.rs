@@ -88,6 +88,10 @@ pub struct Flags {
     /// that name and the VPC's private one [default: none, and Route 53 is never called]
     #[arg(long, value_name = "ID_OR_DOMAIN", value_delimiter = ',', help_heading = NETWORK)]
     pub route53_zone: Vec<berth_core::model::ZoneRef>,
+    /// Import the Secrets in spec.tls into ACM, and serve cert-manager's HTTP-01 solvers where their host is
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true",
+        value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = NETWORK)]
+    pub import_tls_secrets: Option<bool>,
 
     /// auto, ip, instance, or nodes for a cluster whose own proxy routes [default: auto]
     #[arg(long, value_name = "MODE", help_heading = TARGETS)]
@@ -153,7 +157,7 @@ pub struct Flags {
     /// A YAML file of these flags, by name without the dashes. The command line and BERTH_* variables beat it
     #[arg(long, value_name = "FILE", help_heading = PROCESS)]
     pub config: Option<PathBuf>,
-    /// How often to read the OIDC Secrets that Ingresses name, to notice a rotation
+    /// How often to read the OIDC and TLS Secrets that Ingresses name, to notice a rotation
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = interval, help_heading = PROCESS)]
     pub secret_poll_interval: Duration,
     /// Serve /healthz and /readyz here
@@ -196,6 +200,7 @@ impl Flags {
             node_health_check_port: self.node_health_check_port.or(base.node_health_check_port),
             auto_scaling_groups: set(&self.auto_scaling_group, base.auto_scaling_groups),
             host_ownership: self.host_ownership.unwrap_or(base.host_ownership),
+            import_tls_secrets: self.import_tls_secrets.unwrap_or(base.import_tls_secrets),
             allowed_target_groups: match self.allow_target_group.is_empty() {
                 true => base.allowed_target_groups,
                 false => self.allow_target_group.clone(),

@@ -66,7 +66,10 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
 
     let (secrets, named) = watch::channel(Default::default());
     let (read, oidc_clients) = watch::channel(Default::default());
-    loops.spawn(secrets::run(site.kubernetes.clone(), flags.secret_poll_interval, named, read));
+    loops.spawn(secrets::run(site.kubernetes.clone(), secrets::oidc_client, flags.secret_poll_interval, named, read));
+    let (tls_secrets, named) = watch::channel(Default::default());
+    let (read, leaves) = watch::channel(Default::default());
+    loops.spawn(secrets::run(site.kubernetes.clone(), secrets::leaf, flags.secret_poll_interval, named, read));
 
     let annotations = site.options.annotations.clone();
     let (configured, config) = watch::channel(reload::Configured { annotations, trouble: None });
@@ -74,7 +77,20 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
         loops.spawn(reload::run(path.clone(), flags.clone(), configured));
     }
 
-    let links = Links { seen, policy, wishes, targets, questions, answers, secrets, oidc_clients, config, ready };
+    let links = Links {
+        seen,
+        policy,
+        wishes,
+        targets,
+        questions,
+        answers,
+        secrets,
+        oidc_clients,
+        tls_secrets,
+        leaves,
+        config,
+        ready,
+    };
     loops.spawn(control::Controller::new(site, cluster, links, &flags).run());
 
     // A loop ends only by a panic. Going on without it would leave things half served.

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use berth_aws::{Account, Failure};
+use berth_aws::Failure;
 use berth_core::model::{Lane, Setback, Step};
 use tokio::task::{JoinError, JoinSet};
 use tracing::Instrument;
 
+use super::imports;
 use super::setbacks::Setbacks;
+use crate::site::Site;
 
 pub struct Lanes {
-    account: Account,
+    site: Arc<Site>,
     /// Each lane that is running, and the flag that stops it after its present step.
     running: BTreeMap<Lane, Arc<AtomicBool>>,
     tasks: JoinSet<Run>,
@@ -27,8 +29,9 @@ struct Run {
 }
 
 impl Lanes {
-    pub fn new(account: Account, poll_interval: Duration) -> Self {
-        Self { account, running: BTreeMap::new(), tasks: JoinSet::new(), setbacks: Setbacks::new(poll_interval / 2) }
+    pub fn new(site: Site, poll_interval: Duration) -> Self {
+        let site = Arc::new(site);
+        Self { site, running: BTreeMap::new(), tasks: JoinSet::new(), setbacks: Setbacks::new(poll_interval / 2) }
     }
 
     pub fn start(&mut self, lanes: BTreeMap<Lane, Vec<Step>>) {
@@ -38,7 +41,7 @@ impl Lanes {
             }
             let stop = Arc::new(AtomicBool::new(false));
             self.running.insert(lane.clone(), stop.clone());
-            self.tasks.spawn(run(self.account.clone(), lane, steps, stop));
+            self.tasks.spawn(run(self.site.clone(), lane, steps, stop));
         }
     }
 
@@ -75,14 +78,14 @@ impl Lanes {
     }
 }
 
-async fn run(account: Account, lane: Lane, steps: Vec<Step>, stop: Arc<AtomicBool>) -> Run {
+async fn run(site: Arc<Site>, lane: Lane, steps: Vec<Step>, stop: Arc<AtomicBool>) -> Run {
     let mut done = Vec::new();
     for step in steps {
         if stop.load(Ordering::Relaxed) {
             break;
         }
         let span = tracing::info_span!("step", reason = step.reason);
-        match account.execute(&lane, &step.change).instrument(span).await {
+        match imports::execute(&site, &lane, &step.change).instrument(span).await {
             Ok(()) => done.push(step),
             Err(failure) => return Run { lane, done, failed: Some((step, failure)) },
         }

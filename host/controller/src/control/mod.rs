@@ -1,6 +1,7 @@
 //! The planner's loop: plan on every change, [`store`] the records, then start the [`lanes`] that follow from them.
 
 pub mod dns;
+mod imports;
 mod lanes;
 pub mod probes;
 pub mod reload;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_cluster::{View, Watched};
-use berth_core::model::{Live, ObjectName, OidcClients, Snapshot, TargetReport, Time};
+use berth_core::model::{Leaves, Live, ObjectName, OidcClients, Snapshot, TargetReport, Time};
 use berth_core::plan::{Needs, Plan, Planner};
 use berth_core::policy::Policy;
 use berth_core::{build, forecast};
@@ -48,6 +49,8 @@ pub struct Links {
     pub answers: watch::Receiver<BTreeMap<String, BTreeSet<String>>>,
     pub secrets: watch::Sender<BTreeSet<ObjectName>>,
     pub oidc_clients: watch::Receiver<OidcClients>,
+    pub tls_secrets: watch::Sender<BTreeSet<ObjectName>>,
+    pub leaves: watch::Receiver<Leaves>,
     pub config: watch::Receiver<reload::Configured>,
     pub ready: watch::Sender<bool>,
 }
@@ -70,7 +73,7 @@ pub struct Controller {
 impl Controller {
     pub fn new(site: Site, cluster: Watched, links: Links, flags: &Flags) -> Self {
         Self {
-            lanes: Lanes::new(site.account.clone(), flags.aws_poll_interval),
+            lanes: Lanes::new(site.clone(), flags.aws_poll_interval),
             site,
             cluster,
             links,
@@ -99,6 +102,7 @@ impl Controller {
                 Ok(()) = self.links.targets.changed() => {}
                 Ok(()) = self.links.answers.changed() => {}
                 Ok(()) = self.links.oidc_clients.changed() => {}
+                Ok(()) = self.links.leaves.changed() => {}
                 Ok(()) = self.links.config.changed() => {}
                 () = self.lanes.one_finished() => {}
                 () = sleep(wake_at.map_or(LONGEST_REST, |time| time.since(crate::now()).min(LONGEST_REST))) => {}
@@ -145,7 +149,10 @@ impl Controller {
         }
         // Waiting for a first read spares new rules a turn as 403s.
         update(&self.links.secrets, self.needs.secrets.clone());
-        if !self.needs.secrets.iter().all(|name| snapshot.live.oidc_clients.contains_key(name)) {
+        update(&self.links.tls_secrets, self.needs.tls_secrets.clone());
+        if !self.needs.secrets.iter().all(|name| snapshot.live.oidc_clients.contains_key(name))
+            || !self.needs.tls_secrets.iter().all(|name| snapshot.live.leaves.contains_key(name))
+        {
             return None;
         }
         self.tell_the_other_loops(snapshot);
@@ -167,11 +174,14 @@ impl Controller {
         let targets = self.links.targets.borrow_and_update().clone();
         let dns = self.links.answers.borrow_and_update().clone();
         let oidc_clients = self.links.oidc_clients.borrow_and_update().clone();
+        let leaves = self.links.leaves.borrow_and_update().clone();
         let reload::Configured { annotations, trouble: config_trouble } = self.links.config.borrow_and_update().clone();
         self.site.options.annotations = annotations;
         self.site.want(&view.records, &self.needs);
-        self.site
-            .snapshot(view, Live { busy, setbacks, targets, dns, oidc_clients, assumes_secrets: false, config_trouble })
+        self.site.snapshot(
+            view,
+            Live { busy, setbacks, targets, dns, oidc_clients, leaves, assumes_secrets: false, config_trouble },
+        )
     }
 
     fn tell_the_other_loops(&self, snapshot: &Snapshot) {

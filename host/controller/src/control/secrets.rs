@@ -1,11 +1,11 @@
-//! Reads the OIDC Secrets that the planner names: a new one at once, and all of them at intervals.
+//! Reads the Secrets that the planner names: a new one at once, and all of them at intervals.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use berth_cluster::Kubernetes;
-use berth_core::model::{ObjectName, OidcClients};
-use futures::future::FutureExt;
+use berth_cluster::{Error, Kubernetes};
+use berth_core::model::{Leaf, ObjectName, OidcClient};
+use futures::future::{BoxFuture, FutureExt};
 use futures::stream::{self, StreamExt};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
@@ -14,33 +14,43 @@ use super::update;
 
 const AT_ONCE: usize = 8;
 
-pub async fn run(
+/// A read of one Secret. The inner error says what is wrong with it.
+type Read<T> = BoxFuture<'static, Result<Result<T, String>, Error>>;
+
+pub fn oidc_client(kubernetes: Kubernetes, name: ObjectName) -> Read<OidcClient> {
+    async move { kubernetes.oidc_client(&name).await }.boxed()
+}
+
+/// The key is dropped here. An import reads it again.
+pub fn leaf(kubernetes: Kubernetes, name: ObjectName) -> Read<Leaf> {
+    async move { Ok(kubernetes.key_pair(&name).await?.map(|pair| pair.leaf)) }.boxed()
+}
+
+pub async fn run<T: Clone + PartialEq + Send + Sync + 'static>(
     kubernetes: Kubernetes,
+    read: fn(Kubernetes, ObjectName) -> Read<T>,
     interval: Duration,
     mut names: watch::Receiver<BTreeSet<ObjectName>>,
-    answers: watch::Sender<OidcClients>,
+    answers: watch::Sender<BTreeMap<ObjectName, Result<T, String>>>,
 ) {
-    let (mut clients, mut due) = (OidcClients::new(), Instant::now());
+    let (mut known, mut due) = (BTreeMap::new(), Instant::now());
     loop {
         let wanted = names.borrow_and_update().clone();
-        clients.retain(|name, _| wanted.contains(name));
+        known.retain(|name, _| wanted.contains(name));
         let is_due = due <= Instant::now();
-        let read = |name: ObjectName| {
-            let kubernetes = kubernetes.clone();
-            async move { (kubernetes.oidc_client(&name).await, name) }.boxed()
-        };
-        let reads: Vec<_> = wanted.into_iter().filter(|name| is_due || !clients.contains_key(name)).map(read).collect();
+        let read = |name: ObjectName| read(kubernetes.clone(), name.clone()).map(|outcome| (outcome, name)).boxed();
+        let reads: Vec<_> = wanted.into_iter().filter(|name| is_due || !known.contains_key(name)).map(read).collect();
         for (outcome, name) in stream::iter(reads).buffer_unordered(AT_ONCE).collect::<Vec<_>>().boxed().await {
             match outcome {
-                Ok(client) => drop(clients.insert(name, client)),
+                Ok(contents) => drop(known.insert(name, contents)),
                 // A failed read says nothing of the Secret, unless Berth has lost the right to it.
-                Err(error) if error.code() != Some(403) && clients.get(&name).is_some_and(Result::is_ok) => {
+                Err(error) if error.code() != Some(403) && known.get(&name).is_some_and(Result::is_ok) => {
                     tracing::warn!("{error}; what was read before stays");
                 }
-                Err(error) => drop(clients.insert(name, Err(error.to_string()))),
+                Err(error) => drop(known.insert(name, Err(error.to_string()))),
             }
         }
-        update(&answers, clients.clone());
+        update(&answers, known.clone());
         if is_due {
             due = Instant::now() + interval;
         }

@@ -40,6 +40,13 @@ pub fn text(report: &Report) -> String {
             format!("{} ({types}) -> {}, in the {kind} zone {}", one.host, one.load_balancer, one.zone)
         }),
     );
+    page.section(
+        "Imported certificates",
+        report.imports.iter().map(|one| {
+            let names = if one.names.is_empty() { String::new() } else { format!(", for {}", list(&one.names)) };
+            format!("Secret {}: {}{}{names}", one.secret, one.arn, if one.new { " (new)" } else { "" })
+        }),
+    );
     page.section("Deleted", report.deleted.iter().cloned());
     page.section(
         "Moves",

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use crate::model::attribute::{DELETION_PROTECTION, Holder};
 use crate::model::{
-    Arn, Association, Change, Holdings, Installation, Inventory, Known, Lane, Listener, LoadBalancer, LoadBalancerId,
-    LoadBalancerState, LoadBalancerType, Pairs, Rule, Scheme, SecurityGroup, SecurityGroupId, SecurityGroupRef,
-    SecurityGroupRule, Tagged, TargetGroup, TargetGroupName, Zones, digest,
+    Arn, Association, Change, Holdings, Import, Installation, Inventory, Known, Lane, Listener, LoadBalancer,
+    LoadBalancerId, LoadBalancerState, LoadBalancerType, Pairs, Rule, Scheme, SecurityGroup, SecurityGroupId,
+    SecurityGroupRef, SecurityGroupRule, Tagged, TargetGroup, TargetGroupName, Zones, digest,
 };
 
 /// Ids, ARNs and DNS names are made up, and a load balancer is active at once. A change to something that the
 /// inventory does not hold does nothing.
 pub fn apply(inventory: &mut Inventory, installation: &Installation, lane: &Lane, change: &Change) {
     let id = match lane {
-        Lane::Shared | Lane::Zone(_) => None,
+        Lane::Shared | Lane::Zone(_) | Lane::Certificate(_) => None,
         Lane::LoadBalancer(id) => Some(id),
     };
     Pretence { inventory, installation, id }.apply(change);
@@ -134,6 +134,20 @@ impl Pretence<'_> {
             }
             Change::RemoveCertificate { port, certificate } => {
                 self.listener(*port)?.certificates.remove(certificate);
+            }
+
+            Change::ImportCertificate { secret, leaf, over } => {
+                let (region, serial) =
+                    (&self.installation.region, digest(&[&secret.to_string(), &leaf.fingerprint], 8));
+                let made_up = || format!("arn:aws:acm:{region}:000000000000:certificate/imported-{serial}").into();
+                let import = Import::new(over.clone().unwrap_or_else(made_up), secret, leaf);
+                let all = edit(&mut self.inventory.imports)?;
+                all.retain(|old| old.arn != import.arn);
+                all.push(import);
+                all.sort_by(|a, b| a.arn.cmp(&b.arn));
+            }
+            Change::DeleteCertificate { certificate } => {
+                edit(&mut self.inventory.imports)?.retain(|import| import.arn != *certificate);
             }
 
             Change::CreateRule { port, priority, matcher, action, tags } => {

@@ -10,7 +10,7 @@ use super::{
     addressing, attributes, capacity, closing, listeners, mutual_tls, private_link, probes, relays, rules, tagging,
     target_groups, waf,
 };
-use crate::model::{Change, LoadBalancerState, Pairs, Quota, Tagged, setting, tags};
+use crate::model::{Change, Config, LoadBalancerState, Pairs, Quota, Tagged, setting, tags};
 
 pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     probes::tidy(draft, site);
@@ -26,7 +26,8 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     for table in tables.values_mut().filter(|table| table.listener.is_some()) {
         rules::delete_abandoned(draft, site, table);
     }
-    if !site.wanted.listeners.is_empty() {
+    // A certificate is issued only for a host that leads somewhere, so the address has to come first.
+    if !site.wanted.listeners.is_empty() || site.configs().any(Config::awaits_certificate) {
         if draft.load_balancer().is_some() {
             clear_for_a_trade(draft, site, tables);
             draft.closed = !access.narrow(draft);

@@ -13,6 +13,7 @@ mod closing;
 mod draft;
 mod gates;
 mod health;
+mod imports;
 mod lane;
 mod layout;
 mod listeners;
@@ -65,6 +66,7 @@ pub fn build(snapshot: &Snapshot) -> Build {
     }
     sweep(snapshot, &mut spent, &mut build);
     crate::dns::plan(snapshot, &mut build);
+    imports::plan(snapshot, &mut build);
     build.warnings.extend(snapshot.missing_worker_groups().iter().map(|name| {
         format!("--auto-scaling-group {name}: the region has no such group; none is detached until the flag is mended")
     }));

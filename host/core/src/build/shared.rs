@@ -31,7 +31,7 @@ pub fn plan(draft: &mut Draft, sites: &[Site]) {
 }
 
 fn may_be_attached(snapshot: &Snapshot, group: &SecurityGroupId) -> bool {
-    snapshot.live.busy.iter().any(|lane| *lane != Lane::Shared)
+    snapshot.live.busy.iter().any(|lane| matches!(lane, Lane::LoadBalancer(_)))
         || snapshot.inventory.holdings.iter().any(|(id, holdings)| {
             let attached = holdings.load_balancer.as_ref().is_some_and(|it| it.security_groups.contains(group));
             attached || unknown(snapshot, id).is_some()

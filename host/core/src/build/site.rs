@@ -16,7 +16,7 @@ pub struct Site<'a> {
     pub snapshot: &'a Snapshot,
     pub id: &'a LoadBalancerId,
     pub spec: &'a LoadBalancerSpec,
-    /// Residents before departures, and the oldest first.
+    /// Residents, the oldest first, then departures, then HTTP-01 solvers.
     pub members: Vec<Member<'a>>,
     pub wanted: Layout,
     /// What the accepted configurations ask for, where that is something else.
@@ -45,6 +45,12 @@ pub fn all(snapshot: &Snapshot) -> Vec<Site<'_>> {
             let config = old.serving.as_deref();
             let departure = Member { claim, config, accepted: config, applying: None };
             members.entry(&old.load_balancer).or_default().push(departure);
+        }
+    }
+    for (claim, ride) in placements.iter().filter_map(|(claim, spec)| Some((*claim, spec.ride.as_ref()?))) {
+        let config = Some(&*ride.config);
+        for id in &ride.load_balancers {
+            members.entry(id).or_default().push(Member { claim, config, accepted: config, applying: None });
         }
     }
     let records = snapshot.records.load_balancers.iter();

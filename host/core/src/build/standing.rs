@@ -25,7 +25,8 @@ pub fn built(site: &Site, draft: &Draft, tables: &BTreeMap<u16, Table>) -> BTree
             site.snapshot.worker_groups().is_ok()
                 && standing.target_groups.iter().all(|name| target_groups::unattached(draft, name).is_empty())
         };
-        config.ports.iter().all(serves)
+        let is_due = |port: &&Port| site.wanted.listeners.contains_key(&port.port) || !config.awaits_certificate();
+        config.ports.iter().filter(is_due).all(serves)
             && target_groups::are_tuned(draft, site, claim)
             && is_inspected
             && addressing::is_built(site, draft, config)
@@ -45,7 +46,8 @@ fn serves(draft: &Draft, table: &Table, claim: &ClaimId, config: &Config) -> boo
     let (Some(wanted), Some(live)) = (table.listener, draft.listener(table.port)) else { return false };
     let policy =
         |spec: &ListenerSpec| (spec.protocol, spec.tls.as_ref().map(|tls| (tls.policy.clone(), tls.alpn.clone())));
-    let redirects_all = wanted.rules.is_empty() && wanted.spec.default_action.upgrades_to().is_some();
+    let has_rules = wanted.rules.iter().any(|rule| rule.claim == *claim);
+    let redirects_all = !has_rules && wanted.spec.default_action.upgrades_to().is_some();
     let gives_default = config.proxied || redirects_all || wanted.default_from.as_ref() == Some(claim);
     let mut rules = table.wanted.iter().enumerate().filter(|(_, rule)| rule.claim == *claim);
     // A guard's action follows the default, which may be a neighbour's.

@@ -12,8 +12,10 @@ pub fn usage(snapshot: &Snapshot, settings: &Settings, members: &[(&ClaimId, &Co
     let ports = wanted::ports(members);
     let rules = ports.keys().map(|&port| arrange(members, port).entries.len()).sum();
     let secure = ports.iter().filter(|(_, protocol)| protocol.is_secure());
-    let certificates =
-        secure.map(|(&port, _)| wanted::certificates(members, port).collect::<BTreeSet<_>>().len().saturating_sub(1));
+    // A place is kept for a first import, so that its arrival moves nobody.
+    let awaited = |port| members.iter().filter(|(_, it)| it.listens_on(port) && it.awaits_certificate()).count();
+    let present = |port| wanted::certificates(members, port).collect::<BTreeSet<_>>().len();
+    let certificates = secure.map(|(&port, _)| (present(port) + awaited(port)).saturating_sub(1));
 
     let mut target_groups = BTreeSet::new();
     for (claim, config) in members {

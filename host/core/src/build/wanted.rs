@@ -125,7 +125,7 @@ impl<'a> Drawing<'a> {
         // Members with no certificate keep that of the neighbour who has left.
         let staying = live.map(|tls| &tls.default_certificate).filter(|arn| all.is_empty() || all.contains(*arn));
         let Some(default) = staying.or_else(|| certificates(self.members, port).next()) else {
-            for (claim, _) in self.listening(port) {
+            for (claim, _) in self.listening(port).filter(|(_, config)| !config.awaits_certificate()) {
                 self.warn(claim, format!("{protocol} port {port} has no certificate, so it has no listener"));
             }
             return None;
@@ -138,7 +138,7 @@ impl<'a> Drawing<'a> {
 
     fn default_action(&mut self, listener: Port, redirects: &Redirects) -> Option<Answer<'a>> {
         let (port, mut first) = (listener.port, None::<Answer>);
-        for (claim, config) in self.listening(port) {
+        for (claim, config) in self.listening(port).filter(|(_, config)| !config.challenge) {
             let loops = |to: &&Destination| to.redirect().is_some_and(|redirect| redirect.loops(listener, None));
             let redirect = redirects.of(config).map(to_https);
             let (action, protection) = match (config.default_backend.as_ref().filter(|to| !loops(to)), &first) {
@@ -214,6 +214,9 @@ impl<'a> Drawing<'a> {
         transforms: &Transforms,
     ) -> Action {
         let mut forward = match to {
+            _ if config.proxied => {
+                return Action::forward(&self.target_group(claim, Identity::of_nodes(self.snapshot)));
+            }
             Destination::Respond { respond } => return Action::Respond(respond.clone()),
             Destination::Redirect { redirect } => return Action::Redirect(redirect.clone()),
             Destination::Split { split } => self.split(port, claim, config, split),

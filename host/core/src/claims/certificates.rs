@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use crate::imports::Imports;
 use crate::model::{Arn, Certificate, Snapshot, Time};
 
 /// With less than this left, a certificate gives way to one that lasts longer.
@@ -21,6 +22,7 @@ pub(super) struct Catalogue<'a> {
     by_name: BTreeMap<&'a str, Vec<&'a Certificate>>,
     /// Why the certificates are not known.
     pub unknown: Option<&'a str>,
+    pub imports: Imports<'a>,
     now: Time,
 }
 
@@ -33,7 +35,7 @@ impl<'a> Catalogue<'a> {
                 by_name.entry(name).or_default().push(certificate);
             }
         }
-        Self { by_name, unknown: listed.err(), now: snapshot.now }
+        Self { by_name, unknown: listed.err(), imports: Imports::new(snapshot), now: snapshot.now }
     }
 
     /// The earlier choice stays while it works, and also when nothing is listed, since a list can be wrong.
@@ -47,7 +49,7 @@ impl<'a> Catalogue<'a> {
         match (kept, best) {
             (Some((_, kept)), Some((_, best))) if lasts(kept) || !lasts(best) => Some(kept.arn.clone()),
             (_, Some((_, best))) => Some(best.arn.clone()),
-            (_, None) => earlier.cloned(),
+            (_, None) => earlier.filter(|arn| !self.imports.contains(arn)).cloned(),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{Problem, settings};
 use crate::annotations::{self, Values, table};
 use crate::model::{
     Arn, Config, DiscoveredCertificate, Ingress, LoadBalancerType, ObjectName, Pairs, PlacementSpec, Port, Protocol,
-    Scheme, Snapshot, TargetMode, setting,
+    Scheme, Snapshot, TargetMode, certifies, setting,
 };
 use crate::text::{quote, some};
 
@@ -44,6 +44,7 @@ impl Reader<'_> {
         if !config.ports.iter().any(|port| port.protocol == Protocol::Https) {
             config.named_certificates.clear();
         } else if config.named_certificates.is_empty() {
+            self.take_imports(&mut config)?;
             config.discovered_certificates = self.discover(&config, search, warnings)?;
         }
         Ok(config)
@@ -153,7 +154,8 @@ impl Reader<'_> {
     ) -> Result<Vec<DiscoveredCertificate>, Problem> {
         let tls = distinct(self.object.tls.iter().flatten().filter_map(|name| host(Some(name))));
         let hosts = distinct(config.hosts.iter().chain(&tls).cloned());
-        if hosts.is_empty() && config.group.is_some() {
+        let has_secrets = !config.tls_secrets.is_empty();
+        if hosts.is_empty() && (config.group.is_some() || has_secrets) {
             return Ok(Vec::new());
         }
         if hosts.is_empty() {
@@ -162,21 +164,31 @@ impl Reader<'_> {
             return Err(Problem::new("Invalid", message));
         }
         search.used = true;
-        let earlier = self.record.and_then(PlacementSpec::latest).map_or(&[][..], |old| &old.discovered_certificates);
+        let latest = self.record.and_then(PlacementSpec::latest);
+        let earlier = latest.map_or(&[][..], |old| &old.discovered_certificates);
         let also_plain = config.ports.iter().any(|port| port.protocol == Protocol::Http);
         let of_rules = distinct(self.object.rules.iter().filter_map(|rule| host(rule.host.as_deref())));
         let (mut found, mut missing) = (Vec::new(), Vec::new());
         for host in hosts {
+            let imported = config.imported_certificates.iter().filter(|it| certifies(&it.names, &host));
+            let expires = imported.map(|it| it.expires).max();
+            if expires.is_some_and(|expires| expires > self.snapshot.now) {
+                continue;
+            }
+            let has_secret = expires.is_some() || config.tls_secrets.iter().any(|it| it.hosts.contains(&host));
             let before = earlier.iter().find(|choice| choice.host == host).map(|choice| &choice.arn);
-            match self.catalogue.choose(&host, before) {
+            // A certificate that it named until now serves until its Secret is imported.
+            let named = || latest.filter(|old| has_secret && old.lists_host(&host))?.named_certificates.first();
+            match self.catalogue.choose(&host, before.or_else(named)) {
                 Some(arn) => found.push(DiscoveredCertificate { host, arn }),
+                None if has_secret => {}
                 // One that only a condition names may well have its TLS ended elsewhere.
                 None if !tls.contains(&host) && !of_rules.contains(&host) => {}
                 None if also_plain && !tls.is_empty() && !tls.contains(&host) => {}
                 None => missing.push(host),
             }
         }
-        if found.is_empty() && missing.is_empty() {
+        if found.is_empty() && missing.is_empty() && !has_secrets {
             missing.clone_from(&config.hosts);
         }
         if missing.is_empty() {
@@ -191,7 +203,7 @@ impl Reader<'_> {
             return Ok(found);
         }
         // The proxy may serve hosts that never pass a load balancer, such as those inside the cluster.
-        if config.proxied && !found.is_empty() {
+        if config.proxied && (has_secrets || !found.is_empty()) {
             warnings.push(message);
             return Ok(found);
         }

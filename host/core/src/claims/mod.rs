@@ -13,9 +13,11 @@ mod named;
 mod network;
 mod relays;
 mod routes;
+mod secrets;
 mod service;
 mod service_class;
 mod settings;
+mod solver;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -55,6 +57,8 @@ impl Problem {
 pub(crate) enum State {
     Wanted(Arc<Config>),
     Unreadable(Problem),
+    /// It answers an HTTP-01 challenge, on another claim's load balancer. Holds its route, or what is wrong with it.
+    Solver(Result<crate::model::Route, String>),
     Removed,
 }
 
@@ -87,6 +91,10 @@ impl Claim {
         matches!(self.state, State::Removed)
     }
 
+    pub fn is_solver(&self) -> bool {
+        matches!(self.state, State::Solver(_))
+    }
+
     /// It is no longer claimed, through no edit of its own.
     pub fn is_out_of_view(&self) -> bool {
         matches!(&self.state, State::Unreadable(problem) if problem.reason == OUT_OF_VIEW)
@@ -109,7 +117,10 @@ impl Claim {
             None => return String::new(),
             Some(Object::Ingress(object)) => {
                 let written = (&object.labels, &object.annotations, &object.class_name);
-                serde_json::to_string(&(written, (&object.default_backend, &object.rules, &object.tls)))
+                serde_json::to_string(&(
+                    written,
+                    (&object.default_backend, &object.rules, &object.tls, &object.tls_secrets),
+                ))
             }
             Some(Object::Service(object)) => {
                 let front = object.front.as_ref().map(|it| (&it.labels, &it.annotations, &it.source_ranges, it.local));
@@ -150,6 +161,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
         let layers = by_class.of(snapshot, object);
         let reader = ingress::Reader { snapshot, name, object, record, layers, catalogue: &catalogue };
         let state = match (class::claims(snapshot, name, class), record) {
+            _ if solver::is_ours(snapshot, name, object, record) => State::Solver(solver::route(object)),
             (_, Some(_)) if object.deleting => State::Removed,
             (Ok(()), None) if object.deleting => continue,
             (Ok(()), _) => {
@@ -174,7 +186,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
         let seals = match &state {
             State::Wanted(config) if config.protections().all(|(_, protection)| protection.is_none()) => Seals::new(),
             State::Wanted(_) | State::Unreadable(_) => reader.seals(),
-            State::Removed => Seals::new(),
+            State::Solver(_) | State::Removed => Seals::new(),
         };
         let (object, class) = (Some(Object::Ingress(object.clone())), class.map(str::to_owned));
         claims.all.insert(id, Claim { object, class, state, warnings, fault, seals, layers: layers.digest() });

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Misfit;
 use super::bin::{Occupants, Role, by_rank};
-use crate::model::{ClaimId, Config, Overflow, Protocol, Route};
+use super::{Misfit, routed_hosts};
+use crate::model::{ClaimId, Config, Overflow, Protocol, Route, may_be_presented};
 use crate::routing::{intersect, is_ingress_host};
 
 /// Claims of one namespace, or of one named group, answer for each other.
@@ -62,6 +62,9 @@ fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Confi
             return Err(format!("{other} already has the defaultBackend of port {}", port.port));
         }
     }
+    if let Some((owner, host)) = certifies_for(ours, theirs).or_else(|| certifies_for(theirs, ours)) {
+        return Err(format!("a Secret of {owner} has a certificate for {host}, which another namespace serves there"));
+    }
     if a.proxied || trust(ours, theirs) {
         return Ok(());
     }
@@ -72,6 +75,16 @@ fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Confi
         Some(catcher) => Err(format!("the {catcher} of {other} would take its requests")),
         None => Ok(()),
     }
+}
+
+/// A load balancer chooses among all its certificates, and the author of a Secret can write any name into one.
+fn certifies_for<'a>(a: (&'a ClaimId, &Config), b: (&ClaimId, &'a Config)) -> Option<(&'a ClaimId, &'a String)> {
+    let has_leave = trust(a, b) || b.1.share_hosts_with.iter().any(|namespace| namespace == a.0.namespace());
+    let is_named = |host: &&String| a.1.imported_certificates.iter().any(|own| may_be_presented(&own.names, host));
+    // Who may serve a host has been ruled on, or is the proxy's job.
+    let serves = |host: &String| routed_hosts(a.1).any(|own| own == host) || (a.1.proxied && a.1.hosts.contains(host));
+    let mut hosts = b.1.hosts.iter().filter(|host| !has_leave && is_named(host));
+    hosts.find(|host| !serves(host)).map(|host| (a.0, host))
 }
 
 /// What in `a` would answer for a host of `b`.

@@ -12,7 +12,7 @@ use crate::model::{
 
 pub(crate) const ASSUMED_SUBNET: &str = "subnet-assumed-";
 
-const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+pub(super) const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 /// A snapshot of these objects in a cluster that has nothing else, over an empty AWS account.
 pub fn offline(now: Time, installation: Installation, options: Options, cluster: Cluster) -> Snapshot {
@@ -42,6 +42,7 @@ pub fn offline(now: Time, installation: Installation, options: Options, cluster:
             region: Known::Known(Arc::default()),
             security_groups: Known::Known(Arc::default()),
             certificates: Known::Known(Arc::default()),
+            imports: Known::Known(Arc::default()),
             auto_scaling_groups: Known::Known(Arc::new(AutoScalingGroups { read_at: now, groups: groups.collect() })),
             ..Inventory::default()
         },

@@ -2,6 +2,7 @@
 
 mod assume;
 mod dns;
+mod imports;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub(crate) use assume::ASSUMED_SUBNET;
 pub use assume::{assume, assume_extras, assume_unread, offline};
 pub use dns::RecordReport;
+pub use imports::ImportReport;
 pub use report::*;
 
 use crate::build::{self, Layout};
@@ -38,6 +40,7 @@ pub struct Forecast {
 /// Takes it that AWS accepts every step, that targets turn healthy, that DNS follows and that plans are approved.
 pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
     let mut snapshot = Snapshot { live: Live { assumes_secrets: true, ..Live::default() }, ..start.clone() };
+    snapshot.live.leaves.clone_from(&start.live.leaves);
     snapshot.options.move_dns_check = false;
     let unread = Nameable::ALL.into_iter().filter(|kind| start.inventory.extras.is_unread(*kind));
     snapshot.inventory.extras.assumed.extend(unread);
@@ -62,7 +65,7 @@ pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
             report.warnings.push(Remark::general(&format!("this looks ahead only as far as {}", snapshot.now)));
             break plan;
         }
-        if carry_out(&mut snapshot, &plan) {
+        if carry_out(&mut snapshot, &plan) | imports::assume(&mut snapshot, &mut report.assumptions) {
             continue;
         }
         match plan.wake_at.filter(|time| *time <= start.now + HORIZON && is_waiting(&snapshot)) {
@@ -70,7 +73,8 @@ pub fn forecast(start: &Snapshot, policy: &dyn Policy) -> Forecast {
             None => break plan,
         }
     };
-    report.assumptions = assume::assumed_secrets(&plan.needs.secrets);
+    report.assumptions.extend(assume::assumed_secrets(&plan.needs.secrets));
+    report.imports = imports::report(start, &snapshot);
     report.conclude(start, &snapshot, &plan);
     Forecast { report, snapshot, layouts: plan.build.layouts }
 }

@@ -18,6 +18,7 @@ pub struct Report {
     pub load_balancers: Vec<LoadBalancerReport>,
     /// Berth's own that exist at the end, by host.
     pub dns_records: Vec<super::RecordReport>,
+    pub imports: Vec<super::ImportReport>,
     pub refused: Vec<Refusal>,
     pub steps: Vec<StepReport>,
     pub moves: Vec<MoveReport>,
@@ -145,7 +146,7 @@ impl Report {
     pub(super) fn note_pass(&mut self, start: &Snapshot, plan: &Plan) {
         for (lane, steps) in &plan.build.lanes {
             let load_balancer = match lane {
-                Lane::Shared | Lane::Zone(_) => None,
+                Lane::Shared | Lane::Zone(_) | Lane::Certificate(_) => None,
                 Lane::LoadBalancer(id) => {
                     Some(plan.records.load_balancers.get(id).map_or(id.to_string(), |one| one.spec.name.clone()))
                 }

@@ -44,6 +44,9 @@ pub struct Ingress {
     pub rules: Vec<IngressRule>,
     /// The hosts of each entry of `spec.tls`.
     pub tls: Vec<Vec<String>>,
+    /// The Secrets that those entries name, each with its hosts.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tls_secrets: BTreeMap<String, Vec<String>>,
     /// The host names and addresses in `status.loadBalancer`.
     pub addresses: Vec<String>,
 }

@@ -153,6 +153,14 @@ pub struct Config {
     pub named_certificates: Vec<Arn>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub discovered_certificates: Vec<DiscoveredCertificate>,
+    /// The Secrets that are to be imported for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tls_secrets: Vec<super::TlsSecret>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imported_certificates: Vec<super::ImportedCertificate>,
+    /// It is an HTTP-01 solver's. Its one route comes before all others, and it has no say in a default action.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub challenge: bool,
     /// The group that it asks to join.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
@@ -185,7 +193,11 @@ pub struct Config {
 impl Config {
     /// Its certificates, the preferred default first. One may stand several times.
     pub fn certificates(&self) -> impl Iterator<Item = &Arn> {
-        self.named_certificates.iter().chain(self.discovered_certificates.iter().map(|found| &found.arn))
+        let imported = self.imported_certificates.iter().map(|imported| &imported.arn);
+        self.named_certificates
+            .iter()
+            .chain(imported)
+            .chain(self.discovered_certificates.iter().map(|found| &found.arn))
     }
 
     pub fn destinations(&self) -> impl Iterator<Item = &Destination> {

@@ -55,6 +55,8 @@ pub struct Inventory {
     pub security_groups: Known<Arc<BTreeMap<SecurityGroupId, SecurityGroup>>>,
     /// The issued certificates that discovery may choose from.
     pub certificates: Known<Arc<Vec<Certificate>>>,
+    /// Those that we have imported, in the order of their ARNs. Discovery sees none of them.
+    pub imports: Known<Arc<Vec<super::Import>>>,
     pub auto_scaling_groups: Known<Arc<AutoScalingGroups>>,
     pub extras: Extras,
     pub hosted_zones: Arc<super::HostedZones>,

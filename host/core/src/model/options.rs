@@ -27,6 +27,7 @@ pub struct Options {
     /// Empty where they are discovered.
     pub auto_scaling_groups: BTreeSet<String>,
     pub host_ownership: bool,
+    pub import_tls_secrets: bool,
     pub allowed_target_groups: Vec<Allowance>,
     /// These beat what AWS reports.
     pub quotas: Quotas,
@@ -58,6 +59,7 @@ impl Default for Options {
             node_health_check_port: None,
             auto_scaling_groups: BTreeSet::new(),
             host_ownership: true,
+            import_tls_secrets: false,
             allowed_target_groups: Vec::new(),
             quotas: Quotas::default(),
             max_deletions_per_hour: 20,

@@ -152,6 +152,9 @@ pub struct PlacementSpec {
     /// Hosts that it serves by leave of another namespace.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub guest_hosts: BTreeSet<String>,
+    /// Only for an HTTP-01 solver, which has no load balancer of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ride: Option<super::Ride>,
 }
 
 impl PlacementSpec {

@@ -38,6 +38,7 @@ pub struct Live {
     /// addresses. Absent while there is no fresh answer.
     pub dns: BTreeMap<String, BTreeSet<String>>,
     pub oidc_clients: OidcClients,
+    pub leaves: super::Leaves,
     /// No Secret is read, and each is taken to be as it should.
     pub assumes_secrets: bool,
     /// Why `--config`, as it now stands, is not wholly in force.

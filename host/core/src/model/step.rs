@@ -24,6 +24,8 @@ pub enum Lane {
     LoadBalancer(LoadBalancerId),
     /// The records in one hosted zone.
     Zone(super::ZoneId),
+    /// What is imported from one Secret.
+    Certificate(super::ObjectName),
 }
 
 impl fmt::Display for Lane {
@@ -32,6 +34,7 @@ impl fmt::Display for Lane {
             Self::Shared => f.write_str("shared"),
             Self::LoadBalancer(id) => id.fmt(f),
             Self::Zone(id) => id.fmt(f),
+            Self::Certificate(secret) => write!(f, "Secret {secret}"),
         }
     }
 }
@@ -216,6 +219,16 @@ pub enum Change {
         certificate: Arn,
     },
 
+    /// It holds no key: the executor reads that from the Secret. `over` is the ARN to keep.
+    ImportCertificate {
+        secret: super::ObjectName,
+        leaf: super::Leaf,
+        over: Option<Arn>,
+    },
+    DeleteCertificate {
+        certificate: Arn,
+    },
+
     CreateRule {
         port: u16,
         priority: u16,
@@ -284,6 +297,9 @@ impl fmt::Display for Change {
             Self::DeleteListener { port } => write!(f, "delete listener {port}"),
             Self::AddCertificate { port, certificate } => write!(f, "add {certificate} to listener {port}"),
             Self::RemoveCertificate { port, certificate } => write!(f, "remove {certificate} from listener {port}"),
+            Self::ImportCertificate { secret, over: None, .. } => write!(f, "import Secret {secret} into ACM"),
+            Self::ImportCertificate { secret, over: Some(arn), .. } => write!(f, "import Secret {secret} over {arn}"),
+            Self::DeleteCertificate { certificate } => write!(f, "delete certificate {certificate}"),
             Self::CreateRule { port, priority, matcher, action, .. } => {
                 write!(f, "create rule {port}/{priority}: {matcher}: {action}")
             }

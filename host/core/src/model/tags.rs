@@ -1,6 +1,6 @@
 //! The tags that Berth writes in AWS. Resources outlive releases, so no key or format here can change.
 
-use super::{Installation, LoadBalancerId, Pairs};
+use super::{Installation, Leaf, LoadBalancerId, ObjectName, Pairs};
 
 /// Holds [`Installation::id`]. It alone makes a resource ours.
 pub const INSTALLATION: &str = "berth.dev/installation";
@@ -20,6 +20,11 @@ pub const ATTRIBUTES: &str = "berth.dev/attributes";
 pub const OIDC_CLIENT: &str = "berth.dev/oidc-client";
 /// On a listener that only gets targets checked: the port of the listener that they are for.
 pub const PROBE: &str = "berth.dev/probe";
+/// On an imported certificate, as are the next two: the name of its Secret. With the namespace it might not fit.
+pub const SECRET: &str = "berth.dev/secret";
+pub const NAMESPACE: &str = "berth.dev/namespace";
+/// Holds [`Leaf::fingerprint`].
+pub const FINGERPRINT: &str = "berth.dev/fingerprint";
 
 /// Existing tooling looks for this pair and for [`CLUSTER_ID`]. Another controller writes them too.
 pub const APPLICATION: (&str, &str) = ("kubernetes:application", "kube-ingress-aws-controller");
@@ -50,6 +55,18 @@ pub fn is_ours(installation: &Installation, tags: &Pairs) -> bool {
 /// The load balancer that one of our resources was made for.
 pub fn owner(installation: &Installation, tags: &Pairs) -> Option<LoadBalancerId> {
     tags.get(LOAD_BALANCER).filter(|_| is_ours(installation, tags)).map(|id| id.as_str().into())
+}
+
+pub fn of_import(installation: &Installation, secret: &ObjectName, leaf: &Leaf) -> Pairs {
+    let own = [(NAMESPACE, &secret.namespace), (SECRET, &secret.name), (FINGERPRINT, &leaf.fingerprint)];
+    let mut tags = ownership(installation, None);
+    tags.extend(own.map(|(key, value)| (key.to_owned(), value.clone())));
+    tags
+}
+
+/// The Secret that one of our certificates came from.
+pub fn imported_from(installation: &Installation, tags: &Pairs) -> Option<ObjectName> {
+    Some(ObjectName::new(tags.get(NAMESPACE)?, tags.get(SECRET)?)).filter(|_| is_ours(installation, tags))
 }
 
 /// The description that marks a security group rule as ours, in whoever's group it stands.

@@ -15,6 +15,7 @@ mod place;
 mod progress;
 mod resets;
 mod retire;
+mod rides;
 mod seal;
 mod status;
 
@@ -80,6 +81,9 @@ pub struct Needs {
     pub lookups: Lookups,
     /// Those that hold OIDC clients.
     pub secrets: BTreeSet<ObjectName>,
+    pub tls_secrets: BTreeSet<ObjectName>,
+    /// The imported certificates on record.
+    pub imports: BTreeSet<crate::model::Arn>,
 }
 
 impl Needs {
@@ -150,6 +154,7 @@ impl Planner {
         let failure = decisions.as_ref().err().map(String::as_str);
         pass.place(decisions.as_deref().map_err(String::as_str), asker.as_mut().filter(|_| failure.is_none()));
         pass.seal();
+        pass.seat_solvers();
         pass.record_resets();
 
         let build = build::build(&pass.snapshot);
@@ -158,17 +163,21 @@ impl Planner {
         pass.retire(&snapshot.records, &build, asker.as_mut().filter(|_| failure.is_none()));
         pass.note_exposure();
         pass.warn_of_hazards();
-        let (objects, events) = pass.report_on_claims();
+        let (objects, events) = pass.report_on_claims(&build);
         pass.report_on_load_balancers(&build);
         pass.report_on_installation(failure, &build);
 
         pass.wake_at.extend(asker.into_iter().flat_map(|asker| asker.wake_at));
         pass.wake_at.extend(snapshot.live.setbacks.iter().map(|setback| setback.retry_at));
         pass.watch_health.extend(build.watch_health.iter().cloned());
+        pass.wake_at.extend(snapshot.live.leaves.values().flatten().flat_map(|leaf| [leaf.not_before, leaf.expires]));
+        let imports = crate::imports::in_use(&pass.snapshot.records);
         let needs = Needs {
             secrets: pass.secrets(),
             auto_scaling_groups: uses_nodes(&pass.snapshot),
-            certificates: pass.claims.search.used,
+            tls_secrets: crate::imports::purposes(&pass.snapshot).into_keys().collect(),
+            certificates: pass.claims.search.used || snapshot.options.import_tls_secrets || !imports.is_empty(),
+            imports,
             certificates_for: pass.claims.search.missing,
             existing_target_groups: pass.claims.target_groups.into_keys().collect(),
             health: pass.watch_health,

@@ -33,7 +33,9 @@ impl Pass {
             let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
             let stored = self.snapshot.records.placements.get(id);
             let never_placed = stored.is_none_or(|one| one.spec.key.is_none() && !one.spec.holds_routes());
-            let head = claim.head().filter(|_| never_placed && !claim.is_removed());
+            // The address of a solver, or of what was one, is another claim's.
+            let is_borrowed = claim.is_solver() || stored.is_some_and(|one| one.status.address.is_some());
+            let head = claim.head().filter(|_| never_placed && !is_borrowed && !claim.is_removed());
             let found_at = head.and_then(|head| fit::lost::home(&self.snapshot, head.addresses));
             let controller = &self.snapshot.installation.controller_id;
             edit_placement(&mut self.snapshot.records, id, |spec| {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::conditions::Conditions;
 use super::progress::{dns_name, is_active};
+use super::rides::address_due;
 use super::{ObjectChanges, Pass, Remarks};
+use crate::build::Build;
 use crate::model::{ClaimId, Condition, Event, Lane, Placement, PlacementSpec, PlacementStatus};
 
 /// The finalizer on the objects that have routes in AWS.
@@ -13,14 +15,19 @@ pub fn finalizer(controller_id: &str) -> String {
 }
 
 impl Pass {
-    pub(super) fn report_on_claims(&mut self) -> (ObjectChanges, Vec<Event>) {
+    pub(super) fn report_on_claims(&mut self, build: &Build) -> (ObjectChanges, Vec<Event>) {
         let (mut changes, mut events) = (ObjectChanges::default(), Vec::new());
         let no_remarks = Remarks::default();
         for (id, placement) in self.snapshot.records.placements.clone() {
             let claim = &self.claims.all[&id];
             let shown = claim.head().map_or(&[][..], |head| head.addresses);
             let address = self.address(&placement, shown);
+            let of_solver = claim.is_solver().then(|| self.solver_status(build, &placement, shown));
             match (&placement.spec.published, &address) {
+                _ if of_solver.is_some() => {
+                    let due = of_solver.as_ref().and_then(|status| address_due(&placement, status, shown));
+                    changes.addresses.extend(due.map(|address| (id.clone(), address)));
+                }
                 (Some(_), Some(address)) if claim.object.is_some() && shown != [address.as_str()] => {
                     changes.addresses.insert(id.clone(), Some(address.clone()));
                 }
@@ -31,7 +38,8 @@ impl Pass {
                 self.snapshot.records.placements.remove(&id);
                 continue;
             }
-            let status = self.placement_status(&id, &placement, self.remarks.get(&id).unwrap_or(&no_remarks), address);
+            let remarks = self.remarks.get(&id).unwrap_or(&no_remarks);
+            let status = of_solver.unwrap_or_else(|| self.placement_status(&id, &placement, remarks, address));
             if status != placement.status {
                 if claim.object.is_some() {
                     events.extend(news(&id, &placement.status.conditions, &status.conditions));

@@ -32,7 +32,7 @@ pub(crate) struct Arrangement<'a> {
 pub(crate) fn arrange<'a>(members: &[(&'a ClaimId, &'a Config)], port: u16) -> Arrangement<'a> {
     let mut all = Vec::new();
     let needs_rules = Redirects::on(port, members).of_all().is_none();
-    for &(claim, config) in members.iter().filter(|_| needs_rules) {
+    for &(claim, config) in members.iter().filter(|(_, config)| needs_rules || config.challenge) {
         let Some(&listener) = config.ports.iter().find(|own| own.port == port) else { continue };
         let start = all.len();
         for (at, route) in config.routes.iter().enumerate().filter(|(_, route)| has_rule(route, listener)) {

@@ -27,7 +27,7 @@ impl<'a> Redirects<'a> {
 
     /// The port that every request is sent to. The default action then does it, and the listener needs no rule.
     pub fn of_all(&self) -> Option<u16> {
-        let listening = self.members.iter().filter(|(_, config)| config.listens_on(self.port));
+        let listening = self.members.iter().filter(|(_, config)| config.listens_on(self.port) && !config.challenge);
         let mut all = listening.map(|(_, config)| self.of(config));
         let first = all.next()??;
         all.all(|other| other == Some(first)).then_some(first)

@@ -67,6 +67,13 @@ impl Manifest {
         self
     }
 
+    /// Also names a Secret for them.
+    pub fn secret(self, name: &str) -> Self {
+        let mut manifest = self.tls();
+        manifest.object.tls_secrets = [(name.to_owned(), manifest.object.tls.concat())].into();
+        manifest
+    }
+
     fn backend(&self) -> IngressBackend {
         IngressBackend::Service(ServiceRef { service: self.name.name.clone(), port: "80".to_owned() })
     }
