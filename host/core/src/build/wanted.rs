@@ -122,8 +122,9 @@ impl<'a> Drawing<'a> {
         let mut all: BTreeSet<Arn> = certificates(self.members, port).cloned().collect();
         let holdings = self.snapshot.inventory.holdings.get(self.id);
         let live = holdings.and_then(|held| held.load_balancer.as_ref()?.listeners.get(&port)?.spec.tls.as_ref());
-        // Members with no certificate keep that of the neighbour who has left.
-        let staying = live.map(|tls| &tls.default_certificate).filter(|arn| all.is_empty() || all.contains(*arn));
+        // Members with no certificate keep that of the neighbour who has left, unless they await their own.
+        let borrows = all.is_empty() && self.listening(port).any(|(_, config)| !config.awaits_certificate());
+        let staying = live.map(|tls| &tls.default_certificate).filter(|arn| borrows || all.contains(*arn));
         let Some(default) = staying.or_else(|| certificates(self.members, port).next()) else {
             for (claim, _) in self.listening(port).filter(|(_, config)| !config.awaits_certificate()) {
                 self.warn(claim, format!("{protocol} port {port} has no certificate, so it has no listener"));
@@ -215,7 +216,7 @@ impl<'a> Drawing<'a> {
     ) -> Action {
         let mut forward = match to {
             _ if config.proxied => {
-                return Action::forward(&self.target_group(claim, Identity::of_nodes(self.snapshot)));
+                return Action::forward(&self.target_group(claim, Identity::of_nodes(self.snapshot, config)));
             }
             Destination::Respond { respond } => return Action::Respond(respond.clone()),
             Destination::Redirect { redirect } => return Action::Redirect(redirect.clone()),
