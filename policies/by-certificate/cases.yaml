@@ -73,3 +73,28 @@ cases:
     settings: {keepEmpty: 0}
     expect:
       settingsError: keepEmpty
+
+  - name: a Service is alone whatever its certificate, unless it names a group
+    ingresses:
+      - {name: shop/web, annotations: *one}
+    manifests:
+      - &service
+        apiVersion: v1
+        kind: Service
+        metadata:
+          namespace: shop
+          name: web
+          annotations:
+            service.beta.kubernetes.io/aws-load-balancer-ssl-cert: arn:aws:acm:us-east-1:123456789012:certificate/11111111-1111-1111-1111-111111111111
+        spec: {type: LoadBalancer, loadBalancerClass: berth.dev/nlb, ports: [{port: 443}]}
+      - <<: *service
+        metadata: {namespace: shop, name: one, annotations: &data {berth.dev/group: data}}
+      - <<: *service
+        metadata: {namespace: shop, name: two, annotations: *data}
+        spec: {type: LoadBalancer, loadBalancerClass: berth.dev/nlb, ports: [{port: 5432}]}
+    expect:
+      groups:
+        arn:aws:acm:us-east-1:123456789012:certificate/11111111-1111-1111-1111-111111111111: [shop/web]
+        Service/shop/web: [Service/shop/web]
+        group/data: [Service/shop/one, Service/shop/two]
+      loadBalancerCount: 3

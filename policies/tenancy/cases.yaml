@@ -90,3 +90,22 @@ cases:
     settings: {namePrefix: internal}
     expect:
       settingsError: namePrefix
+
+  - name: a Service is held to the same rules, and to the annotations that a Network Load Balancer can have
+    settings:
+      publicNamespaces: [shop]
+      annotations:
+        alb.ingress.kubernetes.io/inbound-cidrs: 192.0.2.0/24
+        alb.ingress.kubernetes.io/load-balancer-attributes: idle_timeout.timeout_seconds=30
+    manifests:
+      - &service
+        apiVersion: v1
+        kind: Service
+        metadata: {namespace: shop, name: proxy, annotations: &nlb {service.beta.kubernetes.io/aws-load-balancer-type: nlb}}
+        spec: {type: LoadBalancer, loadBalancerClass: berth.dev/nlb, ports: [{port: 443}]}
+      - <<: *service
+        metadata: {namespace: blog, name: proxy, annotations: *nlb}
+    expect:
+      refused:
+        Service/blog/proxy: does not let namespace blog be internet-facing
+      loadBalancerCount: 1

@@ -19,8 +19,12 @@ pub fn object_name(name: &str) -> ObjectName {
     ObjectName::new(namespace, name)
 }
 
+/// `Service:NAME` is a Service, and any other an Ingress.
 pub fn id(name: &str) -> ClaimId {
-    ClaimId::ingress(&object_name(name))
+    match name.strip_prefix("Service:") {
+        Some(name) => ClaimId::service(&object_name(name)),
+        None => ClaimId::ingress(&object_name(name)),
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -221,7 +221,7 @@ impl World {
 
     /// What the Ingress's status shows, or nothing.
     pub fn address(&self, name: &str) -> String {
-        self.snapshot.cluster.ingresses.get(&object_name(name)).map(|one| one.addresses.concat()).unwrap_or_default()
+        self.snapshot.cluster.head(&id(name)).map(|one| one.addresses.concat()).unwrap_or_default()
     }
 
     pub fn at(&self, address: &str) -> Option<&LoadBalancer> {
@@ -281,6 +281,6 @@ impl World {
         let Snapshot { records, inventory, cluster, .. } = &self.snapshot;
         assert!(records.placements.is_empty() && records.load_balancers.is_empty(), "{records:#?}");
         assert!(inventory.holdings.is_empty() && inventory.security_groups.get().unwrap().is_empty(), "{inventory:#?}");
-        assert!(cluster.ingresses.values().all(|one| one.finalizers.is_empty() && one.addresses.is_empty()));
+        assert!(cluster.heads().all(|(_, one)| one.finalizers.is_empty() && one.addresses.is_empty()));
     }
 }

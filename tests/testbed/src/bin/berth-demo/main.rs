@@ -4,8 +4,10 @@ mod manifests;
 mod needs;
 mod probes;
 mod routes;
+mod services;
 mod tour;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -62,10 +64,16 @@ async fn run(options: &Options) -> anyhow::Result<bool> {
     tour::heading(&format!("Starting, and applying {}", options.manifests.display()));
     let bed = Bed::new(binary, needs::account(&objects)).await;
     let applied = manifests::apply(&bed, objects).await;
-    ensure!(!applied.ingresses.is_empty(), "{} holds no Ingress that could be applied", options.manifests.display());
+    let has_claims = !applied.ingresses.is_empty() || applied.balanced().next().is_some();
+    ensure!(
+        has_claims,
+        "{} holds no Ingress that could be applied, and no Service with a loadBalancerClass",
+        options.manifests.display()
+    );
     needs::supply(&bed, &applied, &options.flags).await;
 
     let mut flags = needs::class_flags(&applied.ingresses);
+    flags.extend(applied.services.iter().filter_map(services::flag).collect::<BTreeSet<_>>());
     flags.extend(options.policy.iter().map(|policy| format!("--policy={policy}")));
     flags.extend(options.flags.iter().cloned());
     tour::heading(&format!("Running berth run {}", flags.join(" ")));

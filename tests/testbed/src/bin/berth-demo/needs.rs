@@ -10,8 +10,11 @@ use serde_json::{Value, json};
 use crate::manifests::Applied;
 use crate::routes::routes;
 
-const CERTIFICATE_KEYS: [&str; 2] =
-    ["alb.ingress.kubernetes.io/certificate-arn", "zalando.org/aws-load-balancer-ssl-cert"];
+const CERTIFICATE_KEYS: [&str; 3] = [
+    "service.beta.kubernetes.io/aws-load-balancer-ssl-cert",
+    "alb.ingress.kubernetes.io/certificate-arn",
+    "zalando.org/aws-load-balancer-ssl-cert",
+];
 const DEFAULT_PROXY_PORT: u16 = 9999;
 const PODS: usize = 2;
 
@@ -52,7 +55,7 @@ pub fn class_flags(ingresses: &[Value]) -> Vec<String> {
 }
 
 pub async fn supply(bed: &Bed, applied: &Applied, flags: &[String]) {
-    add_certificates(bed, &applied.ingresses);
+    add_certificates(bed, applied.ingresses.iter().chain(applied.balanced()));
     bed.run_proxy(flag(flags, "--node-port").and_then(|port| port.parse().ok()).unwrap_or(DEFAULT_PROXY_PORT));
 
     let mut services: BTreeSet<_> =
@@ -72,10 +75,10 @@ pub async fn supply(bed: &Bed, applied: &Applied, flags: &[String]) {
     println!("Made up {PODS} pods for each Service, on {} workers", bed.nodes().len());
 }
 
-fn add_certificates(bed: &Bed, ingresses: &[Value]) {
+fn add_certificates<'a>(bed: &Bed, claims: impl Iterator<Item = &'a Value>) {
     let mut named: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
     let mut discovered = BTreeSet::new();
-    for ingress in ingresses {
+    for ingress in claims {
         let tls = items(&ingress["spec"]["tls"]);
         let in_rules = items(&ingress["spec"]["rules"]).iter().map(|rule| &rule["host"]);
         let hosts = tls.iter().flat_map(|entry| items(&entry["hosts"])).chain(in_rules);

@@ -14,6 +14,7 @@ use tokio::process::Command;
 use crate::manifests::Applied;
 use crate::probes::url;
 use crate::routes::{Route, routes};
+use crate::services;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const LOG_LINES_SHOWN: usize = 20;
@@ -35,10 +36,12 @@ impl<'a> Tour<'a> {
     }
 
     /// Returns whether every object was applied and every route served.
-    pub async fn show(&self, Applied { ingresses, rejected, .. }: &Applied) -> anyhow::Result<bool> {
+    pub async fn show(&self, applied: &Applied) -> anyhow::Result<bool> {
+        let Applied { ingresses, rejected, .. } = applied;
         println!("Waiting for the load balancers and for healthy targets...");
         // Whatever is still undecided at the limit is reported below.
         eventually_within(PATIENCE, "every Ingress is served or refused", || self.is_decided(ingresses)).await.ok();
+        eventually_within(PATIENCE, "every Service is", || services::are_decided(self.bed, applied)).await.ok();
         if !self.bed.berth.is_running() {
             return Err(self.until_crash().await);
         }
@@ -65,8 +68,9 @@ impl<'a> Tour<'a> {
                 unserved.push(format!("Ingress {}", id_of(ingress)));
             }
         }
+        unserved.extend(services::show(self.bed, applied).await);
         match unserved.is_empty() {
-            true => heading("Every Ingress is served"),
+            true => heading("Everything is served"),
             false => heading(&format!("Not served: {}", unserved.join(", "))),
         }
         if !unserved.is_empty() {

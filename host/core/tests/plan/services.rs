@@ -1,0 +1,271 @@
+//! Which Services are claims, and how they come and go.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_core::forecast::{assume, forecast};
+use berth_core::model::*;
+use serde_json::json;
+
+use crate::manifests::*;
+use crate::policies::by_certificate;
+use crate::world::World;
+
+pub const A: &str = "Service:a";
+pub const B: &str = "Service:b";
+pub const NLB: &str = "service.beta.kubernetes.io/aws-load-balancer-";
+pub const EIPS: &str = "eip-allocations";
+const CLOUD: &str = "service.kubernetes.io/load-balancer-cleanup";
+
+#[derive(Clone)]
+pub struct Balanced(ObjectName, Service);
+
+/// Of Berth's class, with the TCP port 80.
+pub fn service(name: &str) -> Balanced {
+    let front = Some(Arc::new(Front { class: Some("berth.dev/nlb".to_owned()), ..Front::default() }));
+    let name = object_name(name.trim_start_matches("Service:"));
+    Balanced(name, Service { service_type: "LoadBalancer".to_owned(), front, ..Service::default() }).tcp(&[80])
+}
+
+fn ports(protocol: &str, numbers: &[u16]) -> Vec<ServicePort> {
+    let name = |port| format!("{protocol}-{port}");
+    let port = |&port: &u16| ServicePort { name: name(port), port, target_port: port.to_string(), node_port: None };
+    numbers.iter().map(port).collect()
+}
+
+impl Balanced {
+    /// A key without a prefix gets the usual one.
+    pub fn with(self, key: &str, value: &str) -> Self {
+        let key = if key.contains('/') { key.to_owned() } else { format!("{NLB}{key}") };
+        self.front(|front| drop(front.annotations.insert(key, value.to_owned())))
+    }
+
+    pub fn front(mut self, change: impl FnOnce(&mut Front)) -> Self {
+        change(Arc::make_mut(self.1.front.as_mut().unwrap()));
+        self
+    }
+
+    pub fn spec(mut self, change: impl FnOnce(&mut Service)) -> Self {
+        change(&mut self.1);
+        self
+    }
+
+    pub fn tcp(self, numbers: &[u16]) -> Self {
+        self.spec(|spec| spec.ports = ports("tcp", numbers))
+    }
+
+    pub fn udp(self, numbers: &[u16]) -> Self {
+        self.spec(|spec| spec.udp_ports = ports("udp", numbers))
+    }
+
+    pub fn class(self, class: Option<&str>) -> Self {
+        self.front(|front| front.class = class.map(str::to_owned))
+    }
+
+    pub fn ranges(self, range: &str) -> Self {
+        self.front(|front| front.source_ranges = vec![range.to_owned()])
+    }
+}
+
+impl World {
+    /// Makes or edits the Service. A second passes.
+    pub fn put(&mut self, Balanced(name, mut new): Balanced) {
+        self.snapshot.now = self.snapshot.now + Duration::from_secs(1);
+        let services = &mut self.snapshot.cluster.services;
+        let old = services.get(&name).map(Arc::as_ref);
+        new.allocate_node_ports(old, &mut (30_000 + 100 * u16::try_from(services.len()).unwrap()..));
+        let front = Arc::make_mut(new.front.as_mut().unwrap());
+        front.created = self.snapshot.now;
+        if let Some(old) = old.and_then(|old| old.front.as_ref()) {
+            (front.created, front.addresses) = (old.created, old.addresses.clone());
+            front.finalizers.extend(old.finalizers.clone());
+        }
+        services.insert(name, Arc::new(new));
+    }
+
+    pub fn balancing(mut self, services: impl IntoIterator<Item = Balanced>) -> Self {
+        services.into_iter().for_each(|service| self.put(service));
+        self.serving([])
+    }
+
+    pub fn front(&mut self, name: &str) -> &mut Front {
+        let service = self.snapshot.cluster.services.get_mut(&id(name).object()).unwrap();
+        Arc::make_mut(Arc::make_mut(service).front.as_mut().unwrap())
+    }
+
+    /// The listeners at the address that it shows.
+    pub fn listeners(&self, name: &str) -> String {
+        list(self.published(name).listeners.iter().map(|(port, it)| format!("{}:{port}", it.spec.protocol)))
+    }
+
+    /// Gives the VPC the discovered subnets, and `c` in a third zone. Each has 10.0.N.0/24 and an IPv6 range.
+    pub fn with_subnets(mut self) -> Self {
+        let ids = ["public-a", "public-b", "internal-a", "internal-b"].map(|end| format!("subnet-assumed-{end}"));
+        let subnet = |(id, n): (String, u8)| {
+            let ranges =
+                [format!("10.0.{n}.0/24"), format!("2001:db8:0:{n}::/64")].map(|it| it.parse().unwrap()).into();
+            let zone = id[id.len() - 1..].to_owned();
+            (id.into(), VpcSubnet { zone, has_ipv6: true, ranges, tags: Pairs::new() })
+        };
+        let all = ids.into_iter().chain(["c".to_owned()]).zip(1..).map(subnet);
+        self.snapshot.inventory.extras.subnets = Known::Known(Arc::new(all.collect()));
+        self
+    }
+}
+
+#[test]
+fn a_service_is_served_beside_an_ingress_of_its_name_and_leaves_nothing_behind() {
+    let mut world = World::new().balancing([service(A).udp(&[53])]).serving([ingress("a")]);
+    assert_eq!((world.listeners(A).as_str(), world.listeners("a").as_str()), ("UDP:53, TCP:80", "HTTP:80"));
+    let found = world.published(A);
+    assert_eq!((found.load_balancer_type, found.scheme), (LoadBalancerType::Network, Scheme::Internal));
+    assert_eq!(world.front(A).finalizers, ["berth.dev/berth"]);
+
+    world.front(A).deleting = true;
+    world.run();
+    assert!(world.snapshot.cluster.services.is_empty() && world.verdict("a") == "Accepted");
+    world.delete("a");
+    world.rest();
+    world.assert_empty();
+}
+
+#[test]
+fn what_is_not_claimed_is_listed_with_what_would_claim_it() {
+    let typed = |kind| service(A).class(None).with("type", kind);
+    let held = |it: Balanced| it.front(|front| front.finalizers = vec![CLOUD.to_owned()]);
+    for (manifest, by_default, with_flag) in [
+        (service(A), "", ""),
+        (service(A).with("type", "nlb"), "", ""),
+        (typed("external"), "--claim-annotated-services would", ""),
+        (typed("nlb-ip"), "--claim-annotated-services would", ""),
+        (typed("nlb"), "loadBalancerClass: berth.dev/nlb", "loadBalancerClass: berth.dev/nlb"),
+        (typed("external").class(Some("a.io/b")), "--load-balancer-class a.io/b", "--load-balancer-class a.io/b"),
+        (held(typed("external")), CLOUD, CLOUD),
+        (held(service(A)), CLOUD, CLOUD),
+    ] {
+        for (flag, words) in [(false, by_default), (true, with_flag)] {
+            let mut world = World::new();
+            world.snapshot.options.claim_annotated_services = flag;
+            world.put(manifest.clone());
+            let why = world.run().unclaimed.remove(&id(A)).unwrap_or_default();
+            assert!(why.contains(words) && why.is_empty() == words.is_empty(), "{why:?} for {words:?}");
+            assert_eq!(world.count(), usize::from(words.is_empty()));
+        }
+    }
+}
+
+#[test]
+fn only_its_own_edit_lets_a_service_go() {
+    let annotated = || service(A).class(None).with("type", "external");
+    let start = |manifest| {
+        let mut world = World::new();
+        world.snapshot.options.claim_annotated_services = true;
+        world.balancing([manifest])
+    };
+    for (before, after) in [
+        (service(A), service(A).class(Some("a.io/b"))),
+        (service(A), service(A).class(None).spec(|spec| spec.service_type = "ClusterIP".to_owned())),
+        (annotated(), annotated().with("type", "nlb")),
+    ] {
+        start(before).balancing([after]).assert_empty();
+    }
+    for manifest in [service(A), annotated()] {
+        let mut world = start(manifest);
+        world.front(A).finalizers.push(CLOUD.to_owned());
+        world.rest();
+        assert_eq!(world.verdict(A), "Accepted");
+        world.snapshot.options.claim_annotated_services = false;
+        world.snapshot.options.load_balancer_classes = ["a.io/b".to_owned()].into();
+        world.rest();
+        assert_eq!((world.verdict(A), world.listeners(A).as_str()), ("OutOfView", "TCP:80"));
+    }
+}
+
+#[test]
+fn the_type_nlb_is_public_unless_someone_says_otherwise() {
+    let nlb = || service(A).with("type", "nlb");
+    let scheme = |world: World, manifest| world.balancing([manifest]).published(A).scheme;
+    assert_eq!(scheme(World::new(), nlb()), Scheme::InternetFacing);
+    assert_eq!(scheme(World::new(), nlb().with("internal", "true")), Scheme::Internal);
+    assert_eq!(scheme(World::new().balancing([service(A)]), nlb()), Scheme::Internal);
+    let mut private = World::new();
+    private.snapshot.options.default_scheme = Some(Scheme::Internal);
+    assert_eq!(scheme(private, nlb()), Scheme::Internal);
+}
+
+#[test]
+fn a_bad_edit_or_a_lost_record_changes_nothing() {
+    let mut world = World::new().balancing([service(A).ranges("10.0.0.0/8")]);
+    let address = world.address(A);
+    world.put(service(A).with("healthcheck-interval", "1"));
+    world.rest();
+    world.assert_says(A, "Accepted", "Service a/a: service.beta.kubernetes.io/aws-load-balancer-healthcheck-interval");
+    world.put(service(A).ranges("10.0.0.0/8"));
+    world.snapshot.records = Records::default();
+    world.rest();
+    assert_eq!((world.address(A), world.ranges(A).as_str(), &world.writes[..]), (address, "10.0.0.0/8", &[][..]));
+}
+
+#[test]
+fn the_operator_speaks_to_each_kind_in_its_own_keys() {
+    let mut world = World::new();
+    let rules = json!({
+        "defaults": {SCHEME: PUBLIC, format!("{NLB}healthcheck-interval"): "20", PIN: "true"},
+        "classes": {"berth.dev/nlb": {"imposed": {
+            "service.beta.kubernetes.io/load-balancer-source-ranges": "10.0.0.0/8",
+            format!("{NLB}target-group-attributes"): "proxy_protocol_v2.enabled=true",
+        }}},
+    });
+    world.snapshot.options.annotations = serde_json::from_value(rules).unwrap();
+    berth_core::claims::check_rules(&world.snapshot.options.annotations).unwrap();
+    let own = service(A).ranges("0.0.0.0/0").with("target-group-attributes.80", "proxy_protocol_v2.enabled=false");
+    let mut world = world.balancing([own]).serving([ingress("b")]);
+    assert_eq!([A, "b"].map(|name| world.published(name).scheme), [Scheme::Internal, Scheme::InternetFacing]);
+    assert_eq!([A, "b"].map(|name| world.ranges(name)), ["10.0.0.0/8", "0.0.0.0/0"]);
+    let config = world.placement(A).spec.current().unwrap();
+    let settings = &config.relays[0].settings;
+    assert!(config.pinned && settings.health_check.interval_seconds == Some(20));
+    assert_eq!(settings.attributes["proxy_protocol_v2.enabled"], "true");
+    assert_eq!(world.plan().troubles, [""; 0]);
+
+    let misspelt = serde_json::from_value(json!({"imposed": {format!("{NLB}shceme"): "internal"}})).unwrap();
+    assert!(berth_core::claims::check_rules(&misspelt).unwrap_err().contains(&format!("did you mean {NLB}scheme?")));
+}
+
+#[test]
+fn a_forecast_needs_no_subnets_or_node_ports() {
+    let mut world = World::new();
+    let three = "eipalloc-00000001,eipalloc-00000002,eipalloc-00000003";
+    world.put(service(A).with("type", "nlb").with(EIPS, three).front(|front| front.local = true));
+    Arc::make_mut(world.snapshot.cluster.services.values_mut().next().unwrap()).ports[0].node_port = None;
+    assume(&mut world.snapshot);
+    let report = json!(forecast(&world.snapshot, &by_certificate()).report);
+    let built = &report["loadBalancers"][0];
+    assert_eq!((&built["type"], &built["members"]), (&json!("network"), &json!(["Service/a/a"])), "{report:#}");
+    assert_eq!((&built["listeners"][0]["protocol"], &report["refused"]), (&json!("TCP"), &json!([])));
+}
+
+#[test]
+fn an_ingress_has_a_network_load_balancer_only_in_nodes_mode_and_only_if_it_loses_no_protection() {
+    const TYPE: &str = "zalando.org/aws-load-balancer-type";
+    const ACL: &str = "arn:aws:wafv2:eu-central-1:111122223333:regional/webacl/a/1";
+    const WAF: &str = "alb.ingress.kubernetes.io/wafv2-acl-arn";
+    let typed = |kind| ingress("a").with(CERTIFICATE, "arn:1").with(TYPE, kind);
+    World::new().serving([typed("nlb")]).assert_says("a", "Accepted", "--target-mode nodes");
+    let proxied = |policy| {
+        let mut world = World::under(policy);
+        world.snapshot.options.target_mode = TargetMode::Nodes;
+        world
+    };
+    proxied(by_certificate()).serving([typed("nlb").with(WAF, ACL)]).assert_says("a", "Accepted", "has no web-acl");
+    let imposed = proxied(by_certificate().imposing(WAF, ACL)).serving([typed("nlb")]).balancing([service(B)]);
+    assert_eq!([imposed.verdict("a"), imposed.verdict(B)], ["Conflict", "Accepted"]);
+
+    for grouped in [false, true] {
+        let mut world = proxied(by_certificate());
+        for (kind, listeners) in [("alb", "HTTPS:443"), ("nlb", "TLS:443"), ("alb", "HTTPS:443")] {
+            world = world.serving([if grouped { typed(kind).with(GROUP, "g") } else { typed(kind) }]);
+            assert_eq!((world.listeners("a").as_str(), world.count()), (listeners, 1));
+        }
+    }
+}
