@@ -93,3 +93,11 @@ fn an_ingress_that_is_not_served_fails_the_demo_with_berths_reason() {
     assert_answered(&output, &["shop/web"]);
     assert!(output.contains("NOT SERVED") && output.contains("alb.ingress.kubernetes.io/scheme"), "{output}");
 }
+
+#[test]
+fn services_of_type_load_balancer_are_served() {
+    let (status, output) =
+        demo(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/e2e/edge/manifests/proxy.yaml"), &[]);
+    assert_eq!(status, Some(0), "{output}");
+    assert_eq!(output.matches("listens on 80, 443.").count(), 2, "{output}");
+}

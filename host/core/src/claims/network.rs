@@ -56,6 +56,10 @@ pub(crate) fn check(network: &Network, settings: &Settings, config: &Config) -> 
         (has(SOURCE_NAT_PREFIXES) && !translates, SOURCE_NAT_PREFIXES, "enable-prefix-for-ipv6-source-nat"),
         (has_udp && dual_stack && !translates, "UDP with dualstack", "enable-prefix-for-ipv6-source-nat"),
     ];
+    let is_reserved = settings.get(MINIMUM_CAPACITY).is_some_and(|units| units != "0");
+    if is_reserved && config.ports.iter().any(|port| port.protocol.is_secure()) {
+        return Err(format!("{MINIMUM_CAPACITY} does not go with a TLS listener"));
+    }
     if let Some((_, what, needed)) = needs.into_iter().find(|(lacks, ..)| *lacks) {
         return Err(format!("{what} needs {needed}"));
     }

@@ -222,14 +222,14 @@ fn weigh(
     if split.stickiness_seconds.is_some() && listener.protocol.is_secure() {
         return Err("a TLS listener cannot have targetGroupStickinessConfig".to_owned());
     }
-    for name in split.services.iter().map(|share| &share.to.service).filter(|name| **name != own.service) {
-        let protocol = match decrypt.get(name).filter(|_| listener.protocol.is_secure()) {
-            Some(true) => Protocol::Tcp,
-            Some(false) => Protocol::Tls,
-            None => stated.protocol,
-        };
-        relay.service_settings.insert(name.clone(), BackendSettings { protocol, ..stated.clone() });
+    let decrypts = stated.protocol == Protocol::Tcp;
+    if let Some((name, _)) = decrypt.iter().find(|(_, wanted)| listener.protocol.is_secure() && **wanted != decrypts) {
+        return Err(format!(
+            "decrypt for {name} goes against {PROTOCOL}, and one listener cannot send both TCP and TLS"
+        ));
     }
+    let others = split.services.iter().map(|share| &share.to.service).filter(|name| **name != own.service);
+    relay.service_settings = others.map(|name| (name.clone(), stated.clone())).collect();
     split.services.push(Share { to: own, weight });
     split.services.sort();
     split.target_groups.sort();
@@ -239,16 +239,18 @@ fn weigh(
 
 /// What AWS would refuse, though each value is good alone.
 fn check_attributes(all: &Pairs, listener: Protocol) -> Result<(), String> {
-    let is_off = |key: &str| all.get(key).is_some_and(|value| value == "false");
-    let drains = all.get(UNHEALTHY_DRAINING).is_some_and(|value| value != "0");
-    match [PRESERVE_CLIENT, END_WHEN_UNHEALTHY].into_iter().find(|key| is_off(key)) {
-        Some(key) if listener.carries_udp() => Err(format!("{key} cannot be false with UDP")),
-        _ if is_sticky(all) && listener.is_secure() => Err(format!("{STICKY} cannot be true behind a TLS listener")),
-        _ if drains && !is_off(END_WHEN_UNHEALTHY) => {
-            Err(format!("{UNHEALTHY_DRAINING} needs {END_WHEN_UNHEALTHY}=false"))
-        }
-        _ => check_thresholds(all),
-    }
+    let is = |key: &str, value: &str| all.get(key).is_some_and(|own| own == value);
+    let (udp, drains) = (listener.carries_udp(), all.get(UNHEALTHY_DRAINING).is_some_and(|value| value != "0"));
+    let faults = [
+        (udp && is(PRESERVE_CLIENT, "false"), format!("{PRESERVE_CLIENT} cannot be false with UDP")),
+        (udp && is(END_WHEN_UNHEALTHY, "true"), format!("{END_WHEN_UNHEALTHY} cannot be true with UDP")),
+        (is_sticky(all) && listener.is_secure(), format!("{STICKY} cannot be true behind a TLS listener")),
+        (
+            drains && !udp && !is(END_WHEN_UNHEALTHY, "false"),
+            format!("{UNHEALTHY_DRAINING} needs {END_WHEN_UNHEALTHY}=false"),
+        ),
+    ];
+    faults.into_iter().find(|(holds, _)| *holds).map_or_else(|| check_thresholds(all), |(_, fault)| Err(fault))
 }
 
 /// A warning for each thing that the Service states and none of its ports has a use for.

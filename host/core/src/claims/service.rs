@@ -102,6 +102,10 @@ impl Reader<'_> {
             if self.service.ip_family == IpFamily::V6 && !setting::is_dual_stack(&config.settings) {
                 return Err(format!("it is IPv6 only, which needs {} dualstack", setting::IP_ADDRESS_TYPE));
             }
+            let is_mixed = self.service.ip_family == IpFamily::V4 && setting::is_dual_stack(&config.settings);
+            if is_mixed && config.ports.iter().any(|port| port.protocol.carries_udp()) {
+                return Err("UDP with dualstack needs IPv6 targets; set spec.ipFamilies to IPv6 alone".to_owned());
+            }
             network::check(&self.snapshot.network, &crate::fit::settings::own(self.snapshot, &config), &config)?;
         }
         Ok(config)

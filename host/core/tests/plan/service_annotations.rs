@@ -128,13 +128,14 @@ fn the_target_type_follows_the_annotations_and_then_the_node_ports() {
 fn weights_put_the_service_beside_others() {
     let action = r#"{"type": "forward", "forwardConfig": {"baseServiceWeight": 9,
         "targetGroups": [{"serviceName": "next", "servicePort": 81, "weight": 1, "decrypt": true}]}}"#;
-    let manifest = annotated(&[CERT, ("backend-protocol", "ssl"), (&ACTION.replace("TCP", "TLS"), action)]);
+    let manifest = annotated(&[CERT, (&ACTION.replace("TCP", "TLS"), action)]);
+    assert!(read(manifest.clone().with("backend-protocol", "ssl")).unwrap_err().contains("both TCP and TLS"));
     let relay = read(manifest).unwrap().0.relays.remove(0);
     let Destination::Split { split } = &relay.to else { panic!("{relay:?}") };
     let tell = |Share { to, weight }: &Share<ServiceRef>| {
         format!("{}:{} {weight} {}", to.service, to.port, relay.settings_of(&to.service).protocol)
     };
-    assert_eq!(list(split.services.iter().map(tell)), "a:80 9 TLS, next:81 1 TCP");
+    assert_eq!(list(split.services.iter().map(tell)), "a:80 9 TCP, next:81 1 TCP");
 }
 
 #[test]
@@ -168,6 +169,7 @@ fn what_aws_would_reject_or_could_not_enforce_is_refused() {
         (&[("listener-attributes.TCP-80", "tcp.idle_timeout.seconds=9")], "from 60 to 6000"),
         (&[CERT, ("listener-attributes.TLS-80", "tcp.idle_timeout.seconds=90")], "needs TCP or TCP_UDP"),
         (&[CERT, ("ssl-ports", "https")], "\"https\" is not one of its TCP ports"),
+        (&[CERT, ("minimum-load-balancer-capacity", "CapacityUnits=9000")], "does not go with a TLS listener"),
         (&[("alpn-policy", "h2")], "`HTTP2Only`"),
         (&[("proxy-protocol", "true")], "must be *"),
         (&[(ATTRIBUTES, "slow_start.duration_seconds=30")], "a Network Load Balancer have no attribute"),
@@ -188,7 +190,8 @@ fn what_aws_would_reject_or_could_not_enforce_is_refused() {
         (service(A).spec(|spec| spec.ip_family = IpFamily::V6), "IPv6 only"),
         (annotated(&[("nlb-target-type", "instance")]).front(|front| front.without_node_ports = true), "no nodePort"),
         (both(&[CERT]), "leave it out of ssl-ports"),
-        (both(&[DUAL]), "enable-prefix-for-ipv6-source-nat"),
+        (both(&[DUAL]), "needs IPv6 targets"),
+        (both(&[DUAL]).spec(|spec| spec.ip_family = IpFamily::V6), "enable-prefix-for-ipv6-source-nat"),
         (both(&[("enable-tcp-udp-listener", "false")]), "both TCP and UDP"),
         (both(&[(ATTRIBUTES, "preserve_client_ip.enabled=false")]), "cannot be false with UDP"),
         (both(&[]).spec(|spec| spec.udp_ports[0].node_port = Some(31_000)), "the same nodePort"),

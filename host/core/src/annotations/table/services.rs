@@ -196,7 +196,7 @@ pub(super) const LOAD_BALANCER: &[Annotation] = &[
         default: "left alone",
         scope: Scope::LoadBalancer,
         merge: Merge::Agree,
-        about: "The capacity that AWS reserves for it.",
+        about: "The capacity that AWS reserves for it. Not beside a TLS listener.",
     },
     Annotation {
         name: setting::TAGS,
