@@ -138,15 +138,10 @@ fn judge(key: &str, value: &str, place: Place) -> Result<Option<String>, String>
     if let Some(row) = find(table::of_ingresses(), key) {
         // A Service that is a claim may be a backend too.
         let is_read = place == Place::Claim || row.scope == Scope::Backend || row.name == setting::TAGS;
-        let twin = table::of_services().find(|twin| twin.name == row.name && place == Place::Front);
-        return Ok(
-            match twin.and_then(|twin| twin.keys.last().filter(|_| twin.name == setting::SCHEME).or(twin.keys.first()))
-            {
-                _ if is_read => None,
-                Some((twin, _)) => Some(format!("{} has no effect on a Service; its key is {twin}", quote(key))),
-                None => Some(misplaced()),
-            },
-        );
+        let twin = table::of_services().find(|twin| twin.name == row.name).filter(|_| place == Place::Front);
+        let meant = twin.and_then(|twin| twin.keys.iter().min_by_key(|(other, _)| !other.ends_with(row.name)));
+        let instead = |(meant, _): &(&str, _)| format!("{} has no effect on a Service; its key is {meant}", quote(key));
+        return Ok((!is_read).then(|| meant.map_or_else(misplaced, instead)));
     }
     if find(table::of_services(), key).is_some() {
         return Ok(Some(format!(
