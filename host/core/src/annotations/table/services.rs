@@ -281,7 +281,7 @@ pub(super) const LISTENERS: &[Annotation] = &[
     },
     Annotation {
         name: ACTIONS,
-        keys: &[("service.beta.kubernetes.io/actions.", Syntax::Other(actions::read_weights, JSON))],
+        keys: &[("service.beta.kubernetes.io/actions.", Syntax::Other(actions::read_weights, "JSON"))],
         default: "none",
         scope: Scope::Claim,
         merge: Merge::Own,
