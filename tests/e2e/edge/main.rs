@@ -6,10 +6,10 @@ mod nlb_changes;
 mod nlb_moto;
 mod nlb_support;
 mod nlb_traffic;
-mod tls;
-mod tls_moto;
 mod services;
 mod services_annotations;
 #[allow(dead_code, unused_imports, reason = "the routing tests use the rest")]
 #[path = "../routing/support/mod.rs"]
 mod support;
+mod tls;
+mod tls_moto;
