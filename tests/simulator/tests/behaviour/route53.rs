@@ -85,7 +85,8 @@ async fn records_are_listed_in_order_and_in_pages() {
     let list = || dns(&bed).list_resource_record_sets().hosted_zone_id(&zone);
     let all = ok!(list()).resource_record_sets;
     let lines = all.iter().map(|it| format!("{} {}{}", it.name, it.r#type.as_str(), it.set_identifier().unwrap_or("")));
-    let expected = r"a.test. NS, a.test. SOA, \052.a.test. A, b-c.a.test. A, b.a.test. A, b.a.test. TXTone, b.a.test. TXTtwo, x.b.a.test. A";
+    let expected = "a.test. NS, a.test. SOA, \\052.a.test. A, b-c.a.test. A, b.a.test. A, \
+        b.a.test. TXTone, b.a.test. TXTtwo, x.b.a.test. A";
     assert_eq!(Vec::from_iter(lines).join(", "), expected);
     assert_eq!(all[2], alias_to(r"\052.a.test.", &format!("{}.", lb.dns_name.to_lowercase()), &lb.hosted_zone));
     assert_eq!(all[5].resource_records()[0].value(), "\"<&>\"");

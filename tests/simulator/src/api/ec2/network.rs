@@ -229,12 +229,13 @@ fn shown_interface(world: &World, interface: &Interface) -> Value {
     let ipv6_addresses = (primary_ipv6.iter().chain(&interface.pod_ipv6_addresses))
         .map(|address| json!({"ipv6Address": address, "isPrimaryIpv6": Some(*address) == primary_ipv6}));
     let ipv6_prefixes = interface.ipv6_prefix.iter().map(|prefix| json!({"ipv6Prefix": prefix.to_string()}));
+    let elastic_ip = interface.elastic_ip.as_ref().map(|id| &world.elastic_ips[id]);
     json!({
         "networkInterfaceId": interface.id,
         "ownerId": world.config.account,
         "description": description,
         "interfaceType": if description.starts_with("ELB net/") { "network_load_balancer" } else { "interface" },
-        "association": interface.elastic_ip.as_ref().map(|id| json!({"allocationId": id, "publicIp": world.elastic_ips[id].address})),
+        "association": elastic_ip.map(|ip| json!({"allocationId": ip.id, "publicIp": ip.address})),
         "requesterManaged": instance.is_none(),
         "status": "in-use",
         "vpcId": subnet.vpc,
