@@ -58,7 +58,7 @@ pub(crate) enum State {
     Wanted(Arc<Config>),
     Unreadable(Problem),
     /// It answers an HTTP-01 challenge, on another claim's load balancer. Holds its route, or what is wrong with it.
-    Solver(Result<crate::model::Route, String>),
+    Solver(Result<Box<crate::model::Route>, String>),
     Removed,
 }
 
@@ -161,7 +161,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
         let layers = by_class.of(snapshot, object);
         let reader = ingress::Reader { snapshot, name, object, record, layers, catalogue: &catalogue };
         let state = match (class::claims(snapshot, name, class), record) {
-            _ if solver::is_ours(snapshot, name, object, record) => State::Solver(solver::route(object)),
+            _ if solver::is_ours(snapshot, name, object, record) => State::Solver(solver::route(object).map(Box::new)),
             (_, Some(_)) if object.deleting => State::Removed,
             (Ok(()), None) if object.deleting => continue,
             (Ok(()), _) => {

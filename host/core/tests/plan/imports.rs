@@ -130,7 +130,8 @@ fn a_renewal_keeps_the_arn_unless_acm_refuses_that() {
 
 #[test]
 fn a_bad_secret_is_reported_and_changes_nothing() {
-    let faults: [(fn(&mut World), &str); 4] = [
+    type Spoil = fn(&mut World);
+    let faults: [(Spoil, &str); 4] = [
         (|world| world.lack("a/tls"), "does not exist"),
         (|world| world.issue("a/tls", &["a.test"]).expires = Time::from_seconds(5), "expired at 1970"),
         (|world| world.issue("a/tls", &["a.test"]).not_before = Time::from_seconds(1_050_000), "not valid before"),
