@@ -8,6 +8,7 @@ use berth_core::model::*;
 
 use crate::manifests::*;
 use crate::policies::*;
+use crate::services::{B, service};
 use crate::world::World;
 
 const OPEN: &str = "ZPUBLIC";
@@ -413,4 +414,21 @@ fn a_forecast_shows_the_records_and_makes_up_the_zones() {
     assert_eq!(serde_json::to_value(&report.dns_records).unwrap(), expected);
     assert_eq!(report.steps.last().unwrap().call, "ChangeRecords");
     assert_eq!(report.warnings[0].reason, "--route53-zone names no private zone for a.example");
+}
+
+#[test]
+fn a_service_gets_the_hosts_of_its_annotation_but_not_those_of_another_namespace() {
+    let named = |hosts| service(B).with("external-dns.alpha.kubernetes.io/hostname", hosts);
+    let mut world = zoned(per_ingress()).serving([ingress("a")]);
+    world = world.balancing([named("Proxy.test., a.test").with("scheme", PUBLIC)]);
+    assert_leads(&world, OPEN, "proxy.test", B);
+    assert_eq!(target(&world, OPEN, "a.test"), None);
+    world.assert_says(B, "DNSReady", "the host a.test belongs to the namespace a");
+
+    world.apply(ingress("a").with(SCHEME, PUBLIC));
+    world.wait_checking(1800, &mut |world| assert_reachable(world, "a"));
+    assert_leads(&world, OPEN, "a.test", "a");
+    world.apply(ingress("a").with(SHARE, "b"));
+    world.rest();
+    assert_leads(&world, OPEN, "a.test", B);
 }
