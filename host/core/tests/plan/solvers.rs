@@ -149,7 +149,7 @@ fn it_is_on_both_sides_of_a_move() {
 #[test]
 fn at_a_full_quota_solvers_take_turns_and_move_nobody() {
     let mut world = World::new();
-    world.limit(Quota::Rules, 4);
+    world.limit(Quota::Rules, 3);
     let second = labelled(bare("a/second").route("a.test", &format!("{CHALLENGE}2")));
     let mut world = secured(world, ingress("a")).serving([solver("a/solver", "a.test"), second]);
     assert_eq!((world.verdict("a/solver"), world.verdict("a/second")), ("Accepted", "WaitingForQuota"));
