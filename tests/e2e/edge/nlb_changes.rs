@@ -107,7 +107,8 @@ async fn a_service_moves_to_its_elastic_ips_and_is_served_throughout() {
     bed.aws.clear_observers();
     assert_eq!(*gaps.lock().unwrap(), [""; 0]);
     delete_and_restore(&bed, &at_first).await;
-    assert!(ips.iter().all(|ip| bed.aws.elastic_ip_holder(ip).is_none()));
+    eventually("the Elastic IPs are free", || async { ips.iter().all(|ip| bed.aws.elastic_ip_holder(ip).is_none()) })
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
