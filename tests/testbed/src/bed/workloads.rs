@@ -171,7 +171,8 @@ impl Bed {
         let node = &nodes[made.checked_rem(nodes.len()).expect("there is no worker to run a pod on")];
         let address = self.aws.allocate_pod_address(&node.instance.id);
         let (namespace, name) = split_id(service);
-        let container_ports: Vec<_> = ports.iter().map(|port| json!({"containerPort": port.container})).collect();
+        let container_ports: Vec<_> =
+            ports.iter().map(|port| json!({"containerPort": port.container, "protocol": port.protocol})).collect();
         let object = json!({
             "apiVersion": "v1",
             "kind": "Pod",
