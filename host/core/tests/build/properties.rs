@@ -138,10 +138,11 @@ fn every_step_makes_before_it_breaks() {
 
 #[test]
 fn at_full_quotas_edits_stay_safe_and_seldom_wait() {
+    // A rate of a few in a hundred needs a larger sample than the other properties do.
     let rounds = 10;
-    let stuck: usize = seeds(12).map(|seed| run_edits(seed, rounds, true)).sum();
+    let stuck: usize = seeds(48).map(|seed| run_edits(seed, rounds, true)).sum();
     println!("{stuck} rounds waited for a quota");
-    assert!(stuck * 25 <= seeds(12).count() * rounds, "{stuck} rounds waited for a quota");
+    assert!(stuck * 25 <= seeds(48).count() * rounds, "{stuck} rounds waited for a quota");
 }
 
 /// On HTTPS, with a token asked for wherever the Service is `u`.
