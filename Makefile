@@ -44,6 +44,8 @@ lint-templates: tools
 	"$(BIN)/jco" guest-types wit --out-dir "$(COPY)/js/types" --quiet
 	"$(BIN)/tsc" --project "$(COPY)/js/jsconfig.json"
 
+# The end-to-end tests mostly wait, so more of them run at once than a small machine has cores.
+test: export RUST_TEST_THREADS ?= 4
 test: tools
 	$(CARGO) test $(POLICIES) --locked --workspace
 	$(CARGO) test --locked --workspace --no-fail-fast

@@ -181,7 +181,7 @@ impl Scene {
     pub async fn leftover(&self, addresses: &Addresses) -> Option<String> {
         let aws = self.aws.snapshot();
         for one in &aws.load_balancers {
-            let members = addresses.iter().filter(|(_, address)| **address == one.dns_name);
+            let members = addresses.iter().filter(|(_, address)| address.eq_ignore_ascii_case(&one.dns_name));
             let wanted: BTreeSet<String> = members.map(|(id, _)| host(id)).collect();
             let rules = one.listeners.iter().flat_map(|listener| &listener.rules);
             let routed: Vec<&String> = rules.flat_map(|rule| &rule.hosts).collect();
