@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use berth_simulator::{Backend, Flow, Kind, Protocol, Scheme};
 use berth_testbed::json::{id_of, split_id, text};
-use berth_testbed::{Berth, eventually};
+use berth_testbed::{Bed, Berth, eventually};
 use serde_json::{Value, json};
 
 use crate::support::{BERTH, Scene};
@@ -105,7 +105,8 @@ async fn only_our_services_are_taken_and_each_is_let_go_by_its_own_edit() {
     }
     expect_served(&scene, DB, 5432, "shop/db").await;
     expect_event(&scene, DB, "Serving", "served at").await;
-    let plan = scene.berth.command(&["plan", "--live"]).await.success();
+    let plan = ["plan", "--live", "--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &scene.network.vpc];
+    let plan = scene.berth.command(&plan).await.success();
     for words in ["(network, internal,", "--claim-annotated-services would", "--load-balancer-class example.com/lb"] {
         assert!(plan.contains(words), "{plan}");
     }

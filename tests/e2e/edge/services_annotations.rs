@@ -187,7 +187,8 @@ async fn those_that_say_who_may_connect() {
 #[tokio::test]
 async fn those_of_fixed_addresses_and_weights() {
     let scene = Scene::start(&["--move-drain", "1s"]).await;
-    scene.service("shop", "next", 80, 1).await;
+    // One pod is then in the zone of the load balancer.
+    scene.service("shop", "next", 80, 3).await;
     let subnet = scene.aws.subnets().into_iter().find(|it| it.id == scene.network.private_subnets[0]).unwrap();
     let v4 = [200, 201].map(|n| subnet.cidr.hosts().nth(n).unwrap().to_string());
     let v6 = [200, 201].map(|n| subnet.ipv6_cidr.unwrap().hosts().nth(n).unwrap().to_string());
