@@ -114,13 +114,15 @@ async fn a_service_moves_to_its_elastic_ips_and_is_served_throughout() {
 #[tokio::test(flavor = "multi_thread")]
 async fn fixed_addresses_source_nat_and_capacity_are_set_and_read_back() {
     let (bed, _) = bed().await;
-    let subnet = &bed.network.private_subnets[0];
+    // The zone of the first pod.
+    let subnet = &bed.network.private_subnets[1];
     let ipv6 = bed.aws.add_ipv6_block(subnet).hosts().nth(100).unwrap().to_string();
     let range = bed.aws.subnets().into_iter().find(|it| it.id == *subnet).unwrap().cidr;
     let ipv4 = range.hosts().nth(200).unwrap().to_string();
     let at_first = bed.aws.snapshot();
     let annotations = [
         ("scheme", "internal"),
+        ("nlb-target-type", "ip"),
         ("subnets", subnet),
         ("ip-address-type", "dualstack"),
         ("private-ipv4-addresses", &ipv4),
@@ -132,6 +134,7 @@ async fn fixed_addresses_source_nat_and_capacity_are_set_and_read_back() {
     bed.back(ID, 1).await;
     bed.berth.start(&[]);
     let made = bed.aws.load_balancer(&address(&bed.api).await).unwrap();
+    until_reached(&bed, &Flow::tcp(&made.dns_name, 80).client(range.network())).await;
     let mapping = &made.mappings[subnet];
     assert!(made.source_nat && format!("{mapping:?}").contains(&ipv4) && format!("{mapping:?}").contains(&ipv6));
     let reservations = || {
