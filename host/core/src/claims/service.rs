@@ -80,9 +80,14 @@ impl Reader<'_> {
             warnings.push("spec.loadBalancerIP is ignored; use eip-allocations or private-ipv4-addresses".to_owned());
         }
         // The cloud provider, for which `nlb` is written, makes them internet-facing. Once it is placed, a change of
-        // that annotation does not change its scheme.
+        // that annotation does not change its scheme, and a default that it has overruled cannot make it public later.
         let by_type = if own.is(services::TYPE, "nlb") { Scheme::InternetFacing } else { Scheme::Internal };
-        let placed = self.record.and_then(PlacementSpec::latest).map(|config| config.default_scheme);
+        let is_overruled = |old: &Config| {
+            let says_internal = old.settings.get(setting::SCHEME).is_some_and(|it| it == Scheme::Internal.as_str());
+            says_internal && old.default_scheme == Scheme::InternetFacing
+        };
+        let placed = self.record.and_then(PlacementSpec::latest).filter(|old| !is_overruled(old));
+        let placed = placed.map(|config| config.default_scheme);
         let mut config = Config {
             load_balancer_type: LoadBalancerType::Network,
             settings: values.settings(),

@@ -197,6 +197,11 @@ impl<'a> Fitter<'a> {
         asking.sort_by_key(|id| self.claims.all[*id].created());
         let ruling = hosts::rule(self.snapshot, self.claims, &asking);
         (self.fit.guest_hosts, self.fit.warnings) = (ruling.guest_hosts, ruling.warnings);
+        for id in asking.into_iter().filter(|id| id.is_service()) {
+            if let Some(lack) = self.lacking_protection(id, self.asking[id]) {
+                self.fit.warnings.entry(id.clone()).or_default().push(format!("{lack}, so it is served without"));
+            }
+        }
         let refuse = |(id, (problem, owner))| {
             self.asking.remove(&id);
             self.fit.problems.insert(id, problem);
@@ -215,14 +220,11 @@ impl<'a> Fitter<'a> {
         let standing = self.home(id).map(|home| &self.bins[home].spec.overrides);
         let overrides = match (self.decisions.map(|decisions| decisions.verdicts.get(id)), standing) {
             (Ok(Some(Verdict::Member(index))), _) => {
-                let group = self.group(*index);
-                let overrides = group.overrides_on(config.load_balancer_type);
                 // An Ingress does not shed a protection by the type that it asks for.
-                if let Some(name) = protects_less(&group.overrides, overrides).filter(|_| !id.is_service()) {
-                    let message = format!("the policy imposes {name}, which a Network Load Balancer cannot have");
-                    return Some(Problem::new("Conflict", message));
+                if let Some(lack) = self.lacking_protection(id, config).filter(|_| !id.is_service()) {
+                    return Some(Problem::new("Conflict", lack));
                 }
-                overrides
+                self.group(*index).overrides_on(config.load_balancer_type)
             }
             (Ok(Some(Verdict::Refuse(problem) | Verdict::Evict(problem))), _) => return Some(problem.clone()),
             (_, Some(overrides)) => overrides,
@@ -233,6 +235,14 @@ impl<'a> Fitter<'a> {
         let imposed = settings::effective(self.snapshot, config, overrides);
         let name = settings::widens(self.snapshot, &settings::own(self.snapshot, config), &imposed)?;
         Some(Problem::new("OverrideRejected", format!("the policy's override of {name} would widen its access")))
+    }
+
+    /// Names what the policy imposes on the claim's group and its type of load balancer cannot have.
+    fn lacking_protection(&self, id: &ClaimId, config: &Config) -> Option<String> {
+        let Verdict::Member(index) = self.decisions.ok()?.verdicts.get(id)? else { return None };
+        let group = self.group(*index);
+        let name = protects_less(&group.overrides, group.overrides_on(config.load_balancer_type))?;
+        Some(format!("the policy imposes {name}, which a Network Load Balancer cannot have"))
     }
 
     fn mark_members(&mut self, at: &LoadBalancerId) {

@@ -1,10 +1,12 @@
-//! Warns of what only shows across load balancers.
+//! Warns of what only shows once claims are placed.
 
 use std::collections::BTreeMap;
 
 use super::Pass;
+use crate::exposure::Clients;
 use crate::fit::settings;
-use crate::model::{ClaimId, Config, LoadBalancerSpec, Placement, setting};
+use crate::model::{ClaimId, Config, LoadBalancerSpec, Placement, Port, Settings, Snapshot, list, setting};
+use crate::text::some;
 
 impl Pass {
     /// Marks the claims that have routes where more is admitted than they now ask for, whatever keeps them there.
@@ -49,6 +51,9 @@ impl Pass {
                     at.name
                 ));
             }
+            if id.is_service() {
+                warnings.extend(closed_ports(&self.snapshot, config, &at.settings));
+            }
             for host in &config.hosts {
                 if let Some((name, other)) = by_host[&(host, at.scheme)].iter().find(|(name, _)| **name != at.name) {
                     warnings
@@ -64,4 +69,27 @@ impl Pass {
             }
         }
     }
+}
+
+/// Groups that were made for Ingresses seldom admit a Service's ports, and its targets are healthy all the same.
+fn closed_ports(snapshot: &Snapshot, config: &Config, settings: &Settings) -> Option<String> {
+    let Clients::Groups(given) = Clients::of(&snapshot.network, settings) else { return None };
+    let all = snapshot.inventory.security_groups.get().ok()?;
+    // One of the other rules may admit all traffic.
+    let groups = given.iter().map(|id| all.get(id).filter(|group| group.other_rules == 0));
+    let groups: Vec<_> = groups.collect::<Option<_>>()?;
+    let permissions = || groups.iter().flat_map(|group| &group.rules).map(|rule| &rule.permission);
+    let is_open = |own: &Port| {
+        let admits = |by| permissions().any(|it| it.transport == by && (it.from_port..=it.to_port).contains(&own.port));
+        own.protocol.transports().iter().copied().all(admits)
+    };
+    let closed = config.ports.iter().filter(|own| !is_open(own));
+    let closed: Vec<_> = closed.map(|own| format!("{}:{}", own.protocol, own.port)).collect();
+    (!closed.is_empty()).then(|| {
+        format!(
+            "no rule of {} admits clients to {}; add one, or have source ranges decide instead",
+            list(&given),
+            some(closed)
+        )
+    })
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::manifests::*;
 use crate::policies::by_certificate;
-use crate::world::World;
+use crate::world::{World, known};
 
 pub const A: &str = "Service:a";
 pub const B: &str = "Service:b";
@@ -194,6 +194,36 @@ fn the_type_nlb_is_public_unless_someone_says_otherwise() {
 }
 
 #[test]
+fn an_internal_service_that_drops_its_type_with_its_scheme_stays_internal() {
+    let world = World::new().balancing([service(A).with("type", "nlb").with("internal", "true")]);
+    let address = world.address(A);
+    let world = world.balancing([service(A)]);
+    assert_eq!((world.published(A).scheme, world.address(A)), (Scheme::Internal, address));
+    let public = World::new().balancing([service(A).with("type", "nlb")]).balancing([service(A)]);
+    assert_eq!(public.published(A).scheme, Scheme::InternetFacing);
+}
+
+#[test]
+fn ports_that_the_given_groups_do_not_admit_are_named() {
+    let start = |other_rules| {
+        let mut world = World::new();
+        let permission = Permission::tcp(Source::Range("0.0.0.0/0".parse().unwrap()), 443, 443);
+        let rules = vec![SecurityGroupRule { permission, ours: false, confirmed: true }];
+        let group = SecurityGroup { rules, other_rules, ..SecurityGroup::default() };
+        known(&mut world.snapshot.inventory.security_groups).insert("sg-stack".into(), group);
+        world.snapshot.network.security_groups = vec!["sg-stack".into()];
+        world.snapshot.options.target_mode = TargetMode::Nodes;
+        world.balancing([service(A).tcp(&[443, 5432]).udp(&[53]), service(B).tcp(&[443])])
+    };
+    let world = start(0);
+    world.assert_says(A, "Warned", "no rule of sg-stack admits clients to UDP:53, TCP:5432;");
+    assert_eq!((world.condition(B, "Warned"), start(1).condition(A, "Warned")), (None, None));
+    let world = world.balancing([service(A).tcp(&[443, 5432]).ranges("0.0.0.0/0")]);
+    assert_eq!(list(world.admitted(world.published(A), 5432)), "0.0.0.0/0");
+    assert_eq!(world.condition(A, "Warned"), None);
+}
+
+#[test]
 fn a_bad_edit_or_a_lost_record_changes_nothing() {
     let mut world = World::new().balancing([service(A).ranges("10.0.0.0/8")]);
     let address = world.address(A);
@@ -260,6 +290,7 @@ fn an_ingress_has_a_network_load_balancer_only_in_nodes_mode_and_only_if_it_lose
     proxied(by_certificate()).serving([typed("nlb").with(WAF, ACL)]).assert_says("a", "Accepted", "has no web-acl");
     let imposed = proxied(by_certificate().imposing(WAF, ACL)).serving([typed("nlb")]).balancing([service(B)]);
     assert_eq!([imposed.verdict("a"), imposed.verdict(B)], ["Conflict", "Accepted"]);
+    imposed.assert_says(B, "Warned", "the policy imposes web-acl");
 
     for grouped in [false, true] {
         let mut world = proxied(by_certificate());
