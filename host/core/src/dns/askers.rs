@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::held::Held;
 use super::marker::Marker;
-use crate::fit::lets;
+use crate::fit::{lets, routed_hosts};
 use crate::model::{ClaimId, Config, LoadBalancer, LoadBalancerId, PlacementSpec, Scheme, Snapshot};
 
 /// A claim that serves a host at the address that it has published.
@@ -16,6 +16,10 @@ pub(super) struct Asker<'a> {
     pub scheme: Scheme,
     address: Option<&'a str>,
     is_guest: bool,
+    /// Its right to the host was ruled on when it was placed, or is the proxy's job.
+    is_vetted: bool,
+    /// The namespace in whose name it has the host.
+    pub namespace: &'a str,
 }
 
 impl Asker<'_> {
@@ -57,8 +61,10 @@ pub(super) fn by_host(snapshot: &Snapshot) -> BTreeMap<&str, Vec<Asker<'_>>> {
         let Some(scheme) = scheme(snapshot, at) else { continue };
         for host in &config.hosts {
             let is_guest = snapshot.options.host_ownership && spec.guest_hosts.contains(host);
-            let address = address(snapshot, at);
-            askers.entry(host).or_default().push(Asker { claim, spec, config, at, scheme, address, is_guest });
+            let is_vetted = config.proxied || routed_hosts(config).any(|own| own == host);
+            let (address, namespace) = (address(snapshot, at), claim.namespace());
+            let asker = Asker { claim, spec, config, at, scheme, address, is_guest, is_vetted, namespace };
+            askers.entry(host).or_default().push(asker);
         }
     }
     askers
@@ -69,13 +75,21 @@ pub(super) fn by_host(snapshot: &Snapshot) -> BTreeMap<&str, Vec<Asker<'_>>> {
 /// Claims with routes have had this ruled on when they were placed. A Service has none, and would otherwise draw the
 /// traffic of any host that it names. `marked` are the namespaces in the host's markers.
 pub(super) fn turn_away<'a>(askers: &mut Vec<Asker<'a>>, marked: &BTreeSet<String>) -> Vec<(&'a ClaimId, &'a ClaimId)> {
-    let first = askers.iter().min_by_key(|it| (it.is_guest, !marked.contains(it.claim.namespace()), it.spec.since));
-    let Some(owner) = first.map(|first| first.claim) else { return Vec::new() };
+    let first =
+        askers.iter().min_by_key(|it| (it.is_guest, !marked.contains(it.namespace), !it.is_vetted, it.spec.since));
+    let Some(&Asker { claim: owner, is_vetted, .. }) = first else { return Vec::new() };
     let owners = askers.iter().filter(|it| it.claim.namespace() == owner.namespace());
     let owners: Vec<_> = owners.map(|it| (it.claim, it.config)).collect();
-    let has_leave =
-        |it: &Asker| it.is_guest || it.config.proxied || owners.iter().any(|owner| lets(*owner, (it.claim, it.config)));
-    askers.extract_if(.., |it| !has_leave(it)).map(|it| (it.claim, owner)).collect()
+    let has_leave = |it: &Asker| it.config.proxied || owners.iter().any(|owner| lets(*owner, (it.claim, it.config)));
+    // Guests are turned away with the claim that invited them.
+    let guests_stay = askers.iter().all(|it| it.is_guest || !it.is_vetted || has_leave(it));
+    let stays = |it: &Asker| has_leave(it) || (it.is_guest && guests_stay);
+    let turned_away = askers.extract_if(.., |it| !stays(it)).map(|it| (it.claim, owner)).collect();
+    // No Placement shows that these are guests, and a marker in their own name would make them owners.
+    for guest in askers.iter_mut().filter(|it| it.namespace != owner.namespace() && !(is_vetted && it.is_vetted)) {
+        (guest.is_guest, guest.namespace) = (true, owner.namespace());
+    }
+    turned_away
 }
 
 /// The claim that has the host, and the one whose load balancer the record leads to. A record stays where it is for as
@@ -85,7 +99,7 @@ pub(super) fn choose<'b, 'a>(
     marker: Option<&Marker>,
 ) -> Option<(&'b Asker<'a>, &'b Asker<'a>)> {
     let is_there = |it: &Asker| marker.is_some_and(|marker| it.address == Some(&marker.target));
-    let is_marked = |it: &Asker| marker.is_some_and(|marker| marker.namespace == it.claim.namespace());
+    let is_marked = |it: &Asker| marker.is_some_and(|marker| marker.namespace == it.namespace);
     let first = askers.iter().copied().min_by_key(|it| (it.is_guest, !is_there(it), !is_marked(it), it.spec.since))?;
     let follower = askers.iter().copied().find(|it| is_there(it) && it.is_moving_to(first));
     Some((first, follower.unwrap_or(first)))
@@ -96,6 +110,8 @@ pub(super) struct Unseen<'a> {
     snapshot: &'a Snapshot,
     /// The DNS names of the load balancers that have lost their record, or whose holdings are unknown.
     addresses: BTreeSet<&'a str>,
+    /// One that cannot be read has no DNS name on record either, so any may be its own.
+    is_blind: bool,
     /// The claims whose newest configuration is not yet published, by DNS name and namespace.
     arriving: BTreeMap<(&'a str, &'a str), Vec<&'a PlacementSpec>>,
 }
@@ -106,6 +122,11 @@ impl<'a> Unseen<'a> {
         let obscure =
             holdings.filter(|(id, has)| has.unknown.is_some() || !snapshot.records.load_balancers.contains_key(*id));
         let addresses = obscure.filter_map(|(id, _)| address(snapshot, id)).collect();
+        let is_blind = snapshot
+            .inventory
+            .holdings
+            .iter()
+            .any(|(id, has)| has.unknown.is_some() && address(snapshot, id).is_none());
         let mut arriving: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (claim, placement) in &snapshot.records.placements {
             let spec = &placement.spec;
@@ -115,7 +136,7 @@ impl<'a> Unseen<'a> {
                 arriving.entry((address, claim.namespace())).or_default().push(spec);
             }
         }
-        Self { snapshot, addresses, arriving }
+        Self { snapshot, addresses, is_blind, arriving }
     }
 
     /// Whether the record must stay as it is: its claim is out of view, has lost its Placement, or is being built.
@@ -132,6 +153,6 @@ impl<'a> Unseen<'a> {
 
     /// Whether nobody can tell who is served where the record leads.
     pub fn is_obscure(&self, held: &Held) -> bool {
-        held.marker.as_ref().is_some_and(|marker| self.addresses.contains(marker.target.as_str()))
+        self.is_blind || held.marker.as_ref().is_some_and(|marker| self.addresses.contains(marker.target.as_str()))
     }
 }

@@ -129,7 +129,7 @@ impl<'a> Draft<'a> {
         let snapshot = self.snapshot;
         let held = Held::read(&snapshot.installation, self.zones.known[zone], host);
         let Some((owner, chosen)) = askers::choose(askers, held.marker.as_ref()) else { return };
-        let verdict = self.point(zone, &held, owner.claim.namespace(), chosen.at);
+        let verdict = self.point(zone, &held, owner.namespace, chosen.at);
         let mut claims = Vec::new();
         for asker in askers {
             let verdict = if asker.at == chosen.at {

@@ -8,7 +8,7 @@ use berth_core::model::*;
 
 use crate::manifests::*;
 use crate::policies::*;
-use crate::services::{B, service};
+use crate::services::{B, Balanced, service};
 use crate::world::World;
 
 const OPEN: &str = "ZPUBLIC";
@@ -418,9 +418,8 @@ fn a_forecast_shows_the_records_and_makes_up_the_zones() {
 
 #[test]
 fn a_service_gets_the_hosts_of_its_annotation_but_not_those_of_another_namespace() {
-    let named = |hosts| service(B).with("external-dns.alpha.kubernetes.io/hostname", hosts);
     let mut world = zoned(per_ingress()).serving([ingress("a")]);
-    world = world.balancing([named("Proxy.test., a.test").with("scheme", PUBLIC)]);
+    world = world.balancing([naming("Proxy.test., a.test").with("scheme", PUBLIC)]);
     assert_leads(&world, OPEN, "proxy.test", B);
     assert_eq!(target(&world, OPEN, "a.test"), None);
     world.assert_says(B, "DNSReady", "the host a.test belongs to the namespace a");
@@ -431,4 +430,63 @@ fn a_service_gets_the_hosts_of_its_annotation_but_not_those_of_another_namespace
     world.apply(ingress("a").with(SHARE, "b"));
     world.rest();
     assert_leads(&world, OPEN, "a.test", B);
+}
+
+fn naming(hosts: &str) -> Balanced {
+    service(B).with("external-dns.alpha.kubernetes.io/hostname", hosts)
+}
+
+#[test]
+fn an_older_claim_without_routes_does_not_get_a_host_that_has_no_record_yet() {
+    let mut listing = ingress("c");
+    let mut world = World::under(per_ingress()).balancing([service(B)]).serving([listing.clone()]);
+    world.wait(60);
+    listing.object.rules.push(IngressRule { host: Some("a.test".to_owned()), paths: Vec::new() });
+    let mut world = world.serving([ingress("a")]).serving([listing]).balancing([naming("a.test")]);
+    add_zone(&mut world, INSIDE, "test", true);
+    world.rest();
+    assert_leads(&world, INSIDE, "a.test", "a");
+    [B, "c"].iter().for_each(|name| world.assert_says(name, "DNSReady", "belongs to the namespace a"));
+}
+
+#[test]
+fn an_older_service_that_a_host_is_shared_with_stays_a_guest() {
+    let mut world = zoned(per_ingress()).balancing([service(B).with("scheme", PUBLIC)]);
+    world.wait(60);
+    let owner = ingress("a").with(SHARE, "b");
+    let mut world = world.serving([owner.clone()]).balancing([naming("a.test").with("scheme", PUBLIC)]);
+    assert_leads(&world, INSIDE, "a.test", "a");
+    assert_leads(&world, OPEN, "a.test", B);
+
+    world.apply(owner.with(SCHEME, PUBLIC));
+    world.rest();
+    assert_leads(&world, OPEN, "a.test", "a");
+}
+
+#[test]
+fn an_owner_without_a_record_can_take_back_its_leave() {
+    let mut world = World::under(per_ingress());
+    add_zone(&mut world, OPEN, "test", false);
+    let mut world = world.serving([ingress("a").with(SHARE, "b")]).balancing([naming("a.test").with("scheme", PUBLIC)]);
+    assert_leads(&world, OPEN, "a.test", B);
+    world.apply(ingress("a"));
+    world.rest();
+    assert_eq!(target(&world, OPEN, "a.test"), None);
+}
+
+#[test]
+fn a_service_keeps_its_host_from_a_later_ingress_and_from_the_guests_of_that() {
+    let world = zoned(per_ingress()).balancing([naming("a.test").with("scheme", PUBLIC)]);
+    let world = world.serving([ingress("a").with(SHARE, "guest")]).serving([bare("guest").route("a.test", "/guest")]);
+    assert_leads(&world, OPEN, "a.test", B);
+    assert_eq!(target(&world, INSIDE, "a.test"), None);
+}
+
+#[test]
+fn no_record_goes_while_a_load_balancer_is_neither_recorded_nor_read() {
+    let mut world = zoned(per_ingress()).serving([ingress("a")]);
+    world.snapshot.records = Records::default();
+    let unknown = Arc::new(Holdings { unknown: Some("Timeout".to_owned()), ..Holdings::default() });
+    world.snapshot.inventory.holdings.values_mut().for_each(|held| *held = unknown.clone());
+    assert_eq!(world.plan().build.lanes.get(&Lane::Zone(INSIDE.into())), None);
 }
