@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::imports::Imports;
+use crate::imports::{Imports, in_use};
 use crate::model::{Arn, Certificate, Snapshot, Time};
 
 /// With less than this left, a certificate gives way to one that lasts longer.
@@ -23,6 +23,8 @@ pub(super) struct Catalogue<'a> {
     /// Why the certificates are not known.
     pub unknown: Option<&'a str>,
     pub imports: Imports<'a>,
+    /// The imports that the records show, which is known even while ACM is not.
+    pub served: BTreeSet<Arn>,
     now: Time,
 }
 
@@ -35,7 +37,8 @@ impl<'a> Catalogue<'a> {
                 by_name.entry(name).or_default().push(certificate);
             }
         }
-        Self { by_name, unknown: listed.err(), imports: Imports::new(snapshot), now: snapshot.now }
+        let (imports, served) = (Imports::new(snapshot), in_use(&snapshot.records));
+        Self { by_name, unknown: listed.err(), imports, served, now: snapshot.now }
     }
 
     /// The earlier choice stays while it works, and also when nothing is listed, since a list can be wrong.

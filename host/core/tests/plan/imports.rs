@@ -260,6 +260,23 @@ fn an_import_serves_its_own_namespace_only() {
 }
 
 #[test]
+fn an_import_does_not_reach_a_neighbour_by_its_arn() {
+    for is_read in [true, false] {
+        let mut world = World::under(together("split")).importing();
+        world.issue("a/tls", &["a.test", "b.test"]);
+        let mut world = world.serving([ingress("b").with(CERTIFICATE, "named")]).serving([ingress("a").secret("tls")]);
+        let arn = world.imports().concat();
+        if !is_read {
+            world.snapshot.inventory.imports = Known::Unknown("Timeout".to_owned());
+        }
+        world.apply(bare("a/again").route("again.test", "/").with(CERTIFICATE, &format!("named,{arn}")));
+        world.rest();
+        assert_eq!(world.presented("b"), ["named"]);
+        world.assert_says("a/again", "Accepted", "was imported from a Secret");
+    }
+}
+
+#[test]
 fn a_forecast_shows_the_import_and_what_it_assumed() {
     let mut world = World::new().importing();
     world.apply(ingress("a").secret("tls"));
