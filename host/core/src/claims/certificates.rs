@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use crate::annotations::{Values, table};
 use crate::imports::{Imports, in_use};
 use crate::model::{Arn, Certificate, Snapshot, Time};
 
@@ -24,7 +25,7 @@ pub(super) struct Catalogue<'a> {
     pub unknown: Option<&'a str>,
     pub imports: Imports<'a>,
     /// The imports that the records show, which is known even while ACM is not.
-    pub served: BTreeSet<Arn>,
+    served: BTreeSet<Arn>,
     now: Time,
 }
 
@@ -39,6 +40,17 @@ impl<'a> Catalogue<'a> {
         }
         let (imports, served) = (Imports::new(snapshot), in_use(&snapshot.records));
         Self { by_name, unknown: listed.err(), imports, served, now: snapshot.now }
+    }
+
+    /// A named certificate is taken on trust. An import named so would serve any namespace, and be presented to the
+    /// clients of any neighbour whose host its author wrote into it.
+    pub fn check_named(&self, own: &Values) -> Result<(), String> {
+        let mut named = own.items(table::listeners::CERTIFICATES).map(Arn::from);
+        named.find(|arn| self.imports.contains(arn) || self.served.contains(arn)).map_or(Ok(()), |arn| {
+            Err(format!(
+                "the certificate {arn} was imported from a Secret, so only an Ingress's spec.tls can ask for it"
+            ))
+        })
     }
 
     /// The earlier choice stays while it works, and also when nothing is listed, since a list can be wrong.

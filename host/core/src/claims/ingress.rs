@@ -57,7 +57,7 @@ impl Reader<'_> {
             TargetMode::Nodes => annotations::read(&self.object.annotations)?,
             _ => annotations::read(&routes::annotations_in_use(self.object, warnings))?,
         };
-        self.check_named(&own)?;
+        self.catalogue.check_named(&own)?;
         let mut values = self.layers.around(&own);
         warnings.append(&mut values.warnings);
         let mut config = Config {

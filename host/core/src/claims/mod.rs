@@ -191,7 +191,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
         let (object, class) = (Some(Object::Ingress(object.clone())), class.map(str::to_owned));
         claims.all.insert(id, Claim { object, class, state, warnings, fault, seals, layers: layers.digest() });
     }
-    service::read_all(snapshot, &mut claims);
+    service::read_all(snapshot, &catalogue, &mut claims);
     for (id, placement) in &snapshot.records.placements {
         claims.all.entry(id.clone()).or_insert_with(|| {
             let state = match snapshot.options.watches(id.namespace()) {

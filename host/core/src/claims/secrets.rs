@@ -4,25 +4,13 @@ use std::collections::BTreeSet;
 
 use super::Problem;
 use super::ingress::{Reader, host};
-use crate::annotations::{Values, table};
-use crate::model::{Arn, Config, ImportedCertificate, ObjectName, PlacementSpec, TlsSecret, certifies};
+use crate::model::{Config, ImportedCertificate, ObjectName, PlacementSpec, TlsSecret, certifies};
 
 /// Far above what a load balancer can present, it bounds the reads that one Ingress can cause.
 const MAX_SECRETS: usize = 100;
 const MAX_NAME_LENGTH: usize = 253;
 
 impl Reader<'_> {
-    /// A named certificate is taken on trust. An import named so would serve any namespace, and be presented to the
-    /// clients of any neighbour whose host its author wrote into it.
-    pub(super) fn check_named(&self, own: &Values) -> Result<(), String> {
-        let mut named = own.items(table::listeners::CERTIFICATES).map(Arn::from);
-        named
-            .find(|arn| self.catalogue.imports.contains(arn) || self.catalogue.served.contains(arn))
-            .map_or(Ok(()), |arn| {
-                Err(format!("the certificate {arn} was imported from a Secret; name a Secret in spec.tls instead"))
-            })
-    }
-
     pub(super) fn take_imports(&self, config: &mut Config) -> Result<(), Problem> {
         let named = &self.object.tls_secrets;
         if !self.snapshot.options.import_tls_secrets || named.is_empty() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::certificates::Catalogue;
 use super::existing::Resolver;
 use super::ingress::distinct;
 use super::layers::Layers;
@@ -18,7 +19,7 @@ use crate::model::{
 const HOSTS_KEY: &str = "external-dns.alpha.kubernetes.io/hostname";
 const MAX_HOSTS: usize = 100;
 
-pub(super) fn read_all(snapshot: &Snapshot, claims: &mut Claims) {
+pub(super) fn read_all(snapshot: &Snapshot, catalogue: &Catalogue, claims: &mut Claims) {
     let mut by_class = BTreeMap::new();
     for (name, service) in &snapshot.cluster.services {
         let Some(front) = service.front.as_deref() else { continue };
@@ -30,7 +31,8 @@ pub(super) fn read_all(snapshot: &Snapshot, claims: &mut Claims) {
             (_, Some(_)) if front.deleting => State::Removed,
             (Ok(()), None) if front.deleting => continue,
             (Ok(()), _) => {
-                match (Reader { snapshot, name, service, front, record, layers }).read(claims, &mut warnings) {
+                match (Reader { snapshot, name, service, front, record, layers, catalogue }).read(claims, &mut warnings)
+                {
                     Ok(config) => State::Wanted(Arc::new(config)),
                     Err(problem) => State::Unreadable(problem),
                 }
@@ -58,6 +60,7 @@ pub(super) struct Reader<'a> {
     pub front: &'a Front,
     pub record: Option<&'a PlacementSpec>,
     pub layers: &'a Layers,
+    pub catalogue: &'a Catalogue<'a>,
 }
 
 impl Reader<'_> {
@@ -74,6 +77,7 @@ impl Reader<'_> {
 
     fn stated(&self, warnings: &mut Vec<String>) -> Result<Config, String> {
         let own = annotations::read_service(&self.front.annotations, &self.front.source_ranges)?;
+        self.catalogue.check_named(&own)?;
         let mut values = self.layers.around(&own);
         warnings.append(&mut values.warnings);
         if self.front.requested_ip.is_some() {

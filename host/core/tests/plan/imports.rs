@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::manifests::*;
 use crate::policies::together;
+use crate::services;
 use crate::world::{World, known};
 
 const DAY: u64 = 24 * 3600;
@@ -273,6 +274,9 @@ fn an_import_does_not_reach_a_neighbour_by_its_arn() {
         world.rest();
         assert_eq!(world.presented("b"), ["named"]);
         world.assert_says("a/again", "Accepted", "was imported from a Secret");
+        world.put(services::service("a").with("ssl-cert", &arn));
+        world.rest();
+        world.assert_says(services::A, "Accepted", "was imported from a Secret");
     }
 }
 
