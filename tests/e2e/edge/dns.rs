@@ -212,3 +212,26 @@ async fn a_record_that_someone_changed_since_the_last_read_is_neither_overwritte
     until_nothing_is_left(&bed).await;
     assert_eq!(bed.aws.records(&zone), ["a.example.com", "c.example.com"].map(theirs));
 }
+
+#[tokio::test]
+async fn an_aaaa_record_comes_and_goes_with_dual_stack() {
+    const ADDRESS_TYPE: &str = "alb.ingress.kubernetes.io/ip-address-type";
+    let (bed, zone) = bed().await;
+    for subnet in &bed.network.public_subnets {
+        bed.aws.add_ipv6_block(subnet);
+    }
+    bed.api.apply_json(&ingress("a", &["a.example.com"])).await;
+    annotate(&bed, "shop/a", json!({ADDRESS_TYPE: "dualstack"})).await;
+    bed.berth.start(&["--route53-zone", &zone]);
+    until_leads(&bed, "a.example.com", "shop/a").await;
+    let address = bed.address("shop/a").await;
+    let leads = |family| bed.aws.lookup("a.example.com", family) == [address.as_str()];
+    eventually("the host resolves over IPv6", || async { leads(Family::Ipv6) }).await;
+
+    annotate(&bed, "shop/a", json!({ADDRESS_TYPE: null})).await;
+    let is_gone = || bed.aws.record(&zone, "a.example.com", RecordType::Aaaa).is_none();
+    eventually("the AAAA record goes", || async { is_gone() }).await;
+    bed.settle().await;
+    assert!(leads(Family::Ipv4));
+    bed.assert_silent().await;
+}
