@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use berth_core::model::{Arn, Installation, Inventory, LoadBalancerId, Lookups, Network, Pairs, TargetGroupName};
+use berth_core::model::{Arn, Installation, Inventory, LoadBalancerId, Lookups, Network, Pairs, TargetGroupName, Time};
 use tokio::sync::watch;
 
 use crate::client::{Aws, Priority};
@@ -26,6 +26,8 @@ pub struct AccountSettings {
     pub auto_scaling_interval: Duration,
     /// Between looks at what is about to change: a load balancer that is provisioning, a grant not yet confirmed.
     pub poll_interval: Duration,
+    /// The wall clock. All that compares its time with the inventory's reads this one.
+    pub clock: fn() -> Time,
 }
 
 impl Default for AccountSettings {
@@ -37,6 +39,7 @@ impl Default for AccountSettings {
             awaited_certificate_interval: Duration::from_secs(30),
             auto_scaling_interval: Duration::from_secs(60),
             poll_interval: Duration::from_secs(2),
+            clock: || SystemTime::now().into(),
         }
     }
 }
@@ -90,6 +93,10 @@ impl Account {
             state: Mutex::default(),
         };
         Self { aws, shared: Arc::new(shared) }
+    }
+
+    pub fn now(&self) -> Time {
+        (self.shared.settings.clock)()
     }
 
     pub fn inventory(&self) -> Inventory {

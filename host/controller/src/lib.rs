@@ -1,13 +1,15 @@
 //! The loops of the controller, and the commands of the `berth` binary. Nothing here decides what is wanted.
 //!
-//! [`cli`] reads the command line and [`commands`] acts on it. `berth run` starts three loops: [`control`] plans and
+//! [`cli`] reads the command line and [`commands`] acts on it. `berth run` starts three [`loops`]: [`control`] plans and
 //! carries plans out, [`policies`] keeps the right policy loaded, and [`target_sync`] follows pods and nodes.
 
+mod blocking;
 pub mod cli;
 mod commands;
 mod control;
 mod exit;
 mod files;
+pub mod loops;
 mod policies;
 mod render;
 mod site;
@@ -20,6 +22,9 @@ use std::process::ExitCode;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
+
+pub use crate::policies::Compiler;
+pub use crate::site::Connections;
 
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
     exit::status(cli::parse(arguments).and_then(|command| {
@@ -45,8 +50,4 @@ fn start_logging(level: &str) {
     // At its finest level the AWS SDK prints whole requests, and those can hold an OIDC client's secret.
     let is_safe = filter_fn(|event| *event.level() != tracing::Level::TRACE || !event.target().starts_with("aws_"));
     logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).finish().with(is_safe).init();
-}
-
-fn now() -> berth_core::model::Time {
-    std::time::SystemTime::now().into()
 }

@@ -1,9 +1,9 @@
 //! Connects to the cluster and the AWS account, and puts what they hold together as a snapshot.
 
-use berth_aws::{Account, Aws, Interests};
+use berth_aws::{Account, AccountSettings, Aws, Interests};
 use berth_cluster::{Kubernetes, Scope, View};
 use berth_core::discovery;
-use berth_core::model::{Installation, Live, Network, Options, Snapshot, TargetMode};
+use berth_core::model::{Installation, Live, Network, Options, Snapshot, TargetMode, Time};
 use berth_core::plan::Needs;
 
 use crate::cli::Flags;
@@ -18,18 +18,41 @@ pub struct Site {
     pub options: Options,
 }
 
+/// All that the controller has of the world outside.
+pub struct Connections {
+    pub kubernetes: Kubernetes,
+    pub aws: Aws,
+    pub clock: fn() -> Time,
+}
+
+impl Connections {
+    /// From the environment's credentials and endpoints.
+    pub async fn standard(flags: &Flags) -> anyhow::Result<Self> {
+        let namespaces = flags.options(Options::default()).namespaces;
+        let kubernetes = Kubernetes::connect(&flags.controller_id, &namespaces).await?;
+        Ok(Self { kubernetes, aws: Aws::connect(&flags.aws()).await?, clock: flags.account().clock })
+    }
+}
+
 impl Site {
     pub async fn connect(flags: &Flags) -> anyhow::Result<Self> {
+        Self::find(flags, Connections::standard(flags).await?).await
+    }
+
+    pub async fn find(flags: &Flags, Connections { kubernetes, aws, clock }: Connections) -> anyhow::Result<Self> {
         let options = flags.options(Options::default());
-        let kubernetes = Kubernetes::connect(&flags.controller_id, &options.namespaces).await?;
         let cluster_uid = kubernetes.cluster_uid().await?;
-        let aws = Aws::connect(&flags.aws()).await?;
         let found = aws.discover(&flags.hints(&options)).await?;
         let controller_id = flags.controller_id.clone();
         let installation =
             Installation { cluster_uid, controller_id, cluster_id: found.cluster_id, region: found.region };
-        let account = Account::new(aws.clone(), installation.clone(), found.network.clone(), flags.account());
+        let settings = AccountSettings { clock, ..flags.account() };
+        let account = Account::new(aws.clone(), installation.clone(), found.network.clone(), settings);
         Ok(Self { kubernetes, aws, account, installation, network: found.network, options })
+    }
+
+    pub fn now(&self) -> Time {
+        self.account.now()
     }
 
     /// Services are read in `nodes` mode too: a claim placed in another mode keeps its routes until it has moved.
@@ -58,7 +81,7 @@ impl Site {
             network.security_groups.extend(discovery::security_group_in_use(&inventory).cloned());
         }
         Snapshot {
-            now: crate::now(),
+            now: self.now(),
             installation: self.installation.clone(),
             options: self.options.clone(),
             network,

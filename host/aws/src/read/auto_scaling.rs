@@ -1,7 +1,7 @@
 //! Reads the region's Auto Scaling groups.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use aws_sdk_autoscaling::types::{self as sdk, LifecycleState};
 use berth_core::discovery::carries_cluster_tag;
@@ -27,7 +27,7 @@ impl Account {
     pub(crate) async fn read_auto_scaling_groups(&self) -> Result<()> {
         let cache = &mut *self.shared.caches.auto_scaling.lock().await;
         self.state().auto_scaling_in_doubt = false;
-        let (began, read_at) = (Instant::now(), SystemTime::now().into());
+        let (began, read_at) = (Instant::now(), self.now());
         let read = self.fetch_auto_scaling_groups(cache).await;
 
         let mut state = self.state();

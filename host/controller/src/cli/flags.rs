@@ -248,6 +248,7 @@ impl Flags {
             awaited_certificate_interval: self.certificate_poll_interval,
             auto_scaling_interval: defaults.auto_scaling_interval.min(self.sweep_interval),
             poll_interval: self.aws_poll_interval,
+            clock: defaults.clock,
         }
     }
 }

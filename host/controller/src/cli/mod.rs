@@ -116,7 +116,7 @@ pub enum Format {
     Json,
 }
 
-pub(crate) fn parse(arguments: Vec<OsString>) -> anyhow::Result<Command> {
+pub fn parse(arguments: Vec<OsString>) -> anyhow::Result<Command> {
     let command = layers::add(Cli::command(), &arguments)?;
     Ok(Cli::from_arg_matches(&command.try_get_matches_from(arguments)?)?.command)
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use berth_cluster::manifests;
 use berth_core::forecast::{self, Forecast};
@@ -78,7 +79,8 @@ pub fn offline(flags: &Flags, cluster: Cluster, assumptions: &mut Vec<String>) -
         cluster_id,
         region: std::env::var("AWS_REGION").unwrap_or_else(|_| "us-east-1".to_owned()),
     };
-    let mut snapshot = forecast::offline(crate::now(), installation, flags.options(Options::default()), cluster);
+    let mut snapshot =
+        forecast::offline(SystemTime::now().into(), installation, flags.options(Options::default()), cluster);
     let hints = flags.hints(&snapshot.options);
     snapshot.network.security_groups = hints.security_groups;
     if !hints.subnets.is_empty() {

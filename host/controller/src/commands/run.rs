@@ -1,99 +1,18 @@
 //! `berth run`: starts the loops, and ends on a signal.
 
-use std::future::pending;
-
-use berth_core::model::TargetReport;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
-use tokio::task::JoinSet;
 
 use crate::cli::Flags;
-use crate::control::{self, Links, dns, probes, reload, secrets};
-use crate::policies::{self, Loader, Wish};
-use crate::site::Site;
-use crate::target_sync::{self, Wishes};
+use crate::{Compiler, Connections, loops};
 
 /// Stopping needs no clean-up, since a crash anywhere is harmless.
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tokio::select! {
-        outcome = serve(flags) => return outcome,
+        outcome = loops::serve(&flags, Connections::standard(&flags), Compiler::new()?) => return outcome,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
     tracing::info!("stopping");
     Ok(())
-}
-
-async fn serve(flags: Flags) -> anyhow::Result<()> {
-    let wish = Wish::from_flags(&flags)?;
-    let mut loops = JoinSet::new();
-    let (ready, is_ready) = watch::channel(false);
-    if let Some(address) = flags.http_addr {
-        loops.spawn(probes::serve(probes::listen(address).await?, is_ready));
-    }
-    let site = Site::connect(&flags).await?;
-    let installation = &site.installation;
-    tracing::info!(cluster = ?installation.cluster_id, vpc = site.network.vpc_id, "starting {}", installation.id());
-    if !flags.no_leader_election && !flags.dry_run {
-        tracing::warn!("Berth elects no leader, so run one replica only; --no-leader-election confirms that");
-    }
-    let cluster = site.kubernetes.watch(site.scope());
-
-    let (seen, last_seen) = watch::channel(None);
-    let (in_force, policy) = watch::channel(None);
-    let keeper =
-        policies::Keeper::new(Loader::new(Some(&site), &flags)?, wish, (!flags.dry_run).then(|| cluster.clone()));
-    loops.spawn(keeper.run(last_seen, in_force));
-
-    let account = site.account.clone();
-    loops.spawn(async move { account.watch().await });
-
-    let (wishes, wished) = watch::channel(Wishes { quotas: site.options.quotas.clone(), ..Wishes::default() });
-    let (reports, targets) = watch::channel(TargetReport::default());
-    let settings = target_sync::Settings {
-        installation: installation.clone(),
-        options: site.options.clone(),
-        poll_interval: flags.aws_poll_interval,
-    };
-    let sync = target_sync::run(site.account.clone(), cluster.clone(), settings, wished, reports);
-    let dry_run = flags.dry_run;
-    loops.spawn(async move { if dry_run { pending().await } else { match sync.await {} } });
-
-    let (questions, asked) = watch::channel(Default::default());
-    let (answered, answers) = watch::channel(Default::default());
-    loops.spawn(dns::run(flags.move_dns_resolver, flags.aws_poll_interval * 10, asked, answered));
-
-    let (secrets, named) = watch::channel(Default::default());
-    let (read, oidc_clients) = watch::channel(Default::default());
-    loops.spawn(secrets::run(site.kubernetes.clone(), secrets::oidc_client, flags.secret_poll_interval, named, read));
-    let (tls_secrets, named) = watch::channel(Default::default());
-    let (read, leaves) = watch::channel(Default::default());
-    loops.spawn(secrets::run(site.kubernetes.clone(), secrets::leaf, flags.secret_poll_interval, named, read));
-
-    let annotations = site.options.annotations.clone();
-    let (configured, config) = watch::channel(reload::Configured { annotations, trouble: None });
-    if let Some(path) = &flags.config {
-        loops.spawn(reload::run(path.clone(), flags.clone(), configured));
-    }
-
-    let links = Links {
-        seen,
-        policy,
-        wishes,
-        targets,
-        questions,
-        answers,
-        secrets,
-        oidc_clients,
-        tls_secrets,
-        leaves,
-        config,
-        ready,
-    };
-    loops.spawn(control::Controller::new(site, cluster, links, &flags).run());
-
-    // A loop ends only by a panic. Going on without it would leave things half served.
-    loops.join_next().await.transpose()?;
-    anyhow::bail!("a loop of the controller ended")
 }

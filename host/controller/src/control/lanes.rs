@@ -62,14 +62,14 @@ impl Lanes {
         while let Some(joined) = self.tasks.try_join_next() {
             self.finish(joined);
         }
-        (self.running.keys().cloned().collect(), self.setbacks.current(crate::now()))
+        (self.running.keys().cloned().collect(), self.setbacks.current(self.site.now()))
     }
 
     fn finish(&mut self, joined: Result<Run, JoinError>) {
         match joined.map_err(JoinError::try_into_panic) {
             Ok(run) => {
                 self.running.remove(&run.lane);
-                self.setbacks.note(run.lane, run.done, run.failed, crate::now());
+                self.setbacks.note(run.lane, run.done, run.failed, self.site.now());
             }
             Err(Ok(panic)) => std::panic::resume_unwind(panic),
             // The runtime is shutting down.

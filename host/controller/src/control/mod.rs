@@ -20,11 +20,11 @@ use berth_core::plan::{Needs, Plan, Planner};
 use berth_core::policy::Policy;
 use berth_core::{build, forecast};
 use tokio::sync::watch;
-use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::lanes::Lanes;
 use self::waits::Waits;
+use crate::blocking;
 use crate::cli::Flags;
 use crate::policies::{InForce, Seen};
 use crate::site::Site;
@@ -105,7 +105,7 @@ impl Controller {
                 Ok(()) = self.links.leaves.changed() => {}
                 Ok(()) = self.links.config.changed() => {}
                 () = self.lanes.one_finished() => {}
-                () = sleep(wake_at.map_or(LONGEST_REST, |time| time.since(crate::now()).min(LONGEST_REST))) => {}
+                () = sleep(wake_at.map_or(LONGEST_REST, |time| time.since(self.site.now()).min(LONGEST_REST))) => {}
             }
         }
     }
@@ -139,13 +139,13 @@ impl Controller {
         };
 
         let policy = policy.as_ref().map(|ready| &**ready as &dyn Policy).map_err(String::as_str);
-        let plan = block_in_place(|| self.planner.plan(snapshot, policy));
+        let plan = blocking::in_place(|| self.planner.plan(snapshot, policy));
         self.needs = plan.needs.clone();
         self.site.want(&snapshot.records, &self.needs);
         if !self.needs.are_unread(&snapshot.inventory) {
             self.waits.end();
         } else if !self.waits.is_long("a lookup in AWS is slow to answer; what does not need it goes ahead") {
-            return Some(crate::now() + WHILE_WAITING);
+            return Some(self.site.now() + WHILE_WAITING);
         }
         // Waiting for a first read spares new rules a turn as 403s.
         update(&self.links.secrets, self.needs.secrets.clone());
@@ -165,7 +165,7 @@ impl Controller {
 
     fn wait(&mut self, message: &'static str) -> Option<Time> {
         self.waits.is_long(message);
-        Some(crate::now() + WHILE_WAITING)
+        Some(self.site.now() + WHILE_WAITING)
     }
 
     fn snapshot(&mut self, view: View) -> Snapshot {
@@ -198,7 +198,7 @@ impl Controller {
         let mut wake_at = plan.wake_at;
         self.failed_stores = if stored.faults.is_empty() { 0 } else { self.failed_stores + 1 };
         if self.failed_stores > 0 {
-            let retry_at = crate::now() + Duration::from_millis(100 << self.failed_stores.min(8));
+            let retry_at = self.site.now() + Duration::from_millis(100 << self.failed_stores.min(8));
             wake_at = wake_at.into_iter().chain([retry_at]).min();
         }
         let waiting = plan.records.ledger.waiting_plan.iter();
@@ -217,7 +217,7 @@ impl Controller {
         } else if let Some(view) = self.cluster.view().ok().filter(|view| view.unreadable_records.is_empty()) {
             let (busy, setbacks) = (snapshot.live.busy.clone(), snapshot.live.setbacks.clone());
             let snapshot = self.site.snapshot(view, Live { busy, setbacks, ..snapshot.live.clone() });
-            self.lanes.start(block_in_place(|| build::build(&snapshot)).lanes);
+            self.lanes.start(blocking::in_place(|| build::build(&snapshot)).lanes);
         }
         wake_at
     }
@@ -225,7 +225,7 @@ impl Controller {
     fn rehearse(&mut self, snapshot: &Snapshot, policy: Result<&dyn Policy, &str>, plan: Plan) {
         self.complain(plan.policy_failure.into_iter().chain(snapshot.live.config_trouble.clone()));
         let Ok(policy) = policy else { return };
-        let text = crate::render::text(&block_in_place(|| forecast::forecast(snapshot, policy)).report);
+        let text = crate::render::text(&blocking::in_place(|| forecast::forecast(snapshot, policy)).report);
         if self.dry_run.as_ref() != Some(&text) {
             drop(crate::exit::print(&format!("Dry run at {}; nothing is written.\n\n{text}\n", snapshot.now)));
             self.dry_run = Some(text);

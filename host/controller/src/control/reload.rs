@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use berth_core::model::AnnotationRules;
 use tokio::sync::watch;
-use tokio::task::block_in_place;
 
 use crate::cli::{self, Command, Flags};
-use crate::files;
+use crate::{blocking, files};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Configured {
@@ -23,7 +22,7 @@ pub async fn run(path: PathBuf, started: Flags, configured: watch::Sender<Config
     loop {
         let before = files::stamp(&path).await;
         let last = configured.borrow().annotations.clone();
-        let next = match block_in_place(|| cli::parse(std::env::args_os().collect())) {
+        let next = match blocking::in_place(|| cli::parse(std::env::args_os().collect())) {
             Ok(Command::Run(run)) => Configured {
                 trouble: (fixed(&run.flags) != fixed(&started)).then(|| {
                     format!("{}: flags other than annotations have changed, and need a restart", path.display())

@@ -12,11 +12,11 @@ use berth_core::text::{line, quote};
 use berth_core::{forecast, plan::Planner};
 use berth_sandbox::Ready;
 use tokio::sync::watch;
-use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep};
 
 use super::follow::Follower;
 use super::{InForce, Loader, Seen, Wish, active};
+use crate::blocking;
 
 /// How long trials and shadows rest at least, while the cluster keeps changing.
 const REST: Duration = Duration::from_millis(250);
@@ -66,7 +66,7 @@ impl Keeper {
             let mut stored = true;
             if let Some(latest) = latest {
                 self.follow(&latest);
-                let standing = block_in_place(|| self.choose(&latest));
+                let standing = blocking::in_place(|| self.choose(&latest));
                 self.announce(&standing, &chosen);
                 stored = self.report(&latest, standing).await;
             }
@@ -195,7 +195,7 @@ fn shadow(snapshot: &Snapshot, object: &PolicyObject, loaded: Option<InForce>) -
         Some(Err(error)) => Standing::Failed(error),
         Some(Ok(_)) if is_in_flux => current.map_or(Standing::Loading, Standing::Shadow),
         Some(Ok(ready)) => {
-            let report = block_in_place(|| forecast::forecast(snapshot, &*ready)).report;
+            let report = blocking::in_place(|| forecast::forecast(snapshot, &*ready)).report;
             report.policy_error.clone().map_or_else(|| Standing::Shadow(report.preview()), Standing::Failed)
         }
     }

@@ -1,48 +1,40 @@
 //! Fetches, compiles and configures a policy.
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use berth_aws::{Aws, AwsSettings};
 use berth_cluster::Kubernetes;
+use berth_sandbox::Compiled;
 use berth_sandbox::source::{Credentials, Fetched, OciReference, Source};
-use berth_sandbox::{Compiled, Sandbox};
 
-use super::{InForce, Wish};
+use super::{Compiler, InForce, Wish};
 use crate::cli::Flags;
 use crate::site::Site;
-
-/// Enough to change settings, promote a shadow or swap back without compiling again.
-const KEPT: usize = 3;
-
-type Cache = VecDeque<(Vec<u8>, Compiled)>;
 
 /// Errors name the source.
 #[derive(Clone)]
 pub struct Loader {
-    sandbox: Sandbox,
+    compiler: Compiler,
     /// Both are absent in a command that has not connected. They are then reached only if a source needs them.
     kubernetes: Option<Kubernetes>,
     aws: Option<Aws>,
     pub(super) poll_interval: Duration,
-    compiled: Arc<Mutex<Cache>>,
 }
 
 impl Loader {
     pub fn new(site: Option<&Site>, flags: &Flags) -> anyhow::Result<Self> {
-        Ok(Self {
-            kubernetes: site.map(|site| site.kubernetes.clone()),
-            aws: site.map(|site| site.aws.clone()),
-            poll_interval: flags.policy_poll_interval,
-            ..Self::unconnected()?
-        })
+        Ok(Self::with_compiler(site, flags, Compiler::new()?))
+    }
+
+    pub fn with_compiler(site: Option<&Site>, flags: &Flags, compiler: Compiler) -> Self {
+        let (kubernetes, aws) = site.map(|site| (site.kubernetes.clone(), site.aws.clone())).unzip();
+        Self { compiler, kubernetes, aws, poll_interval: flags.policy_poll_interval }
     }
 
     pub fn unconnected() -> anyhow::Result<Self> {
-        let sandbox = Sandbox::new()?;
-        Ok(Self { sandbox, kubernetes: None, aws: None, poll_interval: Duration::MAX, compiled: Arc::default() })
+        Ok(Self { compiler: Compiler::new()?, kubernetes: None, aws: None, poll_interval: Duration::MAX })
     }
 
     pub async fn load(&self, wish: &Wish) -> InForce {
@@ -67,22 +59,14 @@ impl Loader {
     /// Compiles off the async threads, and has the policy check its settings.
     pub async fn prepare(&self, wish: &Wish, bytes: Vec<u8>) -> InForce {
         let (loader, settings) = (self.clone(), wish.settings.clone());
-        let work = tokio::task::spawn_blocking(move || anyhow::Ok(loader.compile(bytes)?.configure(&settings)?));
+        let work = crate::blocking::aside(move || anyhow::Ok(loader.compile(bytes)?.configure(&settings)?));
         let ready = work.await.map_err(anyhow::Error::from).flatten();
         ready.map(Arc::new).map_err(|error| format!("{}: {error}", wish.source))
     }
 
     /// Blocks.
     pub fn compile(&self, bytes: Vec<u8>) -> anyhow::Result<Compiled> {
-        let cache = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, compiled)) = cache().iter().find(|(known, _)| *known == bytes) {
-            return Ok(compiled.clone());
-        }
-        let compiled = self.sandbox.compile(&bytes)?;
-        let mut cache = cache();
-        cache.push_front((bytes, compiled.clone()));
-        cache.truncate(KEPT);
-        Ok(compiled)
+        self.compiler.compile(bytes)
     }
 
     pub(super) async fn kubernetes(&self) -> anyhow::Result<Kubernetes> {

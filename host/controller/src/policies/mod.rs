@@ -1,6 +1,7 @@
 //! Keeps the right policy in force. A [`Loader`] fetches and compiles, [`follow`] does so again when a source
 //! changes, and the [`Keeper`] tries a new policy on the live snapshot before it lets it take over.
 
+mod compiler;
 mod follow;
 mod keeper;
 mod loader;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use berth_core::model::{ObjectName, PolicyMode, PolicyObject, PolicySpec, Snapshot};
 use berth_sandbox::Ready;
 use berth_sandbox::source::Source;
+pub use compiler::Compiler;
 pub use keeper::Keeper;
 pub use loader::Loader;
 

@@ -3,16 +3,16 @@
 mod calls;
 
 use std::convert::Infallible;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use berth_aws::Account;
 use berth_cluster::Watched;
-use berth_core::model::{Installation, Options, TargetReport, Time};
+use berth_core::model::{Installation, Options, TargetReport};
 pub use berth_core::targets::Wishes;
 use berth_core::targets::{Syncer, View};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -37,7 +37,7 @@ pub async fn run(
         // Outcomes are taken before the inventory, which then shows every rule that they wrote.
         while let Some(joined) = finished.take().or_else(|| under_way.try_join_next()) {
             match joined {
-                Ok(outcome) => syncer.finish(outcome, now()),
+                Ok(outcome) => syncer.finish(outcome, account.now()),
                 Err(error) => resume_panic(error),
             }
         }
@@ -45,7 +45,7 @@ pub async fn run(
         workload_changes.mark_unchanged();
         let (began, wished) = (Instant::now(), wishes.borrow_and_update().clone());
         let pass = syncer.pass(&View {
-            now: now(),
+            now: account.now(),
             installation: &settings.installation,
             options: &settings.options,
             poll_interval: settings.poll_interval,
@@ -65,14 +65,9 @@ pub async fn run(
             Ok(()) = inventory_changes.changed() => {}
             Ok(()) = workload_changes.changed() => {}
             Ok(()) = wishes.changed() => {}
-            () = sleep(pass.wake_at.map_or(Duration::MAX, |wake_at| wake_at.since(now()))) => {}
+            () = sleep(pass.wake_at.map_or(Duration::MAX, |wake_at| wake_at.since(account.now()))) => {}
         }
     }
-}
-
-/// The wall clock, because the time of a read is compared with the inventory's.
-fn now() -> Time {
-    SystemTime::now().into()
 }
 
 /// A call that never reports would leave its target group stuck, so its panic is ours. One is cancelled only when
