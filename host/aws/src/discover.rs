@@ -120,7 +120,7 @@ impl Aws {
             "check the region and ec2:DescribeInstances, or set --cluster-id and --vpc-id",
         );
         let request = self.sdk.ec2.describe_instances().instance_ids(id);
-        let reservations = self.list(request).await.map_err(|failure| search.failed(failure))?;
+        let reservations = self.list_confirmed(request, None).await.map_err(|failure| search.failed(failure))?;
         let mut instances = reservations.iter().flat_map(|reservation| reservation.instances());
         let own = instances.find_map(|instance| Some((instance.vpc_id.clone()?, pairs(instance.tags()))));
         own.ok_or_else(|| search.missing())
@@ -129,7 +129,7 @@ impl Aws {
     async fn vpc_cidrs(&self, vpc_id: &str) -> Result<Vec<Ipv4Net>> {
         let search = Search(format!("the VPC {vpc_id}"), "check --vpc-id, the region and ec2:DescribeVpcs");
         let request = self.sdk.ec2.describe_vpcs().vpc_ids(vpc_id);
-        let vpc = self.list(request).await.map_err(|failure| search.failed(failure))?.pop();
+        let vpc = self.list_confirmed(request, None).await.map_err(|failure| search.failed(failure))?.pop();
         let vpc = vpc.ok_or_else(|| search.missing())?;
         let associated = vpc.cidr_block_association_set().iter().filter(|block| {
             block.cidr_block_state().and_then(|state| state.state()) == Some(&VpcCidrBlockStateCode::Associated)
@@ -147,14 +147,14 @@ impl Aws {
             "allow ec2:DescribeRouteTables, give subnets both role tags, or set --subnet with one for each zone",
         );
         let request = self.sdk.ec2.describe_route_tables().filters(filter("vpc-id", [vpc_id]));
-        self.list(request).await.map_err(|failure| search.failed(failure))
+        self.list_confirmed(request, None).await.map_err(|failure| search.failed(failure))
     }
 
     /// None is marked as public yet.
     async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>> {
         let search = Search(format!("the subnets of {vpc_id}"), "check --vpc-id and ec2:DescribeSubnets");
         let request = self.sdk.ec2.describe_subnets().filters(filter("vpc-id", [vpc_id]));
-        let subnets = self.list(request).await.map_err(|failure| search.failed(failure))?;
+        let subnets = self.list_confirmed(request, None).await.map_err(|failure| search.failed(failure))?;
         if subnets.is_empty() {
             return Err(search.missing());
         }
@@ -215,7 +215,7 @@ impl Aws {
         search: &Search,
     ) -> Result<BTreeMap<SecurityGroupId, Pairs>> {
         let request = self.sdk.ec2.describe_security_groups().filters(filter("vpc-id", [vpc_id])).filters(only);
-        let groups = self.list(request).await.map_err(|failure| search.failed(failure))?;
+        let groups = self.list_confirmed(request, None).await.map_err(|failure| search.failed(failure))?;
         Ok(groups.iter().filter_map(|group| Some((group.group_id()?.into(), pairs(group.tags())))).collect())
     }
 }

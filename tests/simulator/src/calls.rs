@@ -152,6 +152,7 @@ impl State {
                     }
                 }
                 Effect::EmptyList if !call.is_write => api::empty_lists(&mut reply),
+                Effect::ShortPage if !call.is_write => api::shorten_lists(&mut reply),
                 _ => {}
             }
         }

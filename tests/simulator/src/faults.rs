@@ -26,6 +26,7 @@ pub(crate) enum Effect {
     Late { delay: Duration, for_writes: bool },
     SmallPages(usize),
     EmptyList,
+    ShortPage,
 }
 
 impl Fault {
@@ -61,6 +62,11 @@ impl Fault {
     /// A read succeeds but lists nothing.
     pub fn empty_list(action: &str) -> Self {
         Self::new(action, Effect::EmptyList)
+    }
+
+    /// A read succeeds, and tells of the next page as it should, but lacks its last item.
+    pub fn short_page(action: &str) -> Self {
+        Self::new(action, Effect::ShortPage)
     }
 
     /// Hits only calls for which [`Call::mentions`] this text.

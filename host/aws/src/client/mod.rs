@@ -1,6 +1,7 @@
 //! The SDK's clients, and the one way in which a call is made: budget, timeout, retries and paging.
 
 mod budget;
+mod paging;
 mod requests;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use backon::{ExponentialBuilder, Retryable};
 
 pub(crate) use self::budget::Priority;
 use self::budget::{Budget, CALLS_PER_SECOND, Kind};
+pub(crate) use self::paging::Ids;
 pub(crate) use self::requests::{Listing, Request};
 use crate::failure::{Cause, Failure, Result};
 
@@ -150,19 +152,5 @@ impl Aws {
             self.budget.throttled(R::KIND);
         }
         result
-    }
-
-    /// Every page, or a failure.
-    pub(crate) async fn list<R: Listing>(&self, request: R) -> Result<Vec<R::Item>> {
-        let (mut items, mut token) = (Vec::new(), None);
-        loop {
-            let (page, next) = R::page(self.send(request.clone().resume(token.clone())).await?);
-            items.extend(page);
-            match next.filter(|next| !next.is_empty()) {
-                None => return Ok(items),
-                next if next == token => return Err(Failure::incomplete(R::CALL, "a new page token")),
-                next => token = next,
-            }
-        }
     }
 }

@@ -6,6 +6,7 @@ use {
     aws_sdk_elasticloadbalancingv2 as elb, aws_sdk_route53 as route53, aws_sdk_wafv2 as waf,
 };
 
+use super::Ids;
 use super::budget::Kind;
 use crate::failure::{Failure, Result};
 
@@ -24,6 +25,11 @@ pub(crate) trait Listing: Request {
 
     fn resume(self, token: Option<String>) -> Self;
     fn page(reply: Self::Reply) -> (Vec<Self::Item>, Option<String>);
+    fn id(item: &Self::Item) -> Option<&str>;
+
+    fn ids(items: &[Self::Item]) -> Ids {
+        items.iter().filter_map(Self::id).map(str::to_owned).collect()
+    }
 }
 
 macro_rules! requests {
@@ -41,7 +47,7 @@ macro_rules! requests {
 }
 
 macro_rules! listings {
-    ($sdk:ident, $resume:ident, $next:ident: $($module:ident $builder:ident $field:ident $item:ident,)+) => {$(
+    ($sdk:ident, $resume:ident, $next:ident: $($module:ident $builder:ident $field:ident $item:ident $id:ident,)+) => {$(
         impl Listing for $sdk::operation::$module::builders::$builder {
             type Item = $sdk::types::$item;
 
@@ -51,6 +57,10 @@ macro_rules! listings {
 
             fn page(reply: Self::Reply) -> (Vec<Self::Item>, Option<String>) {
                 (reply.$field.unwrap_or_default(), reply.$next)
+            }
+
+            fn id(item: &Self::Item) -> Option<&str> {
+                item.$id()
             }
         }
     )+};
@@ -179,30 +189,32 @@ requests! { route53, Route53:
 }
 
 listings! { elb, set_marker, next_marker:
-    describe_account_limits DescribeAccountLimitsFluentBuilder limits Limit,
-    describe_listener_certificates DescribeListenerCertificatesFluentBuilder certificates Certificate,
-    describe_listeners DescribeListenersFluentBuilder listeners Listener,
-    describe_load_balancers DescribeLoadBalancersFluentBuilder load_balancers LoadBalancer,
-    describe_rules DescribeRulesFluentBuilder rules Rule,
-    describe_target_groups DescribeTargetGroupsFluentBuilder target_groups TargetGroup,
-    describe_trust_stores DescribeTrustStoresFluentBuilder trust_stores TrustStore,
+    describe_account_limits DescribeAccountLimitsFluentBuilder limits Limit name,
+    describe_listener_certificates DescribeListenerCertificatesFluentBuilder certificates Certificate certificate_arn,
+    describe_listeners DescribeListenersFluentBuilder listeners Listener listener_arn,
+    describe_load_balancers DescribeLoadBalancersFluentBuilder load_balancers LoadBalancer load_balancer_arn,
+    describe_rules DescribeRulesFluentBuilder rules Rule rule_arn,
+    describe_target_groups DescribeTargetGroupsFluentBuilder target_groups TargetGroup target_group_arn,
+    describe_trust_stores DescribeTrustStoresFluentBuilder trust_stores TrustStore trust_store_arn,
 }
 
 listings! { ec2, set_next_token, next_token:
-    describe_instances DescribeInstancesFluentBuilder reservations Reservation,
-    describe_network_interfaces DescribeNetworkInterfacesFluentBuilder network_interfaces NetworkInterface,
-    describe_route_tables DescribeRouteTablesFluentBuilder route_tables RouteTable,
-    describe_security_groups DescribeSecurityGroupsFluentBuilder security_groups SecurityGroup,
-    describe_subnets DescribeSubnetsFluentBuilder subnets Subnet,
-    describe_vpcs DescribeVpcsFluentBuilder vpcs Vpc,
+    describe_instances DescribeInstancesFluentBuilder reservations Reservation reservation_id,
+    describe_network_interfaces DescribeNetworkInterfacesFluentBuilder
+        network_interfaces NetworkInterface network_interface_id,
+    describe_route_tables DescribeRouteTablesFluentBuilder route_tables RouteTable route_table_id,
+    describe_security_groups DescribeSecurityGroupsFluentBuilder security_groups SecurityGroup group_id,
+    describe_subnets DescribeSubnetsFluentBuilder subnets Subnet subnet_id,
+    describe_vpcs DescribeVpcsFluentBuilder vpcs Vpc vpc_id,
 }
 
 listings! { acm, set_next_token, next_token:
-    list_certificates ListCertificatesFluentBuilder certificate_summary_list CertificateSummary,
+    list_certificates ListCertificatesFluentBuilder certificate_summary_list CertificateSummary certificate_arn,
 }
 
 listings! { autoscaling, set_next_token, next_token:
-    describe_auto_scaling_groups DescribeAutoScalingGroupsFluentBuilder auto_scaling_groups AutoScalingGroup,
+    describe_auto_scaling_groups DescribeAutoScalingGroupsFluentBuilder
+        auto_scaling_groups AutoScalingGroup auto_scaling_group_name,
 }
 
 impl Listing for route53::operation::list_hosted_zones::builders::ListHostedZonesFluentBuilder {
@@ -214,6 +226,10 @@ impl Listing for route53::operation::list_hosted_zones::builders::ListHostedZone
 
     fn page(reply: Self::Reply) -> (Vec<Self::Item>, Option<String>) {
         (reply.hosted_zones, reply.next_marker.filter(|_| reply.is_truncated))
+    }
+
+    fn id(item: &Self::Item) -> Option<&str> {
+        Some(item.id())
     }
 }
 
@@ -229,5 +245,9 @@ impl Listing for waf::operation::list_web_acls::builders::ListWebACLsFluentBuild
         let page = reply.web_acls.unwrap_or_default();
         let next = reply.next_marker.filter(|_| !page.is_empty());
         (page, next)
+    }
+
+    fn id(item: &Self::Item) -> Option<&str> {
+        item.arn()
     }
 }

@@ -1,25 +1,24 @@
 //! Reads the region's Auto Scaling groups.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use aws_sdk_autoscaling::types::{self as sdk, LifecycleState};
 use berth_core::discovery::carries_cluster_tag;
-use berth_core::model::{AutoScalingGroup, AutoScalingGroups, Pairs};
+use berth_core::model::{AutoScalingGroup, AutoScalingGroups, Pairs, SubnetId};
 use tokio::time::Instant;
 
 use crate::account::Account;
 use crate::failure::{Failure, Result};
 use crate::recent::entry;
-use crate::shapes::ec2::filter;
 
 /// This service never says "not found", so only time tells that the last group has really gone.
 const EMPTY_LISTS_DOUBTED_FOR: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub(super) struct Cache {
-    /// Whether each subnet seen so far is in our VPC.
-    subnets: BTreeMap<String, bool>,
+    /// Those of our VPC. That one is not among them is never remembered, since the list may have been short.
+    subnets: BTreeSet<SubnetId>,
     empty_since: Option<Instant>,
 }
 
@@ -49,7 +48,7 @@ impl Account {
     }
 
     async fn fetch_auto_scaling_groups(&self, cache: &mut Cache) -> Result<BTreeMap<String, AutoScalingGroup>> {
-        let shown = self.aws.list(self.aws.sdk.auto_scaling.describe_auto_scaling_groups().max_records(100)).await?;
+        let shown = self.list_all(self.aws.sdk.auto_scaling.describe_auto_scaling_groups().max_records(100)).await?;
         let mut groups = BTreeMap::new();
         // A group has a status only while it is being deleted.
         for shown in shown.iter().filter(|shown| shown.status().is_none_or(str::is_empty)) {
@@ -84,15 +83,9 @@ impl Account {
         else {
             return Ok(true);
         };
-        if !cache.subnets.contains_key(subnet) {
-            let request = self.aws.sdk.ec2.describe_subnets().filters(filter("vpc-id", [&self.shared.network.vpc_id]));
-            let own = self.aws.list(request).await?;
-            if own.is_empty() {
-                return Err(Failure::incomplete("DescribeSubnets", "the VPC's subnets"));
-            }
-            cache.subnets.insert(subnet.to_owned(), false);
-            cache.subnets.extend(own.into_iter().filter_map(|own| Some((own.subnet_id?, true))));
+        if !cache.subnets.contains(subnet) {
+            cache.subnets.extend(self.subnets().await?.into_keys());
         }
-        Ok(cache.subnets.get(subnet) == Some(&true))
+        Ok(cache.subnets.contains(subnet))
     }
 }

@@ -99,7 +99,7 @@ impl Account {
             .includes(Filters::builder().set_key_types(Some(key_types)).build())
             .set_certificate_key_pair_origins(Some(origins))
             .max_items(1000);
-        let summaries = self.aws.list(request).await?;
+        let summaries = self.list_all(request).await?;
 
         let mut seen = BTreeMap::new();
         let mut to_describe: BTreeSet<_> = before.keys().cloned().collect();

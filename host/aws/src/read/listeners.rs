@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::sweep::PAGE_SIZE;
 use crate::account::Account;
+use crate::client::Ids;
 use crate::failure::{Failure, Result};
 use crate::shapes::{actions, conditions, elb};
 
@@ -22,7 +23,9 @@ impl Account {
         began: Instant,
     ) -> Result<Vec<sdk::Listener>> {
         let request = || self.aws.sdk.elb.describe_listeners();
-        let mut shown = self.aws.list(request().load_balancer_arn(load_balancer.as_str())).await?;
+        let all = request().load_balancer_arn(load_balancer.as_str());
+        let mut shown =
+            if held.is_some() { self.aws.list(all).await? } else { self.aws.list_confirmed(all, None).await? };
         let held = held.iter().flat_map(|held| held.listeners.values()).map(|listener| listener.arn.to_string());
         let omitted = held.filter(|arn| !shown.iter().any(|it| it.listener_arn() == Some(arn))).collect();
         shown.extend(self.aws.existing(omitted, |arns| request().set_listener_arns(arns)).await?);
@@ -38,7 +41,7 @@ impl Account {
     ) -> Result<BTreeMap<u16, Listener>> {
         let mut listeners = BTreeMap::new();
         for shown in self.bare_listeners(load_balancer, held, began).await? {
-            let (port, listener) = self.listener(&shown).await?;
+            let (port, listener) = self.listener(&shown, held).await?;
             listeners.insert(port, listener);
         }
 
@@ -72,19 +75,20 @@ impl Account {
         Ok(listeners)
     }
 
-    async fn listener(&self, shown: &sdk::Listener) -> Result<(u16, Listener)> {
+    async fn listener(&self, shown: &sdk::Listener, held: Option<&LoadBalancer>) -> Result<(u16, Listener)> {
         // Berth makes no QUIC listener, and someone else's must not keep the rest from being read.
         let protocol = || shown.protocol()?.as_str().replace("QUIC", "UDP").parse::<Protocol>().ok();
         let basics = || Some((shown.listener_arn()?, shown.port?.try_into().ok()?, protocol()?));
         let (arn, port, protocol) =
             basics().ok_or_else(|| Failure::incomplete("DescribeListeners", "an ARN, a port or a known protocol"))?;
         let arn = Arn::from(arn);
+        let held = held.and_then(|held| held.listeners.get(&port)).filter(|held| held.arn == arn);
         let (tls, certificates) = match protocol.is_secure() {
             false => (None, BTreeSet::new()),
             true => {
                 let first = shown.certificates().first().and_then(|first| first.certificate_arn());
                 let first = first.ok_or_else(|| Failure::incomplete("DescribeListeners", "the default certificate"))?;
-                let (default_certificate, others) = self.listener_certificates(&arn, &first.into()).await?;
+                let (default_certificate, others) = self.listener_certificates(&arn, &first.into(), held).await?;
                 let (policy, mutual) = (shown.ssl_policy.clone().unwrap_or_default(), elb::mutual_tls(shown));
                 let alpn = shown.alpn_policy().first().filter(|policy| *policy != elb::NO_ALPN).cloned();
                 (Some(Tls { policy, default_certificate, mutual, alpn }), others)
@@ -98,7 +102,7 @@ impl Account {
         Ok((
             port,
             Listener {
-                rules: self.rules(&arn, protocol).await?,
+                rules: self.rules(&arn, protocol, held).await?,
                 arn,
                 ours: false,
                 tags: Pairs::new(),
@@ -109,9 +113,15 @@ impl Account {
     }
 
     /// The default, and those added beside it. `presumed` is the default unless the reply marks one.
-    pub(crate) async fn listener_certificates(&self, listener: &Arn, presumed: &Arn) -> Result<(Arn, BTreeSet<Arn>)> {
+    pub(crate) async fn listener_certificates(
+        &self,
+        listener: &Arn,
+        presumed: &Arn,
+        held: Option<&Listener>,
+    ) -> Result<(Arn, BTreeSet<Arn>)> {
         let request = self.aws.sdk.elb.describe_listener_certificates().listener_arn(listener.as_str());
-        let shown = self.aws.list(request).await?;
+        let known = held.map(|held| held.certificates.iter().chain([presumed]).map(Arn::to_string).collect::<Ids>());
+        let shown = self.aws.list_confirmed(request, known.as_ref()).await?;
         let mut all: Vec<_> =
             shown.iter().filter_map(|it| Some((Arn::from(it.certificate_arn()?), it.is_default))).collect();
         let marked = all.iter().position(|(_, is_default)| *is_default == Some(true));
@@ -120,9 +130,12 @@ impl Account {
         Ok((all.swap_remove(default).0, all.into_iter().map(|(arn, _)| arn).collect()))
     }
 
-    async fn rules(&self, listener: &Arn, protocol: Protocol) -> Result<BTreeMap<u16, Rule>> {
+    async fn rules(&self, listener: &Arn, protocol: Protocol, held: Option<&Listener>) -> Result<BTreeMap<u16, Rule>> {
         let request = self.aws.sdk.elb.describe_rules().listener_arn(listener.as_str()).page_size(PAGE_SIZE);
-        let shown = self.aws.list(request).await?;
+        let known = held.map(|held| held.rules.values().map(|rule| rule.arn.to_string()).collect::<Ids>());
+        // A network load balancer has no rules to lose.
+        let known = known.or((!protocol.is_http()).then(Ids::new));
+        let shown = self.aws.list_confirmed(request, known.as_ref()).await?;
         if protocol.is_http() && !shown.iter().any(|rule| rule.is_default == Some(true)) {
             return Err(Failure::incomplete("DescribeRules", "the default rule"));
         }

@@ -33,9 +33,9 @@ impl Account {
         outcome
     }
 
-    async fn subnets(&self) -> Result<BTreeMap<SubnetId, VpcSubnet>> {
+    pub(super) async fn subnets(&self) -> Result<BTreeMap<SubnetId, VpcSubnet>> {
         let request = self.aws.sdk.ec2.describe_subnets().filters(filter("vpc-id", [&self.shared.network.vpc_id]));
-        let shown = self.aws.list(request).await?;
+        let shown = self.list_all(request).await?;
         if shown.is_empty() {
             return Err(Failure::incomplete("DescribeSubnets", "the VPC's subnets"));
         }
@@ -53,12 +53,12 @@ impl Account {
     }
 
     async fn web_acls(&self) -> Result<ByName> {
-        let shown = self.aws.list(self.aws.sdk.waf.list_web_acls().scope(Scope::Regional).limit(100)).await?;
+        let shown = self.list_all(self.aws.sdk.waf.list_web_acls().scope(Scope::Regional).limit(100)).await?;
         Ok(shown.into_iter().filter_map(|acl| Some((acl.name?, acl.arn?.into()))).collect())
     }
 
     async fn trust_stores(&self) -> Result<ByName> {
-        let shown = self.aws.list(self.aws.sdk.elb.describe_trust_stores()).await?;
+        let shown = self.list_all(self.aws.sdk.elb.describe_trust_stores()).await?;
         Ok(shown.into_iter().filter_map(|store| Some((store.name?, store.trust_store_arn?.into()))).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! Asks ELB for particular resources. Only its "not found" proves that one is gone: an empty reply does not.
+//! Asks for particular resources. Only "not found" proves that one is gone: an empty reply does not.
 
 use std::collections::BTreeMap;
 

@@ -12,11 +12,14 @@ mod sweep;
 mod target_attributes;
 mod zones;
 
+use std::collections::BTreeMap;
+
 use tokio::sync::Mutex;
 
 pub(crate) use self::certificates::Cache as CertificateCache;
 pub(crate) use self::holdings::provisioning;
 use crate::account::Account;
+use crate::client::{Ids, Listing};
 use crate::details::Detail;
 use crate::failure::Result;
 
@@ -28,6 +31,8 @@ pub(crate) struct Caches {
     pub certificates: Mutex<CertificateCache>,
     auto_scaling: Mutex<auto_scaling::Cache>,
     zones: zones::Turns,
+    /// What each call of [`Account::list_all`] last showed.
+    listed: Mutex<BTreeMap<&'static str, Ids>>,
 }
 
 impl Account {
@@ -51,5 +56,16 @@ impl Account {
         let lists = self.state().interests().lookups.lists.clone();
         let lists = futures::future::join_all(lists.into_iter().map(|kind| self.read_list(kind)));
         drop(tokio::join!(lists, self.read_due(Detail::Attributes), self.read_due(Detail::Association)));
+    }
+
+    /// All that the region or the VPC holds of one kind, confirmed against the last such list. It is remembered by
+    /// the call's name, so every caller of one call must ask for the same.
+    async fn list_all<R: Listing>(&self, request: R) -> Result<Vec<R::Item>> {
+        let listed = &self.shared.caches.listed;
+        let known = listed.lock().await.get(R::CALL).cloned();
+        let items = self.aws.list_confirmed(request, known.as_ref()).await?;
+        let ids = R::ids(&items);
+        listed.lock().await.insert(R::CALL, ids);
+        Ok(items)
     }
 }

@@ -4,7 +4,7 @@ use berth_core::model::{SecurityGroupId, tags};
 use tokio::time::Instant;
 
 use crate::account::Account;
-use crate::failure::{Failure, Result, found};
+use crate::failure::{Failure, Result};
 use crate::recent::entry;
 use crate::shapes::ec2::{filter, security_group};
 use crate::state::{SecurityGroups, State};
@@ -25,7 +25,7 @@ impl Account {
         let held = self.state().part::<SecurityGroups>().unwrap_or_default();
         let request = || self.aws.sdk.ec2.describe_security_groups();
         let in_vpc = request().filters(filter("vpc-id", [&self.shared.network.vpc_id]));
-        let mut shown = self.aws.list(in_vpc.max_results(1000)).await?;
+        let mut shown = self.list_all(in_vpc.max_results(1000)).await?;
         if shown.is_empty() {
             return Err(Failure::incomplete("DescribeSecurityGroups", "the VPC's default group"));
         }
@@ -33,7 +33,7 @@ impl Account {
             let matters = tags::is_ours(installation, &group.tags) || group.rules.iter().any(|rule| rule.ours);
             let omitted = matters && !shown.iter().any(|shown| shown.group_id() == Some(id.as_str()));
             if omitted && !self.state().recent.is_new(id.as_str(), began) {
-                shown.extend(found(self.aws.list(request().group_ids(id.as_str())).await)?.into_iter().flatten());
+                shown.extend(self.aws.existing(vec![id.to_string()], |ids| request().set_group_ids(ids)).await?);
             }
         }
         let mark = tags::rule_description(installation);

@@ -83,7 +83,7 @@ impl Account {
 
     async fn survey_load_balancers(&self, cache: &mut Cache, survey: &mut Survey) -> Result<()> {
         let request = || self.aws.sdk.elb.describe_load_balancers();
-        let shown = self.aws.list(request().page_size(PAGE_SIZE)).await?;
+        let shown = self.list_all(request().page_size(PAGE_SIZE)).await?;
         let first = shown.first().and_then(|first| first.load_balancer_arn.clone());
         self.check_witness(&mut cache.load_balancer_witness, first, |arns| request().set_load_balancer_arns(arns))
             .await?;
@@ -138,7 +138,7 @@ impl Account {
     async fn survey_target_groups(&self, cache: &mut Cache, survey: &mut Survey) -> Result<()> {
         let installation = &self.shared.installation;
         let request = || self.aws.sdk.elb.describe_target_groups();
-        let shown = self.aws.list(request().page_size(PAGE_SIZE)).await?;
+        let shown = self.list_all(request().page_size(PAGE_SIZE)).await?;
         let first = shown.first().and_then(|first| first.target_group_arn.clone());
         self.check_witness(&mut cache.target_group_witness, first, |arns| request().set_target_group_arns(arns))
             .await?;
@@ -176,7 +176,7 @@ impl Account {
     }
 
     async fn read_quotas(&self) {
-        match self.aws.list(self.aws.sdk.elb.describe_account_limits()).await {
+        match self.list_all(self.aws.sdk.elb.describe_account_limits()).await {
             Ok(limits) => {
                 let read = Quotas(BTreeMap::from_iter(QUOTAS.iter().filter_map(|(name, quota)| {
                     let limit = limits.iter().find(|limit| limit.name() == Some(name))?;

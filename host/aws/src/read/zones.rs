@@ -43,7 +43,7 @@ impl Account {
     pub(crate) async fn read_doubted_zones(&self) -> Result<()> {
         let all = self.inventory().hosted_zones;
         let doubted = all.zones.iter().filter(|(_, zone)| zone.doubt.is_some());
-        let reads = doubted.map(|(id, zone)| self.read_zone(id, zone.name.clone(), zone.private));
+        let reads = doubted.map(|(id, zone)| self.read_zone(id, zone.name.clone(), zone.private, 0));
         join_all(reads).await.into_iter().try_for_each(|read| read.map(drop))
     }
 
@@ -53,7 +53,7 @@ impl Account {
         let mut candidates = self.inventory().hosted_zones.of(wanted).cloned().unwrap_or_default();
         candidates.extend(wanted.id());
         if let Some(domain) = wanted.domain() {
-            let all = self.aws.list(client.list_hosted_zones()).await?;
+            let all = self.list_all(client.list_hosted_zones()).await?;
             candidates.extend(all.iter().filter(|zone| route53::name(&zone.name) == domain).map(route53::zone_id));
         }
         let mut ids = BTreeSet::new();
@@ -63,17 +63,18 @@ impl Account {
             let private = zone.config().is_some_and(|config| config.private_zone);
             let is_here = reply.vpcs().iter().any(|vpc| vpc.vpc_id() == Some(self.shared.network.vpc_id.as_str()));
             let counts = !private || is_here || wanted.id().is_some();
-            if counts && self.read_zone(&id, route53::name(&zone.name), private).await? {
+            let size = zone.resource_record_set_count.and_then(|count| count.try_into().ok()).unwrap_or(0);
+            if counts && self.read_zone(&id, route53::name(&zone.name), private, size).await? {
                 ids.insert(id);
             }
         }
         Ok(ids)
     }
 
-    /// False if the zone is gone.
-    async fn read_zone(&self, id: &ZoneId, name: String, private: bool) -> Result<bool> {
+    /// False if the zone is gone. `size` is the number of record sets that it is said to have, or 0.
+    async fn read_zone(&self, id: &ZoneId, name: String, private: bool, size: usize) -> Result<bool> {
         let _turn = self.turn_at(id).await;
-        let read = found(self.fetch_records(id, Zone { name, private, ..Zone::default() }).await);
+        let read = found(self.confirmed_records(id, Zone { name, private, ..Zone::default() }, size).await);
         let outcome = read.as_ref().map(Option::is_some).map_err(Failure::clone);
         self.state().edit_zones(|all| match read {
             Ok(Some(zone)) => drop(all.zones.insert(id.clone(), Arc::new(zone))),
@@ -87,18 +88,35 @@ impl Account {
         outcome
     }
 
-    async fn fetch_records(&self, id: &ZoneId, mut zone: Zone) -> Result<Zone> {
-        let (mut start, mut has_soa) = ((None, None, None), false);
+    /// A listing that is too short, or that lacks a known record, is made again. What either shows counts.
+    async fn confirmed_records(&self, id: &ZoneId, mut zone: Zone, size: usize) -> Result<Zone> {
+        let shown = self.add_records(id, &mut zone).await?;
+        let held = self.inventory().hosted_zones.zones.get(id).cloned().unwrap_or_default();
+        let has_lost = held.records.iter().any(|(name, sets)| sets.keys().any(|kind| zone.get(name, *kind).is_none()));
+        if shown < size || has_lost {
+            self.add_records(id, &mut zone).await?;
+        }
+        Ok(zone)
+    }
+
+    /// Gives the number of record sets listed, of whatever type.
+    async fn add_records(&self, id: &ZoneId, zone: &mut Zone) -> Result<usize> {
+        let (mut start, mut has_soa, mut shown) = ((None, None, None), false, 0);
         loop {
             let (name, kind, identifier) = start.clone();
             let request = self.aws.sdk.route53.list_resource_record_sets().hosted_zone_id(id.as_str());
             let request = request.set_start_record_name(name).set_start_record_type(kind);
             let page = self.aws.send(request.set_start_record_identifier(identifier)).await?;
+            // A zone is never empty, and a later page is asked for by the name of a record that is on it.
+            if page.resource_record_sets.is_empty() {
+                return Err(Failure::incomplete(LIST, "a page of records"));
+            }
+            shown += page.resource_record_sets.len();
             has_soa |= page.resource_record_sets.iter().any(|set| set.r#type == RrType::Soa);
             page.resource_record_sets.iter().filter_map(route53::record_set).for_each(|set| zone.insert(set));
             if !page.is_truncated {
                 // Every zone has one, so a list without it is not whole.
-                return if has_soa { Ok(zone) } else { Err(Failure::incomplete(LIST, "the zone's SOA record")) };
+                return if has_soa { Ok(shown) } else { Err(Failure::incomplete(LIST, "the zone's SOA record")) };
             }
             let next = (page.next_record_name, page.next_record_type, page.next_record_identifier);
             if next.0.is_none() || next == start {

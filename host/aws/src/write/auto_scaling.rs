@@ -33,8 +33,8 @@ impl Writer<'_> {
         match account.aws.send(request.target_group_arns(arn.as_str())).await {
             Ok(_) => {}
             Err(failure) if failure.code == INVALID => {
-                let shown =
-                    account.aws.list(client.describe_auto_scaling_groups().auto_scaling_group_names(group)).await?;
+                let request = client.describe_auto_scaling_groups().auto_scaling_group_names(group);
+                let shown = account.aws.list_confirmed(request, Some(&[group.to_owned()].into())).await?;
                 if shown.iter().flat_map(|shown| shown.target_group_arns()).any(|attached| attached == arn.as_str()) {
                     return Err(failure);
                 }

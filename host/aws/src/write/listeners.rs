@@ -102,7 +102,9 @@ impl Writer<'_> {
         let remaining = match (tls, default) {
             (Some(_), None) => return Ok(()),
             (None, _) => Ok(BTreeSet::new()),
-            (Some(_), Some(default)) => self.account.listener_certificates(&arn, default).await.map(|(_, rest)| rest),
+            (Some(_), Some(default)) => {
+                self.account.listener_certificates(&arn, default, None).await.map(|(_, rest)| rest)
+            }
         };
         certificates.iter().for_each(|certificate| self.account.state().recent.forget(&entry(&arn, certificate)));
         let remaining =

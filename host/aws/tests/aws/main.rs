@@ -4,6 +4,7 @@ mod budget;
 mod discovery;
 mod fixture;
 mod ownership;
+mod pages;
 mod reads;
 mod round_trip;
 mod services;

@@ -22,7 +22,7 @@ const READS: [&str; 10] = [
 ];
 
 /// With at least two of everything that comes in pages.
-async fn furnished() -> Fixture {
+pub async fn furnished() -> Fixture {
     let f = Fixture::serving().await;
     f.simulator.add_foreign_load_balancer("Theirs", simulated::Scheme::Internal, &f.subnets, &[], &[]);
     let [default_certificate, certificate] = ["a.test", "b.test"].map(|name| {
@@ -52,7 +52,7 @@ async fn furnished() -> Fixture {
     f
 }
 
-fn assert_same(mut actual: Inventory, expected: &Inventory, case: &str) {
+pub fn assert_same(mut actual: Inventory, expected: &Inventory, case: &str) {
     let groups = |inventory: &Inventory| inventory.auto_scaling_groups.get().unwrap().groups.clone();
     assert_eq!(groups(&actual), groups(expected), "{case}");
     actual.auto_scaling_groups = expected.auto_scaling_groups.clone();
@@ -115,7 +115,7 @@ async fn what_was_never_read_is_unknown_with_the_reason_until_a_retry_works() {
 #[tokio::test(start_paused = true)]
 async fn a_recorded_load_balancer_that_the_first_lists_omit_is_asked_for() {
     let f = Fixture::serving().await;
-    f.simulator.inject(Fault::empty_list("Describe*").containing("PageSize").times(2));
+    f.simulator.inject(Fault::empty_list("Describe*").containing("PageSize=400").times(4));
     let account = f.restarted();
     watch(&account).await;
     assert!(account.inventory().holdings.is_empty());

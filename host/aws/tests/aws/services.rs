@@ -25,7 +25,7 @@ async fn a_service_is_read_only_while_it_is_wanted() {
     assert_eq!(count(), [0, 0]);
     f.account.want(everything());
     pass(1).await;
-    assert_eq!(count(), [1, 1]);
+    assert_eq!(count(), [2, 2], "a first list is confirmed");
     pass(120).await;
     assert_eq!(count(), [0, 2]);
     f.account.want(Interests { awaiting_certificate: true, ..Interests::default() });

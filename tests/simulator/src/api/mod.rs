@@ -93,3 +93,9 @@ pub(crate) fn empty_lists(reply: &mut Value) {
         }
     }
 }
+
+pub(crate) fn shorten_lists(reply: &mut Value) {
+    for items in reply.as_object_mut().into_iter().flatten().filter_map(|(_, value)| value.as_array_mut()) {
+        items.pop();
+    }
+}
