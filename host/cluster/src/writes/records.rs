@@ -1,6 +1,6 @@
 //! Writes to Berth's own kinds.
 
-use berth_core::model::{ClaimId, Ledger, LoadBalancerId, LoadBalancerRecord, Placement, PolicyStatus};
+use berth_core::model::{ClaimId, Ledger, LoadBalancerId, LoadBalancerRecord, Placement, PolicyObject, PolicyStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::Preconditions;
 use serde::Serialize;
@@ -57,6 +57,12 @@ impl Watched {
         let address = INSTALLATIONS.resource.cluster_object(self.kubernetes.controller_id());
         self.take(&INSTALLATIONS, &address, self.kubernetes.approved(plan_id).await?);
         Ok(())
+    }
+
+    /// False once the LoadBalancerPolicy has changed, even by our own write.
+    pub fn shows_policy(&self, name: &str, object: &PolicyObject) -> bool {
+        let cached = self.cached(&POLICIES, &POLICIES.resource.cluster_object(name));
+        cached.ok().flatten().is_some_and(|entry| entry.value.as_deref() == Ok(object))
     }
 
     pub async fn set_policy_status(&self, name: &str, status: &PolicyStatus) -> Result<(), Error> {

@@ -155,7 +155,8 @@ impl Keeper {
         let Some(cluster) = &self.cluster else { return true };
         let active = active(&seen.policies).map(|(name, _)| name);
         let mut stored = true;
-        for (name, object) in &seen.policies {
+        // A status builds on the last one, so one made from an older copy would undo it. The newer is on its way.
+        for (name, object) in seen.policies.iter().filter(|(name, object)| cluster.shows_policy(name, object)) {
             let loaded = self.slots.get(&Some(name.clone())).and_then(Slot::latest);
             let standing = match (object.spec.mode, active) {
                 (PolicyMode::Shadow, _) => shadow(&seen.snapshot, object, loaded.clone()),
