@@ -63,7 +63,6 @@ fn watch_for_openings(aws: &Simulator, visits: Vec<Visit>) -> Arc<Mutex<Vec<Stri
     openings
 }
 
-/// Scenarios 23 and 24.
 #[tokio::test]
 async fn oidc_works_without_listing_secrets_follows_a_rotation_and_shows_no_secret() {
     let scene = Scene::unstarted(Config::quick()).await;
@@ -117,8 +116,9 @@ async fn oidc_works_without_listing_secrets_follows_a_rotation_and_shows_no_secr
     let tags = format!("{:?}", scene.listener(WEB, 443).await.rules[0].tags);
     let records = format!("{:?} {:?}", scene.api.list("Placement").await, scene.api.events("Ingress", WEB).await);
     for shown in [stored.success(), plan, tags, records, scene.berth.log()] {
-        assert!(!shown.contains("hush-") && !shown.contains("unrelated") && !shown.contains("cannot list secrets"));
+        assert!(!shown.contains("hush-") && !shown.contains("unrelated"));
     }
+    assert_eq!(Vec::from_iter(scene.api.controller_secret_reads()), ["get /api/v1/namespaces/shop/secrets/login"]);
     let open = Ingress::host(WEB, HOST, "next").certificate(&certificate).with("listen-ports", BOTH);
     scene.edit(&open, read, ["next /", "next /", "404"]).await;
     assert!(!scene.listener(WEB, 443).await.rules[0].tags.contains_key("berth.dev/oidc-client"));

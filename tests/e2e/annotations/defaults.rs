@@ -141,7 +141,6 @@ async fn class_parameters_hold_from_when_they_can_be_read() {
     scene.expect(WEB, &[(URL, WEB)]).await;
 }
 
-/// Scenario 22.
 #[tokio::test]
 async fn a_key_that_berth_does_not_act_on_is_never_passed_over_in_silence() {
     let scene = Scene::start(&[]).await;

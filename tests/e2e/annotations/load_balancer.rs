@@ -62,7 +62,6 @@ async fn attributes_are_set_changed_and_reset_even_across_a_crash() {
     scene.assert_nothing_leaks().await;
 }
 
-/// Scenario 7.
 #[tokio::test]
 async fn a_wrong_log_bucket_is_reported_and_holds_up_neither_targets_nor_routes() {
     let scene = Scene::start(&[]).await;
@@ -86,7 +85,7 @@ async fn a_wrong_log_bucket_is_reported_and_holds_up_neither_targets_nor_routes(
     ingress.prefix("more.example.com", "/", "web").apply(&scene).await;
     scene.expect_backend(WEB, "http://more.example.com/", WEB).await;
     scene.expect_state(WEB, "Serving").await;
-    assert_eq!(scene.load_balancer(WEB).await.attributes[IDLE], "5");
+    eventually("the other attribute is set", || async { scene.load_balancer(WEB).await.attributes[IDLE] == "5" }).await;
 }
 
 #[tokio::test]

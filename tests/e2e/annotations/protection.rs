@@ -74,12 +74,10 @@ async fn a_route_that_asks_for_a_waf_is_never_served_uninspected() {
     scene.edit(&web(), read, "").await;
 
     // Killed by the call that associates, it has to find out for itself how long to wait.
-    let mut kill = Some(scene.berth.killer());
-    scene
-        .aws
-        .observe(move |_, call| kill.take_if(|_| call.action == "AssociateWebACL").iter().for_each(|it| it.kill()));
+    let armed = scene.kill_at(|call| call.action == "AssociateWebACL");
     secret().with("zalando.org/aws-waf-web-acl-id", &one).apply(&scene).await;
     eventually("berth is killed", || async { !scene.berth.is_running() }).await;
+    drop(armed);
     scene.berth.resume().await;
     scene.expect_backend(WEB, &format!("http://{SECRET}/"), WEB).await;
 

@@ -160,10 +160,18 @@ async fn foreign_records_are_untouched_and_deleting_everything_leaves_aws_as_it_
     bed.aws.remove_record(&zone, "*.apps.example.com", RecordType::A);
     until_leads(&bed, "denied.example.com", "shop/a").await;
     until_leads(&bed, "any.apps.example.com", "shop/a").await;
-    bed.settle().await;
-    bed.aws.inject(Fault::empty_list("ListHostedZones").times(1));
-    bed.aws.inject(Fault::empty_list(LIST).times(1));
-    bed.assert_silent().await;
+    bed.assert_converged().await;
+    // A sweep may be under way, so each can fall on any page of either zone.
+    let faults =
+        [Fault::empty_list("ListHostedZones"), Fault::empty_list(LIST).skip(2), Fault::short_page(LIST).skip(3)];
+    bed.assert_silent_during(async {
+        for fault in faults {
+            let fault = bed.aws.inject(fault.times(1));
+            eventually("the fault strikes", || async { bed.aws.fault_hits(fault) == 1 }).await;
+            bed.settle().await;
+        }
+    })
+    .await;
     bed.aws.clear_faults();
 
     let site = ["--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &bed.network.vpc, "--route53-zone", "example.com"];
@@ -187,8 +195,9 @@ async fn foreign_records_are_untouched_and_deleting_everything_leaves_aws_as_it_
     bed.api.delete("Ingress", "shop/a").await;
     bed.api.delete("Ingress", "shop/inside").await;
     until_nothing_is_left(&bed).await;
+    let is_restored = || async { Some(bed.aws.snapshot()).filter(|now| *now != before).map_or(Ok(()), Err) };
+    eventually("AWS is as it was", is_restored).await;
     assert!(!*dangling.lock().unwrap());
-    assert_eq!(bed.aws.snapshot(), before);
 }
 
 #[tokio::test]
@@ -231,7 +240,6 @@ async fn an_aaaa_record_comes_and_goes_with_dual_stack() {
     annotate(&bed, "shop/a", json!({ADDRESS_TYPE: null})).await;
     let is_gone = || bed.aws.record(&zone, "a.example.com", RecordType::Aaaa).is_none();
     eventually("the AAAA record goes", || async { is_gone() }).await;
-    bed.settle().await;
+    bed.assert_converged().await;
     assert!(leads(Family::Ipv4));
-    bed.assert_silent().await;
 }

@@ -1,15 +1,12 @@
 //! Network Load Balancers under change: new target groups, moves, addresses and crashes.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use berth_simulator::{CallOutcome, Flow, Health, Protocol, Simulator, Snapshot, TargetType};
-use berth_testbed::{Bed, eventually};
+use berth_testbed::{Bed, Fatal, eventually};
 use serde_json::json;
 
 use crate::nlb_support::*;
-
-const MOST_RUNS: usize = 40;
 
 /// From now on, notes each call after which none of these flows is served.
 fn watch(bed: &Bed, flows: Vec<Flow>) -> Arc<Mutex<Vec<String>>> {
@@ -58,7 +55,8 @@ async fn no_connection_is_lost_while_target_groups_are_replaced() {
     annotate(&bed.api, &secure).await;
     let waits = || async { statuses(&bed.api).await.concat().contains("needs healthy targets") };
     eventually("the edit waits for its targets", waits).await;
-    let probe = bed.aws.load_balancers()[0].listeners[1].port;
+    let probe = || async { bed.aws.load_balancers()[0].listeners.iter().map(|it| it.port).find(|port| *port != 443) };
+    let probe = eventually("a listener gets the new targets checked", probe).await;
     assert!(reach(&bed.aws, &Flow::tls(&address, probe, "shop.example.com")).is_err());
     bed.settle().await;
     bed.assert_silent_during(bed.berth.restart(&[])).await;
@@ -66,7 +64,7 @@ async fn no_connection_is_lost_while_target_groups_are_replaced() {
 
     force(None);
     until_one_group(&bed, Protocol::Tls, TargetType::Instance).await;
-    assert_eq!(bed.aws.load_balancers()[0].listeners.len(), 1);
+    eventually("that listener goes", || async { bed.aws.load_balancers()[0].listeners.len() == 1 }).await;
     bed.settle().await;
     bed.aws.clear_observers();
     assert_eq!(*gaps.lock().unwrap(), [""; 0]);
@@ -102,8 +100,7 @@ async fn a_service_moves_to_its_elastic_ips_and_is_served_throughout() {
         subnets.iter().zip(&ips).all(|(id, ip)| mappings.get(id).is_some_and(|it| it.allocation.as_ref() == Some(ip)))
     };
     eventually("a third zone is added in place", held).await;
-    bed.settle().await;
-    bed.assert_silent().await;
+    bed.assert_converged().await;
     bed.aws.clear_observers();
     assert_eq!(*gaps.lock().unwrap(), [""; 0]);
     delete_and_restore(&bed, &at_first).await;
@@ -150,30 +147,8 @@ async fn fixed_addresses_source_nat_and_capacity_are_set_and_read_back() {
 
     annotate(&bed.api, &[("enable-prefix-for-ipv6-source-nat", ""), ("minimum-load-balancer-capacity", "")]).await;
     eventually("both are undone", || async { reservations() == 2 && !bed.aws.load_balancers()[0].source_nat }).await;
-    bed.settle().await;
-    bed.assert_silent().await;
+    bed.assert_converged().await;
     delete_and_restore(&bed, &at_first).await;
-}
-
-/// Starts the controller again and again, each time for one write, until a run lives to see `is_done`.
-async fn crash_until(bed: &Bed, is_done: impl AsyncFn() -> bool) -> usize {
-    let (killer, mut dead) = (bed.berth.killer(), BTreeSet::new());
-    bed.aws.observe(move |_, call| {
-        if call.outcome == CallOutcome::Ok && call.is_write && dead.insert(call.caller.clone()) {
-            killer.kill();
-        }
-    });
-    for crashes in 0..MOST_RUNS {
-        bed.berth.start(&[]);
-        eventually("the controller writes, or is done", || async { !bed.berth.is_running() || is_done().await }).await;
-        assert_eq!(bed.berth.exit_status(), None, "it ended by itself");
-        if bed.berth.is_running() {
-            bed.aws.clear_observers();
-            bed.berth.kill();
-            return crashes;
-        }
-    }
-    panic!("{MOST_RUNS} runs did not get it done");
 }
 
 /// The protocols of the listeners, and how many load balancers, target groups, targets and security groups there are.
@@ -197,11 +172,14 @@ async fn a_kill_after_each_write_duplicates_and_leaks_nothing() {
         amounts(&bed.aws.snapshot()) == (vec![protocol], [1, 1, 1, at_first.security_groups.len() + 2])
             && published(&bed.api).await.is_some_and(is_served)
     };
-    assert!(crash_until(&bed, async || is_built(Protocol::Tcp).await).await >= 6);
+    assert!(bed.crash_until(Fatal::AwsWrites, async || is_built(Protocol::Tcp).await).await >= 6);
     annotate(&bed.api, &[("ssl-cert", &certificate), ("backend-protocol", "ssl")]).await;
-    assert!(crash_until(&bed, async || is_built(Protocol::Tls).await).await >= 4);
+    assert!(bed.crash_until(Fatal::AwsWrites, async || is_built(Protocol::Tls).await).await >= 4);
     assert_eq!(bed.aws.target_groups()[0].attributes["proxy_protocol_v2.enabled"], "true");
 
     bed.api.delete("Service", ID).await;
-    assert!(crash_until(&bed, async || bed.aws.snapshot() == at_first && is_cleared(&bed.api).await).await >= 4);
+    assert!(
+        bed.crash_until(Fatal::AwsWrites, async || bed.aws.snapshot() == at_first && is_cleared(&bed.api).await).await
+            >= 4
+    );
 }

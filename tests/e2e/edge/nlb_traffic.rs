@@ -106,11 +106,10 @@ async fn udp_and_terminated_tls_are_served_to_the_source_ranges_alone() {
         until_reached(&bed, &flow.clone().client(STRANGER)).await;
         assert!(reach(&bed.aws, &flow.clone().client(CLIENT)).is_err(), "{flow:?}");
     }
-    bed.settle().await;
+    bed.assert_converged().await;
     let made = bed.aws.load_balancer(&address).unwrap();
     assert_eq!(made.private_link_enforced, Some(true));
     assert_ne!(made.listener(443).unwrap().alpn_policy.as_deref(), Some("HTTP1Only"));
-    bed.assert_silent().await;
     delete_and_restore(&bed, &at_first).await;
 }
 
@@ -168,8 +167,7 @@ async fn in_nodes_mode_an_ingress_can_have_one() {
     let made = &bed.aws.load_balancers()[0];
     assert_eq!((made.kind, made.listener(443).unwrap().protocol), (Kind::Network, Protocol::Tls));
     assert_eq!(bed.aws.auto_scaling_groups()[0].target_groups.len(), 1);
-    bed.settle().await;
-    bed.assert_silent().await;
+    bed.assert_converged().await;
     bed.api.delete("Ingress", "shop/web").await;
     eventually("AWS is as it was", || async { bed.aws.snapshot() == at_first }).await;
 }

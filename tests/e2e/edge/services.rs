@@ -142,7 +142,8 @@ async fn the_manifests_of_an_ingress_proxy_are_public_and_reach_only_nodes_with_
         let found = scene.load_balancer(claim).await;
         assert_eq!((found.kind, found.scheme), (Kind::Network, Scheme::InternetFacing));
         assert_eq!(found.listeners.iter().map(|it| it.protocol).collect::<Vec<_>>(), [Protocol::Tcp, secure]);
-        assert_eq!(found.attributes["load_balancing.cross_zone.enabled"], "true");
+        let crosses = async || scene.load_balancer(claim).await.attributes["load_balancing.cross_zone.enabled"].clone();
+        expect(crosses, "true").await;
         let flow = Flow::tls(&found.dns_name, 443, "shop.example.com");
         expect(async || answer(&scene, &flow), format!("{}:443", id(claim))).await;
         for group in found.target_groups() {

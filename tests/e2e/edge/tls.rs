@@ -174,6 +174,7 @@ async fn the_cert_manager_sequence_ends_in_https_at_the_same_address() {
     for line in [first, second].iter().flat_map(|pem| pem.key.lines()) {
         assert!(told.iter().all(|text| !text.contains(line)), "a key has got out");
     }
+    assert_eq!(Vec::from_iter(bed.api.controller_secret_reads()), ["get /api/v1/namespaces/shop/secrets/web-tls"]);
     delete_everything(&bed, &before).await;
 }
 
@@ -212,6 +213,7 @@ async fn an_ingress_on_443_alone_outlasts_lost_replies_bad_secrets_and_a_new_key
     }
     bed.api.delete("Secret", SECRET).await;
     until_told(&bed, WEB, "does not exist; the certificates in use stay").await;
+    bed.settle().await;
     bed.assert_silent_during(bed.berth.restart(&FLAGS)).await;
     assert_eq!(bed.aws.writes().len(), writes);
 

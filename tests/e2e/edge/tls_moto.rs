@@ -56,6 +56,8 @@ async fn a_secret_is_imported_renewed_and_deleted() {
     };
     list_twice().await;
     berth.restart(&FLAGS).await;
+    // The first two lists of a run make one read.
+    list_twice().await;
     list_twice().await;
     assert_eq!(calls("ImportCertificate"), 2);
 

@@ -1,41 +1,12 @@
 //! Crashes, between a write to AWS and its reply, and records that cannot be written or are lost.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use berth_simulator::{Call, CallOutcome, Fault, Snapshot};
+use berth_simulator::{Fault, Snapshot};
 use berth_testbed::json::id_of;
-use berth_testbed::{Bed, eventually};
+use berth_testbed::{Bed, Fatal, eventually};
 
 use crate::support::*;
-
-const MOST_RUNS: usize = 40;
-
-/// Kills each run at the first of its calls that succeeds and that `is_fatal` picks.
-fn kill_at(bed: &Bed, is_fatal: impl Fn(&Call) -> bool + Send + 'static) {
-    let (killer, mut dead) = (bed.berth.killer(), BTreeSet::new());
-    bed.aws.observe(move |_, call| {
-        if call.outcome == CallOutcome::Ok && is_fatal(call) && dead.insert(call.caller.clone()) {
-            killer.kill();
-        }
-    });
-}
-
-/// Starts the controller again and again, each time for one write, until a run lives to see `is_done`.
-async fn crash_until(bed: &Bed, is_done: impl AsyncFn() -> bool) -> usize {
-    kill_at(bed, |call| call.is_write);
-    for crashes in 0..MOST_RUNS {
-        bed.berth.start(&[]);
-        eventually("the controller writes, or is done", || async { !bed.berth.is_running() || is_done().await }).await;
-        assert_eq!(bed.berth.exit_status(), None, "it ended by itself");
-        if bed.berth.is_running() {
-            bed.aws.clear_observers();
-            bed.berth.kill();
-            return crashes;
-        }
-    }
-    panic!("{MOST_RUNS} runs did not get it done");
-}
 
 /// How much of everything there is. Ids differ from one build to the next.
 fn amounts(aws: &Snapshot) -> [usize; 8] {
@@ -66,7 +37,7 @@ async fn survives_every_crash(bed: &Bed, manifest: Ingress, backend: &str) {
 
     manifest.apply(&bed.api).await;
     let is_built = async || amounts(&bed.aws.snapshot()) == undisturbed && bed.published(id).await.is_some();
-    assert!(crash_until(bed, is_built).await >= 4);
+    assert!(bed.crash_until(Fatal::AwsWrites, is_built).await >= 4);
     bed.berth.start(&[]);
     bed.expect_backend(id, &https(id, "/"), backend).await;
     bed.settle().await;
@@ -76,7 +47,7 @@ async fn survives_every_crash(bed: &Bed, manifest: Ingress, backend: &str) {
 
     bed.api.delete("Ingress", id).await;
     let is_gone = async || bed.aws.snapshot() == at_first && leftovers(&bed.api).await.is_empty();
-    assert!(crash_until(bed, is_gone).await >= 3);
+    assert!(bed.crash_until(Fatal::AwsWrites, is_gone).await >= 3);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -98,10 +69,10 @@ async fn a_half_built_load_balancer_goes_if_its_ingress_went_meanwhile() {
     let at_first = bed.aws.snapshot();
     for action in ["CreateLoadBalancer", "CreateTargetGroup", "AttachLoadBalancerTargetGroups"] {
         ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
-        kill_at(&bed, move |call| call.action == action);
+        let armed = bed.kill_at(move |call| call.action == action);
         bed.berth.start(&[]);
         eventually(&format!("the controller calls {action}"), || async { !bed.berth.is_running() }).await;
-        bed.aws.clear_observers();
+        drop(armed);
         assert_ne!(bed.aws.snapshot(), at_first);
 
         bed.api.force_delete("Ingress", "shop/web").await;
@@ -117,10 +88,10 @@ async fn what_aws_is_slow_to_show_after_a_crash_is_not_made_twice() {
     bed.service("shop", "web", 80, 1).await;
     ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
     bed.aws.inject(Fault::late_visibility("CreateLoadBalancer", Duration::from_secs(3600)));
-    kill_at(&bed, |call| call.action == "CreateLoadBalancer");
+    let armed = bed.kill_at(|call| call.action == "CreateLoadBalancer");
     bed.berth.start(&[]);
     eventually("the load balancer is made", || async { !bed.berth.is_running() }).await;
-    bed.aws.clear_observers();
+    drop(armed);
     let made = bed.aws.snapshot();
 
     bed.berth.start(&[]);

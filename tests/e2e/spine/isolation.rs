@@ -59,9 +59,9 @@ async fn an_unreadable_claim_keeps_its_configuration_across_a_restart() {
     let rules = load_balancer_of(&bed, "shop/broken").await.listeners.remove(0).rules;
     let rule = rules.iter().find(|rule| rule.hosts == [host("shop/broken")]).unwrap();
     bed.aws.by_hand("DeleteRule", &[("RuleArn", &rule.arn)]).unwrap();
+    until_routed(&bed, "shop/broken", "/api", "web").await;
     neighbour.path("/api", "api").apply(&bed.api).await;
     until_routed(&bed, "shop/neighbour", "/api", "api").await;
-    until_routed(&bed, "shop/broken", "/api", "web").await;
     assert!(!has_warning(&bed, "shop/neighbour", "").await);
 
     edited.apply(&bed.api).await;

@@ -100,7 +100,8 @@ async fn an_acm_that_does_not_answer_holds_up_only_what_needs_it() {
     ingress("shop/named").certificate(&certificate(&bed)).apply(&bed.api).await;
     ingress("shop/found").apply(&bed.api).await;
     bed.berth.start(&[]);
-    until_proxied(&bed, "shop/named").await;
+    // It says so only until the calls have timed out.
     until_claim_says(&bed.api, "shop/found", "Accepted", "cannot be listed: not read yet").await;
+    until_proxied(&bed, "shop/named").await;
     until_logged(&bed.berth, "slow to answer").await;
 }

@@ -13,6 +13,8 @@ use tokio::task::JoinSet;
 
 /// Well within the drain that tests run with, because on a busy machine a new address is seen late.
 const DNS_DELAY: Duration = Duration::from_secs(1);
+/// With none, the requests would take a whole processor from the controller.
+const BETWEEN_REQUESTS: Duration = Duration::from_millis(10);
 
 pub struct Clients {
     state: Arc<Mutex<State>>,
@@ -93,7 +95,7 @@ impl Clients {
         Self { state, _watch: watch }
     }
 
-    /// Runs `action` while real requests go out without pause. Gives how many there were.
+    /// Runs `action` while real requests go out one after another. Gives how many there were.
     pub async fn request_during(&self, bed: &Bed, action: impl Future<Output = ()>) -> usize {
         let ids: Vec<String> = self.state.lock().unwrap().followed.keys().cloned().collect();
         let mut sent = 0;
@@ -101,7 +103,7 @@ impl Clients {
             for id in ids.iter().cycle() {
                 self.request(bed, id).await;
                 sent += 1;
-                tokio::task::yield_now().await;
+                tokio::time::sleep(BETWEEN_REQUESTS).await;
             }
         };
         tokio::select! {

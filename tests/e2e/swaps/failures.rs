@@ -39,7 +39,7 @@ async fn whichever_step_fails_the_old_policy_stays() {
         assert_eq!(ready["status"], "False");
         assert_says(text(&ready["message"]), &[cause, "by-namespace", "stays in force"]);
     }
-    scene.assert_silent().await;
+    scene.assert_converged().await;
     assert_eq!((scene.aws.writes().len(), scene.addresses().await), (writes, addresses));
 
     scene.add("shop/c").await;
@@ -156,8 +156,7 @@ async fn a_policy_that_changes_its_mind_on_every_call_stops_at_the_budget() {
         scene.leftover(&scene.addresses().await).await.map_or(Ok(()), Err)
     })
     .await;
-    scene.settle().await;
-    scene.assert_silent().await;
+    scene.assert_converged().await;
     assert!(scene.installation().await["status"]["moves"].as_object().unwrap().len() <= 5);
     assert!(clients.address_changes() <= 5);
     clients.assert_none_failed();

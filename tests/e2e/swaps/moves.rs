@@ -65,8 +65,10 @@ async fn a_drain_of_zero_skips_the_overlap() {
 async fn a_claim_that_narrows_its_source_ranges_is_exposed_until_it_has_left_its_neighbour() {
     let (scene, _) = Scene::serving(&["shop/a", "shop/a2"], &["--move-settle", "1s"]).await;
     let shared = scene.address("shop/a").await;
-    scene.annotate("shop/a2", json!({"alb.ingress.kubernetes.io/inbound-cidrs": "192.0.2.0/24"})).await;
+    scene.annotate("shop/a2", json!({"alb.ingress.kubernetes.io/inbound-cidrs": "192.0.2.0/24", DRAIN: "1h"})).await;
+    scene.expect_condition("shop/a2", "Moving", "Draining").await;
     scene.expect_condition("shop/a2", "Exposed", "Exposed").await;
+    scene.annotate("shop/a2", json!({DRAIN: "0s"})).await;
     eventually("it is no longer exposed", || async {
         condition(&scene.placement("shop/a2").await.unwrap(), "Exposed").is_none()
     })

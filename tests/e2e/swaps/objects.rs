@@ -72,8 +72,7 @@ async fn a_shadow_changes_nothing_and_shows_what_it_would_do() {
     assert_says(expect_preview("apart", [4, 2, 2, 0]).await, &["create playground-", "move Ingress/"]);
     assert_says(expect_preview("packed", [1, 0, 2, 1]).await, &["delete playground-", "move Ingress/"]);
     scene.expect_failure("broken", "typo").await;
-    scene.settle().await;
-    scene.assert_silent().await;
+    scene.assert_converged().await;
     assert_eq!(scene.aws.writes().len(), before.0);
     assert!(scene.api.controller_writes()[before.1..].iter().all(|write| write.resource == "loadbalancerpolicies"));
 

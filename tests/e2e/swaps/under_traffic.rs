@@ -56,8 +56,7 @@ async fn sixty_ingresses_lose_no_request_to_three_swaps_a_kill_and_a_broken_poli
     // Each swap keeps as many as it can where they are: 5 times 2, then 10, then 12.
     assert_eq!(clients.address_changes(), 50 + 50 + 48);
     assert_eq!(scene.count_calls("CreateLoadBalancer"), 5 + 1 + 4);
-    scene.settle().await;
-    scene.assert_silent().await;
+    scene.assert_converged().await;
 
     for id in &ids {
         clients.forget(id);

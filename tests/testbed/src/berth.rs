@@ -176,6 +176,10 @@ impl Berth {
         lock(&self.running.0).as_ref().is_some_and(|process| process.status().is_none())
     }
 
+    pub(crate) fn is_working(&self) -> bool {
+        lock(&self.running.0).as_ref().is_some_and(Process::is_working)
+    }
+
     /// How it ended, if it did so unasked.
     pub fn exit_status(&self) -> Option<ExitStatus> {
         lock(&self.running.0).as_ref()?.status()

@@ -20,7 +20,7 @@ mod registry;
 mod wait;
 
 pub use api_server::{ApiServer, KubeWrite, documents};
-pub use bed::{Answer, Bed, Node, Pod, Visit};
+pub use bed::{Answer, Bed, Fatal, Node, Pod, Visit};
 pub use berth::{Berth, Killer, Output};
 pub use dns::Dns;
 pub use download::Download;

@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
+use tokio::net::TcpSocket;
 
 use crate::wait::{LIMIT, PAUSE};
 
@@ -47,7 +48,13 @@ pub fn free_port() -> u16 {
     // Processes whose ids are close start far apart.
     let start = std::process::id() as usize * 997;
     let next = |_| PORTS.start + ((start + TAKEN.fetch_add(1, Ordering::Relaxed)) % PORTS.len()) as u16;
-    PORTS.map(next).find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()).expect("no port is free")
+    // It does not listen: a process that another thread spawns just then holds a copy of the socket for a moment.
+    let bind = |port| {
+        let socket = TcpSocket::new_v4()?;
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv4Addr::LOCALHOST, port).into())
+    };
+    PORTS.map(next).find(|&port| bind(port).is_ok()).expect("no port is free")
 }
 
 /// A folder that goes when it is dropped or, failing that, when this process ends.
@@ -97,6 +104,14 @@ impl Process {
 
     pub fn status(&self) -> Option<ExitStatus> {
         lock(&self.child).try_wait().expect("cannot ask for a child's status")
+    }
+
+    /// Whether one of its threads runs or waits for a processor at this instant. Always false without Linux's `/proc`.
+    pub fn is_working(&self) -> bool {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", lock(&self.child).id()));
+        // The state follows the name, which is in brackets and may hold any character.
+        let is_runnable = |stat: String| stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['R', 'D']));
+        threads.into_iter().flatten().flatten().any(|thread| is_runnable(read_text(&thread.path().join("stat"))))
     }
 
     /// Sends SIGTERM, unless it has ended: its id may then be another process's.

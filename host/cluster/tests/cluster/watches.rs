@@ -79,7 +79,8 @@ async fn workloads_are_trimmed_and_never_wake_the_planner() {
     let workloads = eventually("they all arrive", || async {
         watched.workloads().ok().filter(|all| {
             let unknown = all.nodes.get("b").is_some_and(|node| node.ready.is_none());
-            unknown && !all.slices.is_empty() && !all.gated_pods.is_empty() && !all.foreign_backends.is_empty()
+            let has_slices = all.slices.values().any(|slices| slices.len() == 2);
+            unknown && has_slices && !all.gated_pods.is_empty() && !all.foreign_backends.is_empty()
         })
     })
     .await;

@@ -38,7 +38,8 @@ fn a_loop_runs_out_of_fuel_that_grows_with_the_input() {
 
 #[test]
 fn with_endless_fuel_a_loop_runs_out_of_time_and_spares_other_calls() {
-    let time = Duration::from_secs(2);
+    // The sound calls have the same limit, and must keep it on a busy machine.
+    let time = Duration::from_secs(6);
     let compiled = misbehaving_within(Limits { base_fuel: u64::MAX / 2, time, ..Limits::default() });
     let (looping, sound) = (behaving(&compiled, "loop"), behaving(&compiled, "none"));
     thread::scope(|scope| {

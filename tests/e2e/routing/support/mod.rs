@@ -184,11 +184,6 @@ impl Scene {
         assert_eq!(refused.map(|call: Call| call.to_string()).collect::<Vec<_>>(), [""; 0]);
     }
 
-    pub async fn assert_converged(&self) {
-        self.settle().await;
-        self.assert_silent().await;
-    }
-
     /// Deletes every Ingress, and waits until AWS is as it was at the start and no record is left.
     pub async fn assert_nothing_leaks(&self) {
         for ingress in self.api.list("Ingress").await {

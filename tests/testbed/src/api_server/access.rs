@@ -12,7 +12,7 @@ use crate::process::lock;
 use crate::wait::eventually;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
-const ROLE: &str = "testbed-controller";
+pub const ROLE: &str = "testbed-controller";
 const VERBS: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
 
 #[derive(Clone)]

@@ -1,5 +1,6 @@
-//! Reads the API server's audit log, which holds every write and who made it.
+//! Reads the API server's audit log, which holds every write, every read of a Secret, and who made it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
@@ -8,8 +9,11 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
+use super::server::CONTROLLER;
 use crate::json::text;
 use crate::process::lock;
+
+const READS: [&str; 3] = ["get", "list", "watch"];
 
 /// A request to change something, whatever came of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +43,7 @@ pub fn policy(users: &[&str]) -> Value {
             // Reviews are questions, though they are sent as creates.
             {"level": "None", "resources": [{"group": "authorization.k8s.io"}, {"group": "authentication.k8s.io"}]},
             {"level": "Metadata", "users": users, "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
+            {"level": "Metadata", "users": [CONTROLLER], "resources": [{"group": "", "resources": ["secrets"]}]},
         ],
     })
 }
@@ -55,6 +60,15 @@ impl AuditLog {
     }
 
     pub fn writes(&self) -> Vec<KubeWrite> {
+        self.entries().into_iter().filter(|entry| !READS.contains(&entry.verb.as_str())).collect()
+    }
+
+    pub fn secret_reads(&self) -> BTreeSet<String> {
+        let reads = self.entries().into_iter().filter(|entry| READS.contains(&entry.verb.as_str()));
+        reads.map(|read| format!("{} {}", read.verb, read.path.split('?').next().unwrap_or_default())).collect()
+    }
+
+    fn entries(&self) -> Vec<KubeWrite> {
         let (offset, writes) = &mut *lock(&self.read);
         let mut file = BufReader::new(File::open(&self.path).expect("cannot open the audit log"));
         file.seek(SeekFrom::Start(*offset)).expect("cannot read the audit log");
@@ -68,7 +82,7 @@ impl AuditLog {
     }
 
     pub fn clear(&self) {
-        self.writes();
+        self.entries();
         lock(&self.read).1.clear();
     }
 }

@@ -10,8 +10,10 @@ mod objects;
 mod server;
 mod wipe;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Context;
 use http::Method;
@@ -28,6 +30,11 @@ use crate::process::lock;
 static ROOM: Semaphore = Semaphore::const_new(4);
 static IDLE: Mutex<Vec<Arc<Server>>> = Mutex::new(Vec::new());
 
+thread_local! {
+    /// A test's servers share one place. Otherwise four tests that each want a second would wait for ever.
+    static OWN_ROOM: RefCell<Weak<SemaphorePermit<'static>>> = const { RefCell::new(Weak::new()) };
+}
+
 const JSON: &str = "application/json";
 
 /// A leased API server. Its helpers act as an administrator.
@@ -38,7 +45,7 @@ pub struct ApiServer {
     server: Arc<Server>,
     client: kube::Client,
     denied: Mutex<Vec<access::Denial>>,
-    _room: SemaphorePermit<'static>,
+    _room: Arc<SemaphorePermit<'static>>,
 }
 
 impl ApiServer {
@@ -49,7 +56,11 @@ impl ApiServer {
     }
 
     pub async fn try_lease() -> anyhow::Result<Self> {
-        let room = ROOM.acquire().await?;
+        let room = match OWN_ROOM.with_borrow(Weak::upgrade) {
+            Some(room) => room,
+            None => Arc::new(ROOM.acquire().await?),
+        };
+        OWN_ROOM.set(Arc::downgrade(&room));
         let idle = std::iter::from_fn(|| lock(&IDLE).pop()).find(|server| server.is_running());
         let server = match idle {
             Some(server) => server,
@@ -88,6 +99,15 @@ impl ApiServer {
     pub fn controller_writes(&self) -> Vec<KubeWrite> {
         let counts = |write: &KubeWrite| write.user == CONTROLLER && write.resource != "leases";
         self.server.audit.writes().into_iter().filter(counts).collect()
+    }
+
+    /// Each way in which the controller's user has tried to read Secrets during this lease, as `verb path`.
+    pub fn controller_secret_reads(&self) -> BTreeSet<String> {
+        self.server.audit.secret_reads()
+    }
+
+    pub(crate) fn is_working(&self) -> bool {
+        self.server.is_working()
     }
 
     async fn read(&self, path: &str) -> kube::Result<Option<Value>> {

@@ -147,10 +147,14 @@ impl ApiServer {
 
     /// Removes the CRDs, which otherwise stay from one lease to the next.
     pub async fn remove_crds(&self) {
-        for crd in self.list(CRD).await {
-            self.delete(CRD, &id_of(&crd)).await;
+        let crds = self.list(CRD).await;
+        for crd in &crds {
+            self.delete(CRD, &id_of(crd)).await;
         }
         eventually("the CRDs are gone", || async { self.list(CRD).await.is_empty() }).await;
+        let is_theirs = |kind: &Kind| crds.iter().any(|crd| crd["spec"]["group"] == kind.group());
+        let is_forgotten = || async { self.discover().await.is_ok_and(|kinds| !kinds.iter().any(is_theirs)) };
+        eventually("discovery forgets them", is_forgotten).await;
         lock(&self.server.kinds).clear();
     }
 

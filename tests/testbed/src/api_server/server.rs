@@ -86,6 +86,10 @@ impl Server {
         self.etcd.status().is_none() && self.api_server.status().is_none()
     }
 
+    pub fn is_working(&self) -> bool {
+        self.api_server.is_working()
+    }
+
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
         kubeconfig_path(self.folder.path(), user)
     }

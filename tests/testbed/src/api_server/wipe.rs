@@ -14,10 +14,21 @@ const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public
 const AT_ONCE: usize = 16;
 
 impl ApiServer {
-    /// The audit log tells which kinds were written, so no list of kinds can fall out of date.
+    /// A write that a controller sent just before it was killed can land while this goes on.
     pub(super) async fn wipe(&self) -> anyhow::Result<()> {
-        let writes = self.server.audit.writes().into_iter();
-        let mut written: BTreeSet<_> = writes.filter(|write| write.status < 300).map(|write| write.resource).collect();
+        loop {
+            let before = self.controller_writes().len();
+            let outcome = self.wipe_once().await;
+            if self.controller_writes().len() == before {
+                return outcome;
+            }
+        }
+    }
+
+    /// The audit log tells which kinds were written, so no list of kinds can fall out of date. A write whose sender
+    /// died is logged as failed, though it may have been made.
+    async fn wipe_once(&self) -> anyhow::Result<()> {
+        let mut written: BTreeSet<_> = self.server.audit.writes().into_iter().map(|write| write.resource).collect();
         written.remove("customresourcedefinitions");
         // A namespace that goes first would leave its content behind, out of reach.
         let namespaces = written.take("namespaces");
@@ -50,6 +61,8 @@ impl ApiServer {
     }
 }
 
+/// The controller's role stays too: the authorizer could notice its removal only after it has been granted again.
 fn is_built_in(object: &Value) -> bool {
-    items(&object["metadata"]["managedFields"]).iter().any(|entry| text(&entry["manager"]) == "kube-apiserver")
+    object["metadata"]["name"] == super::access::ROLE
+        || items(&object["metadata"]["managedFields"]).iter().any(|entry| text(&entry["manager"]) == "kube-apiserver")
 }

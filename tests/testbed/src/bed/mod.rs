@@ -1,5 +1,6 @@
 //! The usual setting of an end-to-end test: an API server, the simulator, a few workers and the controller.
 
+mod crashes;
 mod nodes;
 mod quiet;
 mod traffic;
@@ -12,6 +13,7 @@ use std::sync::Mutex;
 
 use berth_simulator::{CertificateSpec, Config, HealthCheckType, Network, Server, Simulator};
 
+pub use crashes::Fatal;
 pub use nodes::Node;
 pub use visit::{Answer, Visit};
 pub use workloads::Pod;

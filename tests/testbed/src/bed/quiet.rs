@@ -5,12 +5,15 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Bed;
-use crate::wait::{LIMIT, PAUSE};
+use crate::wait::LIMIT;
 
-/// Longer than any delay of a quick simulator plus the controller's poll interval.
-const QUIET: Duration = Duration::from_millis(1500);
-/// A controller that is still compiling its policy is quiet too, and on a busy machine for long.
-const QUIET_WHILE_STARTING: Duration = Duration::from_secs(15);
+const LOOK: Duration = Duration::from_millis(100);
+/// Together longer than any delay of a quick simulator plus the controller's poll interval.
+const IDLE_LOOKS: usize = 15;
+/// For a controller that writes nothing, but never rests or never gets as far as AWS.
+const LONGEST_QUIET: Duration = Duration::from_secs(20);
+/// A controller that keeps writing the same thing slows down, but falls silent only after ten or more rounds.
+const LATE_WRITES: usize = 3;
 /// Longer than the sweep interval that tests run with, so that a whole pass falls within it.
 const SILENCE: Duration = Duration::from_secs(3);
 const WRITES_SHOWN: usize = 10;
@@ -20,23 +23,40 @@ const WRITES_SHOWN: usize = 10;
 struct Mark(usize, usize);
 
 impl Bed {
-    /// Waits until no write to AWS or Kubernetes has come for a short while. Panics if they never stop.
+    /// Waits until the controller has been idle for a short while, with no write to AWS or Kubernetes. Panics if the
+    /// writes never stop. Time in which it works, or waits for a processor, does not count: on a busy machine a pass
+    /// or a policy's compilation can take seconds.
     ///
     /// Quiet does not prove that the controller has acted: wait for an outcome first wherever there is one.
     pub async fn settle(&self) {
         let start = Instant::now();
-        let (mut seen, mut since) = ((self.mark(), self.is_starting()), start);
-        while since.elapsed() < if seen.1 { QUIET_WHILE_STARTING } else { QUIET } {
-            sleep(2 * PAUSE).await;
+        let (mut seen, mut since, mut idle) = (self.mark(), start, 0);
+        while idle < IDLE_LOOKS && since.elapsed() < LONGEST_QUIET {
+            sleep(LOOK).await;
             self.assert_no_crash();
-            let now = (self.mark(), self.is_starting());
+            idle += usize::from(!self.berth.is_working() && !self.api.is_working() && !self.is_starting());
+            let now = self.mark();
             if now != seen {
-                (seen, since) = (now, Instant::now());
-                let Mark(aws, kubernetes) = now.0;
-                let recent = Mark(aws.saturating_sub(WRITES_SHOWN), kubernetes.saturating_sub(WRITES_SHOWN));
+                (seen, since, idle) = (now, Instant::now(), 0);
+                let recent = Mark(now.0.saturating_sub(WRITES_SHOWN), now.1.saturating_sub(WRITES_SHOWN));
                 assert!(start.elapsed() < LIMIT, "berth does not stop writing:\n{}", self.writes_since(recent));
             }
         }
+    }
+
+    /// Panics unless the controller comes to rest and then lets a whole sweep pass without a write. Unlike
+    /// [`Self::settle`] followed by [`Self::assert_silent`], it allows for a last write that waits for a timer.
+    pub async fn assert_converged(&self) {
+        for _ in 0..LATE_WRITES {
+            self.settle().await;
+            let before = self.mark();
+            sleep(SILENCE).await;
+            if self.berth.is_running() && self.mark() == before {
+                return;
+            }
+        }
+        self.settle().await;
+        self.assert_silent().await;
     }
 
     /// Panics if the running controller writes to AWS or Kubernetes within the next few seconds.

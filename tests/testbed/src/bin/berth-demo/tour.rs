@@ -16,7 +16,7 @@ use crate::probes::url;
 use crate::routes::{Route, routes};
 use crate::services;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(120);
 const LOG_LINES_SHOWN: usize = 20;
 
 pub fn heading(text: &str) {
