@@ -113,6 +113,11 @@ impl Account {
         self.state().want(interests);
     }
 
+    /// The same account, for calls that give way to all others.
+    pub fn unhurried(&self) -> Self {
+        self.at(Priority::Sweeps)
+    }
+
     pub(crate) fn at(&self, priority: Priority) -> Self {
         Self { aws: self.aws.at(priority), shared: self.shared.clone() }
     }

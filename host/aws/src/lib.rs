@@ -14,6 +14,7 @@ mod read;
 mod recent;
 mod shapes;
 mod state;
+mod succession;
 mod targets;
 mod watch;
 mod write;

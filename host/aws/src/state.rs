@@ -13,6 +13,7 @@ use crate::account::Interests;
 use crate::details::Schedules;
 use crate::failure::Result;
 use crate::recent::{GRACE, MEMORY, Recent};
+use crate::succession::Succession;
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -26,6 +27,7 @@ pub(crate) struct State {
     /// When the tags of each security group were last written.
     pub retagged: BTreeMap<SecurityGroupId, Instant>,
     pub schedules: Schedules,
+    pub succession: Succession,
     pub news: News,
     /// Orders the writes and reads of holdings. Instants would not: two can be equal.
     version: u64,
@@ -99,6 +101,15 @@ fn replace<T: PartialEq>(slot: &mut T, value: T, news: &mut News) {
 impl State {
     pub fn inventory(&self) -> &Inventory {
         &self.inventory
+    }
+
+    pub fn start_from(&mut self, inventory: Inventory) {
+        replace(&mut self.inventory, inventory, &mut self.news);
+    }
+
+    /// These holdings are no longer inherited.
+    pub fn verified(&mut self, id: &LoadBalancerId) {
+        self.news.inventory |= self.inventory.inherited.remove(id);
     }
 
     pub fn interests(&self) -> &Interests {

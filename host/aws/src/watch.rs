@@ -81,6 +81,7 @@ impl Account {
 
     /// Every edit waits for the first sweep. Later ones only look for drift, and give way.
     async fn sweep_in_turn(&self) -> Result<()> {
+        self.take_stock().await?;
         let first = self.state().inventory().region.get().is_err();
         self.at(if first { Priority::Edits } else { Priority::Sweeps }).sweep().await.map(drop)
     }

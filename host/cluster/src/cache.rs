@@ -88,6 +88,10 @@ impl Cache {
         self.classes.values().is_ok_and(|mut all| all.any(|(_, class)| class.class_parameters().is_some()))
     }
 
+    pub fn forget_workloads(&mut self) {
+        self.workloads = None;
+    }
+
     pub fn workloads(&mut self) -> Result<Arc<Workloads>, NotSynced> {
         if let Some(workloads) = &self.workloads {
             return Ok(workloads.clone());

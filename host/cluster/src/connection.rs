@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use berth_fence::Fence;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::Client;
 use kube::api::ListParams;
+use kube::client::Body;
 use kube::core::Request;
 use serde_json::{Value, json};
+use tower::{BoxError, service_fn};
 
 use crate::api::{Write, send};
 use crate::cache::Store;
@@ -53,6 +56,21 @@ impl Kubernetes {
         require_label("controller id", controller_id)?;
         namespaces.iter().try_for_each(|namespace| require_label("namespace", namespace))?;
         Ok(Self { client, controller_id: controller_id.into(), namespaces: Arc::new(namespaces.clone()) })
+    }
+
+    /// From here on, each request but a `GET` must pass the fence.
+    pub fn behind(self, fence: Fence) -> Self {
+        let (inner, namespace) = (self.client.clone(), self.client.default_namespace());
+        let fenced = service_fn(move |request: http::Request<Body>| {
+            let (inner, fence) = (inner.clone(), fence.clone());
+            async move {
+                let is_read = request.method() == http::Method::GET;
+                let exchange = inner.send(request);
+                let answer = if is_read { exchange.await } else { fence.pass(exchange).await? };
+                answer.map_err(BoxError::from)
+            }
+        });
+        Self { client: Client::new(fenced, namespace), ..self }
     }
 
     pub fn client(&self) -> &Client {

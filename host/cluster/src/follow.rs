@@ -127,8 +127,9 @@ impl Selection {
                 resume_at = None;
             }
             // An expired version is routine.
-            if error.code() != Some(410) {
-                follower.failed(&error);
+            match error.code() {
+                Some(410) => tracing::debug!("the watch of {} has expired; listing again", self.describe()),
+                _ => follower.failed(&error),
             }
             sleep(backoff.next().unwrap_or(SHORTEST_WATCH)).await;
         }

@@ -4,11 +4,11 @@ use berth_core::model::ObjectName;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use tokio::sync::watch;
 
-use crate::api::{Address, Resource, Wire};
-use crate::follow::{Follower, Selection, Update};
+use crate::api::{Address, Resource};
+use crate::follow::Selection;
 use crate::kinds::resource;
 use crate::names::{is_subdomain, require_label};
-use crate::trim::MetadataObject;
+use crate::versions::watch_versions;
 use crate::{Error, Kubernetes};
 
 const CONFIG_MAPS: Resource = resource("v1", "ConfigMap", "configmaps");
@@ -28,20 +28,10 @@ impl Kubernetes {
     /// Fires when the ConfigMap is created, changed or deleted. It also fires when the watch has begun, since a read
     /// made before then may be out of date. The watch ends with the last receiver.
     pub fn watch_config_map(&self, namespace: &str, name: &str) -> watch::Receiver<()> {
-        let (changes, receiver) = watch::channel(());
+        // No ConfigMap can have an invalid name, so there is never a change to tell of.
         let selection =
             address(CONFIG_MAPS, namespace, name).map(|_| Selection::all(CONFIG_MAPS).within(namespace).named(name));
-        let (client, versions) =
-            (self.client().clone(), Versions { changes: changes.clone(), listed: None, told: None });
-        tokio::spawn(async move {
-            // No ConfigMap can have an invalid name, so there is never a change to tell of.
-            let Ok(selection) = selection else { return changes.closed().await };
-            tokio::select! {
-                () = changes.closed() => {}
-                () = selection.follow(client, versions) => {}
-            }
-        });
-        receiver
+        watch_versions(self.client().clone(), selection.ok())
     }
 
     /// The `.dockerconfigjson` of a pull secret.
@@ -62,29 +52,4 @@ pub(crate) fn address(resource: Resource, namespace: &str, name: &str) -> Result
 
 fn missing_key(address: &Address, key: &str, present: impl Iterator<Item = String>) -> Error {
     Error::MissingKey { object: address.to_string(), key: key.to_owned(), present: present.collect() }
-}
-
-/// Signals each new version of one object. An absent object has the empty version.
-struct Versions {
-    changes: watch::Sender<()>,
-    listed: Option<String>,
-    told: Option<String>,
-}
-
-impl Follower<MetadataObject> for Versions {
-    fn update(&mut self, update: Update<MetadataObject>) {
-        let version = match update {
-            Update::Listing => return self.listed = None,
-            Update::Page(objects) => {
-                return self.listed = objects.first().map(|object| object.version().to_owned()).or(self.listed.take());
-            }
-            Update::Listed(_) => self.listed.take().unwrap_or_default(),
-            Update::Applied(object) => object.version().to_owned(),
-            Update::Deleted(_) => String::new(),
-        };
-        if self.told.as_ref() != Some(&version) {
-            self.told = Some(version);
-            self.changes.send_replace(());
-        }
-    }
 }

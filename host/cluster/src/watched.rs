@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use berth_core::model::Workloads;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 
 use crate::cache::Store;
@@ -19,15 +19,23 @@ pub struct Watched {
     pub(crate) kubernetes: Kubernetes,
     pub(crate) store: Arc<Store>,
     scope: Scope,
-    _watches: Arc<JoinSet<()>>,
+    watches: Arc<Mutex<JoinSet<()>>>,
 }
 
 impl Watched {
     pub(crate) fn start(kubernetes: Kubernetes, scope: Scope) -> Self {
         let store = Arc::new(Store::default());
-        let feeds = feeds(&kubernetes, scope, &store);
-        let watches = feeds.into_iter().map(|feed| feed.follow(kubernetes.client().clone())).collect();
-        Self { kubernetes, store, scope, _watches: Arc::new(watches) }
+        let watches = Arc::new(Mutex::new(follow_all(&kubernetes, scope, &store)));
+        Self { kubernetes, store, scope, watches }
+    }
+
+    /// Reads fail from its return until new lists have come, and then show every write that anyone made before it.
+    /// Each kind has a watch of its own, and none tells how far it lags.
+    pub async fn list_again(&self) {
+        let mut watches = self.watches.lock().await;
+        watches.shutdown().await;
+        *watches = follow_all(&self.kubernetes, self.scope, &self.store);
+        self.store.lock().forget_workloads();
     }
 
     pub fn kubernetes(&self) -> &Kubernetes {
@@ -55,4 +63,8 @@ impl Watched {
     pub fn workload_changes(&self) -> watch::Receiver<()> {
         self.store.workload_changes.subscribe()
     }
+}
+
+fn follow_all(kubernetes: &Kubernetes, scope: Scope, store: &Arc<Store>) -> JoinSet<()> {
+    feeds(kubernetes, scope, store).into_iter().map(|feed| feed.follow(kubernetes.client().clone())).collect()
 }

@@ -2,6 +2,7 @@
 //!
 //! [`cli`] reads the command line and [`commands`] acts on it. `berth run` starts three [`loops`]: [`control`] plans and
 //! carries plans out, [`policies`] keeps the right policy loaded, and [`target_sync`] follows pods and nodes.
+//! [`leadership`] lets only one replica write.
 
 mod blocking;
 pub mod cli;
@@ -9,11 +10,12 @@ mod commands;
 mod control;
 mod exit;
 mod files;
+mod leadership;
 pub mod loops;
 mod policies;
 mod render;
 mod site;
-pub mod target_sync;
+mod target_sync;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;

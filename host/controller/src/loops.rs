@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 
 use crate::cli::Flags;
 use crate::control::{self, Links, dns, probes, reload, secrets};
+use crate::leadership::{self, Election};
 use crate::policies::{self, Compiler, Loader, Wish};
 use crate::site::{Connections, Site};
 use crate::target_sync::{self, Wishes};
@@ -18,17 +19,49 @@ pub async fn serve(
     connections: impl Future<Output = anyhow::Result<Connections>>,
     compiler: Compiler,
 ) -> anyhow::Result<()> {
-    let wish = Wish::from_flags(flags)?;
-    let mut loops = JoinSet::new();
+    serve_until(flags, connections, compiler, pending()).await
+}
+
+/// Like [`serve`], and hands the Lease over once `stop` is ready. Nothing else needs cleaning up, since a crash
+/// anywhere is harmless.
+pub async fn serve_until(
+    flags: &Flags,
+    connections: impl Future<Output = anyhow::Result<Connections>>,
+    compiler: Compiler,
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
+    // The loops outlive the signal, so that their writes under way get their answers.
+    let (mut loops, mut election) = (JoinSet::new(), None);
+    tokio::select! {
+        biased;
+        () = stop => {}
+        outcome = run(flags, connections, compiler, &mut loops, &mut election) => return outcome,
+    }
+    if let Some(election) = election {
+        election.resign().await;
+    }
+    Ok(())
+}
+
+async fn run(
+    flags: &Flags,
+    connections: impl Future<Output = anyhow::Result<Connections>>,
+    compiler: Compiler,
+    loops: &mut JoinSet<()>,
+    election: &mut Option<Election>,
+) -> anyhow::Result<()> {
+    let (wish, timing) = (Wish::from_flags(flags)?, flags.lease_timing()?);
     let (ready, is_ready) = watch::channel(false);
     if let Some(address) = flags.http_addr {
         loops.spawn(probes::serve(probes::listen(address).await?, is_ready));
     }
-    let site = Site::find(flags, connections.await?).await?;
+    let (connections, contested) = Election::guard(connections.await?, flags, timing)?;
+    *election = contested;
+    let site = Site::find(flags, connections).await?;
     let installation = &site.installation;
     tracing::info!(cluster = ?installation.cluster_id, vpc = site.network.vpc_id, "starting {}", installation.id());
-    if !flags.no_leader_election && !flags.dry_run {
-        tracing::warn!("Berth elects no leader, so run one replica only; --no-leader-election confirms that");
+    if let Some(election) = election {
+        election.enter().await?;
     }
     let cluster = site.kubernetes.watch(site.scope());
 
@@ -41,8 +74,9 @@ pub async fn serve(
     );
     loops.spawn(keeper.run(last_seen, in_force));
 
-    let account = site.account.clone();
-    loops.spawn(async move { account.watch().await });
+    let (role, reads) =
+        leadership::follow(election.as_ref().map(Election::fence), site.account.clone(), cluster.clone());
+    loops.spawn(reads);
 
     let (wishes, wished) = watch::channel(Wishes { quotas: site.options.quotas.clone(), ..Wishes::default() });
     let (reports, targets) = watch::channel(TargetReport::default());
@@ -51,7 +85,7 @@ pub async fn serve(
         options: site.options.clone(),
         poll_interval: flags.aws_poll_interval,
     };
-    let sync = target_sync::run(site.account.clone(), cluster.clone(), settings, wished, reports);
+    let sync = target_sync::run(site.account.clone(), cluster.clone(), settings, role.clone(), wished, reports);
     let dry_run = flags.dry_run;
     loops.spawn(async move { if dry_run { pending().await } else { match sync.await {} } });
 
@@ -85,10 +119,22 @@ pub async fn serve(
         leaves,
         config,
         ready,
+        role,
     };
     loops.spawn(control::Controller::new(site, cluster, links, flags).run());
 
-    // A loop ends only by a panic. Going on without it would leave things half served.
-    loops.join_next().await.transpose()?;
+    // Here and not in a task, so that a busy loop does not keep a renewal from starting.
+    let lost = async {
+        match election {
+            Some(election) => election.run().await,
+            None => pending().await,
+        }
+    };
+    tokio::select! {
+        biased;
+        error = lost => return Err(error),
+        // A loop ends only by a panic. Going on without it would leave things half served.
+        ended = loops.join_next() => ended.transpose()?,
+    };
     anyhow::bail!("a loop of the controller ended")
 }

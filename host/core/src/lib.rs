@@ -4,7 +4,7 @@
 //! onto load balancers, and records the result. [`build`] turns records into AWS writes, with the rules that
 //! [`routing`] orders and the records of [`dns`].
 //! [`forecast`] runs passes ahead in memory, and [`conformance`] tries a policy on generated
-//! clusters. [`targets`] and [`discovery`] stand apart.
+//! clusters. [`targets`], [`discovery`] and [`election`] stand apart.
 
 pub mod annotations;
 pub mod build;
@@ -12,6 +12,7 @@ pub mod claims;
 pub mod conformance;
 pub mod discovery;
 pub mod dns;
+pub mod election;
 pub mod explain;
 mod exposure;
 mod fit;

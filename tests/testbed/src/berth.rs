@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, Mutex};
 
+use rustix::process::Signal;
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
@@ -36,16 +37,17 @@ pub struct Berth {
     _nowhere: TcpSocket,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Setup {
     environment: BTreeMap<String, OsString>,
     defaults: BTreeMap<String, Option<String>>,
     flags: Vec<String>,
     runs: usize,
+    is_replica: bool,
     http_port: u16,
 }
 
-/// Kills whichever process of a [`Berth`] is running. It needs no runtime, so an observer of the simulator can use it.
+/// Signals whichever process of a [`Berth`] is running. It needs no runtime, so an observer of the simulator can use it.
 #[derive(Clone, Default)]
 pub struct Killer(Arc<Mutex<Option<Process>>>);
 
@@ -53,6 +55,25 @@ impl Killer {
     /// Sends SIGKILL, and returns once the process is dead.
     pub fn kill(&self) {
         *lock(&self.0) = None;
+    }
+
+    /// Sends SIGTERM, and does not wait.
+    pub fn terminate(&self) {
+        self.signal(Signal::TERM);
+    }
+
+    /// Sends SIGSTOP.
+    pub fn freeze(&self) {
+        self.signal(Signal::STOP);
+    }
+
+    /// Sends SIGCONT.
+    pub fn thaw(&self) {
+        self.signal(Signal::CONT);
+    }
+
+    fn signal(&self, signal: Signal) {
+        lock(&self.0).as_ref().expect("berth is not running").signal(signal);
     }
 }
 
@@ -75,6 +96,9 @@ impl Output {
 }
 
 impl Berth {
+    /// What each [`Self::caller`] of a [`Self::replica`] starts with.
+    pub const REPLICA_CALLER: &str = "BERTHREPLICA";
+
     /// Starts nothing, and can reach neither a cluster nor AWS yet.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
         let binary = binary.into();
@@ -90,6 +114,15 @@ impl Berth {
         berth.env("AWS_EC2_METADATA_DISABLED", "true").env("AWS_EC2_METADATA_SERVICE_ENDPOINT", &endpoint);
         berth.use_aws(&endpoint, "eu-central-1");
         berth
+    }
+
+    /// A second one with this one's variables and defaults, not started yet. It is another user to AWS and to the
+    /// API server, which denies it nothing. Drop it before the API server.
+    pub fn replica(&self, api: &ApiServer) -> Self {
+        let replica = Self::new(&self.binary);
+        *lock(&replica.setup) = Setup { runs: 0, is_replica: true, ..lock(&self.setup).clone() };
+        replica.env("HOME", replica.home.path()).env("KUBECONFIG", api.replica_kubeconfig());
+        replica
     }
 
     /// Sets a variable for every later process.
@@ -152,7 +185,7 @@ impl Berth {
 
     /// Sends SIGTERM, and waits for the end.
     pub async fn stop(&self) -> ExitStatus {
-        lock(&self.running.0).as_ref().expect("berth is not running").terminate();
+        self.running.terminate();
         self.exit().await
     }
 
@@ -183,7 +216,8 @@ impl Berth {
 
     /// The access key id of the latest run, by which the simulator's log tells runs apart.
     pub fn caller(&self) -> String {
-        format!("BERTHRUN{}", lock(&self.setup).runs)
+        let setup = lock(&self.setup);
+        format!("{}{}", if setup.is_replica { Self::REPLICA_CALLER } else { "BERTHRUN" }, setup.runs)
     }
 
     /// Where the latest run serves HTTP, unless it was given `--http-addr`.

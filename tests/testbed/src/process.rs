@@ -99,11 +99,11 @@ impl Process {
         lock(&self.child).try_wait().expect("cannot ask for a child's status")
     }
 
-    /// Sends SIGTERM, unless it has ended: its id may then be another process's.
-    pub fn terminate(&self) {
+    /// Does nothing once it has ended: its id may then be another process's.
+    pub fn signal(&self, signal: Signal) {
         let mut child = lock(&self.child);
         if matches!(child.try_wait(), Ok(None)) {
-            kill_process(Pid::from_child(&child), Signal::TERM).expect("cannot signal a child");
+            kill_process(Pid::from_child(&child), signal).expect("cannot signal a child");
         }
     }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use aws_config::retry::RetryConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use backon::{ExponentialBuilder, Retryable};
+use berth_fence::{Fence, Stopped};
 
 pub(crate) use self::budget::Priority;
 use self::budget::{Budget, CALLS_PER_SECOND, Kind};
@@ -47,6 +48,10 @@ pub enum ConnectError {
     BadRate(f64),
 }
 
+fn is_read(call: &str) -> bool {
+    ["Describe", "List", "Get"].iter().any(|verb| call.starts_with(verb))
+}
+
 /// Where instance metadata is asked for.
 #[derive(Clone, Debug)]
 pub(crate) enum Metadata {
@@ -64,6 +69,7 @@ pub struct Aws {
     budget: Arc<Budget>,
     priority: Priority,
     timeout: Duration,
+    fence: Option<Fence>,
 }
 
 pub(crate) struct Clients {
@@ -112,11 +118,17 @@ impl Aws {
             budget: Arc::new(Budget::new(settings.calls_per_second)),
             priority: Priority::Edits,
             timeout: settings.timeout,
+            fence: None,
         })
     }
 
     pub fn with_metadata_endpoint(self, url: &str) -> Self {
         Self { metadata: Metadata::At(url.to_owned()), ..self }
+    }
+
+    /// From here on, each attempt at a write must pass the fence.
+    pub fn behind(self, fence: Fence) -> Self {
+        Self { fence: Some(fence), ..self }
     }
 
     pub fn region(&self) -> &str {
@@ -129,8 +141,7 @@ impl Aws {
 
     /// Repeats a throttled call. One without an answer is repeated only if it cannot do harm twice.
     pub(crate) async fn send<R: Request>(&self, request: R) -> Result<R::Reply> {
-        let harmless =
-            R::KIND == Kind::Registration || ["Describe", "List", "Get"].iter().any(|verb| R::CALL.starts_with(verb));
+        let harmless = R::KIND == Kind::Registration || is_read(R::CALL);
         let mut repeats = 0..if harmless { REPEATS_WHEN_UNANSWERED } else { 0 };
         let again = move |failure: &Failure| match failure.cause {
             Cause::Throttled => true,
@@ -141,9 +152,17 @@ impl Aws {
         Box::pin(retries.notify(|failure, delay| tracing::debug!(%failure, ?delay, "calling again"))).await
     }
 
+    async fn fenced<R: Request>(&self, request: R) -> Result<R::Reply> {
+        let Some(fence) = self.fence.as_ref().filter(|_| !is_read(R::CALL)) else { return request.attempt().await };
+        fence.pass(request.attempt()).await.unwrap_or_else(|stopped| {
+            let cause = if stopped == Stopped::Unsent { Cause::Refused } else { Cause::Unanswered };
+            Err(Failure::new(R::CALL, cause, "NotLeading", stopped.to_string()))
+        })
+    }
+
     async fn attempt<R: Request>(&self, request: R) -> Result<R::Reply> {
         self.budget.admit(R::KIND, self.priority).await;
-        let result = tokio::time::timeout(self.timeout, request.attempt()).await.unwrap_or_else(|_| {
+        let result = tokio::time::timeout(self.timeout, self.fenced(request)).await.unwrap_or_else(|_| {
             Err(Failure::new(R::CALL, Cause::Unanswered, "Timeout", format!("no reply in {:?}", self.timeout)))
         });
         if result.as_ref().is_err_and(|failure| failure.cause == Cause::Throttled) {

@@ -62,7 +62,9 @@ impl Account {
     /// What any installation has imported from a Secret is for that Secret's namespace alone, and may go at any time.
     async fn fetch_certificates(&self, cache: &mut Cache) -> Result<(Vec<Certificate>, Vec<Import>)> {
         let seen = self.list_certificates(&cache.seen).await?;
-        cache.tagged.retain(|arn, _| seen.contains_key(arn));
+        // Another replica's import over a certificate moves its expiry, and changes its fingerprint.
+        let expiry = |all: &BTreeMap<Arn, Seen>, arn: &Arn| all.get(arn).map(|it| it.certificate.expires);
+        cache.tagged.retain(|arn, _| seen.contains_key(arn) && expiry(&seen, arn) == expiry(&cache.seen, arn));
         cache.seen = seen.clone();
 
         let asked = &self.shared.settings.certificate_tags;

@@ -209,6 +209,7 @@ fn commit(state: &mut State, id: &LoadBalancerId, mut read: Holdings, began: Ins
         };
         !found && began < *until
     });
+    state.verified(id);
     state.edit_holdings(id, |holdings| *holdings = read);
 }
 

@@ -49,7 +49,9 @@ impl Account {
         let known: BTreeMap<_, _> = known.map(|(arn, _, tags)| (arn.clone(), tags.clone())).collect();
         let mut unsure: Vec<_> = marks(&mut listeners).map(|(arn, ..)| arn.clone()).collect();
         let with_clients: BTreeSet<_> = oidc_clients(&mut listeners).map(|(arn, _)| arn.clone()).collect();
-        unsure.retain(|arn| with_clients.contains(arn) || known.get(arn).is_none_or(|tags| !tags.is_empty()));
+        if !self.state().is_second_hand(load_balancer) {
+            unsure.retain(|arn| with_clients.contains(arn) || known.get(arn).is_none_or(|tags| !tags.is_empty()));
+        }
         let shown = self.aws.tags(&unsure).await?;
         // Without its tags it would pass for someone else's.
         let is_accounted_for = |arn: &Arn| shown.contains_key(arn) || known.contains_key(arn);

@@ -7,5 +7,6 @@ mod ownership;
 mod reads;
 mod round_trip;
 mod services;
+mod succession;
 mod targets;
 mod writes;

@@ -4,5 +4,6 @@ mod claims;
 mod manifests;
 mod records;
 mod sources;
+mod succession;
 mod support;
 mod watches;

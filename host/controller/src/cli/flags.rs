@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_aws::{AccountSettings, AwsSettings, Hints};
+use berth_core::election::Timing;
 use berth_core::model::{Allowance, AnnotationRules, ObjectName, Options, Quota, Scheme, TargetMode};
 use berth_sandbox::source::Source;
 use clap::builder::BoolishValueParser;
@@ -18,6 +19,7 @@ const NETWORK: &str = "Cluster and network";
 const TARGETS: &str = "Targets";
 const SAFETY: &str = "Moves and deletions";
 const AWS: &str = "AWS";
+const ELECTION: &str = "Leader election";
 const PROCESS: &str = "Process";
 
 #[derive(Args, Clone, Debug)]
@@ -163,12 +165,25 @@ pub struct Flags {
     /// Serve /healthz and /readyz here
     #[arg(long, value_name = "ADDRESS", value_parser = listen_address, help_heading = PROCESS)]
     pub http_addr: Option<SocketAddr>,
-    /// Confirms that this is the only replica. Berth elects no leader
-    #[arg(long, value_parser = BoolishValueParser::new(), help_heading = PROCESS)]
-    pub no_leader_election: bool,
     /// Print what would be done, and write nothing to AWS or Kubernetes
     #[arg(long, value_parser = BoolishValueParser::new(), help_heading = PROCESS)]
     pub dry_run: bool,
+
+    /// Take no Lease, and write from the start. Only for a replica that never runs beside another
+    #[arg(long, value_parser = BoolishValueParser::new(), help_heading = ELECTION)]
+    pub no_leader_election: bool,
+    /// Where the Lease is. It must be the same for all replicas [default: the pod's, or the kubeconfig context's]
+    #[arg(long, value_name = "NAME", value_parser = namespace, help_heading = ELECTION)]
+    pub lease_namespace: Option<String>,
+    /// How long a standby waits for a leader that has stopped renewing, in whole seconds
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration, help_heading = ELECTION)]
+    pub lease_duration: Duration,
+    /// How long after its last renewal the leader stops writing [default: two thirds of --lease-duration]
+    #[arg(long, value_name = "DURATION", value_parser = interval, help_heading = ELECTION)]
+    pub lease_renew_deadline: Option<Duration>,
+    /// How often the leader renews [default: a fifth of --lease-renew-deadline]
+    #[arg(long, value_name = "DURATION", value_parser = interval, help_heading = ELECTION)]
+    pub lease_renew_interval: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -223,6 +238,32 @@ impl Flags {
     pub fn source(&self) -> anyhow::Result<Source> {
         let parsed = self.policy.as_deref().map_or_else(|| Ok(Source::default()), str::parse);
         parsed.map_err(|error| crate::exit::bad_input(format!("--policy: {error}")))
+    }
+
+    pub fn lease_timing(&self) -> anyhow::Result<Timing> {
+        let (duration, shown) = (self.lease_duration, humantime::format_duration);
+        let renew_deadline = self.lease_renew_deadline.unwrap_or(duration * 2 / 3);
+        let renew_interval = self.lease_renew_interval.unwrap_or(renew_deadline / 5);
+        let fault = if renew_deadline > duration * 4 / 5 {
+            format!(
+                "--lease-renew-deadline ({}) must be at most four fifths of --lease-duration ({}), so that the \
+                 leader's last call has time to arrive before another replica starts",
+                shown(renew_deadline),
+                shown(duration)
+            )
+        } else if renew_deadline < Duration::from_secs(1) {
+            format!("--lease-renew-deadline ({}) must be at least 1s", shown(renew_deadline))
+        } else if renew_interval > renew_deadline / 2 {
+            format!(
+                "--lease-renew-interval ({}) must be at most half of --lease-renew-deadline ({}), so that a renewal \
+                 that fails can be tried again",
+                shown(renew_interval),
+                shown(renew_deadline)
+            )
+        } else {
+            return Ok(Timing { duration, renew_deadline, renew_interval });
+        };
+        Err(crate::exit::bad_input(fault))
     }
 
     pub fn hints(&self, options: &Options) -> Hints {
@@ -302,6 +343,13 @@ fn interval(text: &str) -> Result<Duration, String> {
     let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let allowed = Duration::from_millis(10)..=Duration::from_secs(30 * 24 * 3600);
     allowed.contains(&interval).then_some(interval).ok_or_else(|| "it must be from 10ms to 30 days".to_owned())
+}
+
+/// A Lease holds whole seconds.
+fn lease_duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let is_legal = duration.subsec_nanos() == 0 && (2..=3600).contains(&duration.as_secs());
+    is_legal.then_some(duration).ok_or_else(|| "it must be whole seconds, from 2s to 1h".to_owned())
 }
 
 fn rate(text: &str) -> Result<f64, String> {

@@ -8,6 +8,7 @@ pub mod reload;
 pub mod secrets;
 mod setbacks;
 mod store;
+mod succession;
 mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,9 +24,11 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::lanes::Lanes;
+use self::succession::Succession;
 use self::waits::Waits;
 use crate::blocking;
 use crate::cli::Flags;
+use crate::leadership::Role;
 use crate::policies::{InForce, Seen};
 use crate::site::Site;
 use crate::target_sync::Wishes;
@@ -53,6 +56,7 @@ pub struct Links {
     pub leaves: watch::Receiver<Leaves>,
     pub config: watch::Receiver<reload::Configured>,
     pub ready: watch::Sender<bool>,
+    pub role: watch::Receiver<Role>,
 }
 
 pub struct Controller {
@@ -68,6 +72,7 @@ pub struct Controller {
     complaints: BTreeSet<String>,
     failed_stores: u32,
     waits: Waits,
+    succession: Succession,
 }
 
 impl Controller {
@@ -83,6 +88,7 @@ impl Controller {
             complaints: BTreeSet::new(),
             failed_stores: 0,
             waits: Waits::default(),
+            succession: Succession::default(),
         }
     }
 
@@ -104,6 +110,7 @@ impl Controller {
                 Ok(()) = self.links.oidc_clients.changed() => {}
                 Ok(()) = self.links.leaves.changed() => {}
                 Ok(()) = self.links.config.changed() => {}
+                Ok(()) = self.links.role.changed() => {}
                 () = self.lanes.one_finished() => {}
                 () = sleep(wake_at.map_or(LONGEST_REST, |time| time.since(self.site.now()).min(LONGEST_REST))) => {}
             }
@@ -112,6 +119,7 @@ impl Controller {
 
     /// Gives the time of the next pass, should nothing change.
     async fn pass(&mut self) -> Option<Time> {
+        let leads = self.leads().await;
         let policy = self.links.policy.borrow_and_update().clone();
         let mut view = match self.cluster.view() {
             Ok(view) => view,
@@ -128,13 +136,15 @@ impl Controller {
             return None;
         }
         let policies = std::mem::take(&mut view.policies);
-        let seen = Arc::new(Seen { snapshot: self.snapshot(view), policies });
+        let snapshot = self.snapshot(view);
+        let outdated = self.outdated_policy(&snapshot, policy.iter().flatten().next());
+        let seen = Arc::new(Seen { snapshot, policies, leads, outdated });
         self.links.seen.send_replace(Some(seen.clone()));
         let snapshot = &seen.snapshot;
         if snapshot.inventory.is_unread(false, false) {
             return self.wait("nothing is planned until AWS's load balancers and security groups have been read");
         }
-        let Some(policy) = policy else {
+        let Some(policy) = policy.filter(|_| seen.outdated.is_none()) else {
             return self.wait("nothing is planned until the policy has been fetched and compiled");
         };
 
@@ -158,6 +168,9 @@ impl Controller {
         self.tell_the_other_loops(snapshot);
         if self.dry_run.is_some() {
             self.rehearse(snapshot, policy, plan);
+            return None;
+        }
+        if self.holds_back(leads, snapshot, &plan) {
             return None;
         }
         self.carry_out(snapshot, plan).await
@@ -217,7 +230,7 @@ impl Controller {
         } else if let Some(view) = self.cluster.view().ok().filter(|view| view.unreadable_records.is_empty()) {
             let (busy, setbacks) = (snapshot.live.busy.clone(), snapshot.live.setbacks.clone());
             let snapshot = self.site.snapshot(view, Live { busy, setbacks, ..snapshot.live.clone() });
-            self.lanes.start(blocking::in_place(|| build::build(&snapshot)).lanes);
+            self.lanes.start(succession::verified(blocking::in_place(|| build::build(&snapshot)).lanes, &snapshot));
         }
         wake_at
     }

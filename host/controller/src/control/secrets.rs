@@ -26,6 +26,16 @@ pub fn leaf(kubernetes: Kubernetes, name: ObjectName) -> Read<Leaf> {
     async move { Ok(kubernetes.key_pair(&name).await?.map(|pair| pair.leaf)) }.boxed()
 }
 
+/// Returns once [`run`] has forgotten what it had read. Its next answers are from new reads.
+pub async fn read_again<T>(
+    names: &watch::Sender<BTreeSet<ObjectName>>,
+    answers: &mut watch::Receiver<BTreeMap<ObjectName, T>>,
+) {
+    let wanted = names.send_replace(BTreeSet::new());
+    drop(answers.wait_for(BTreeMap::is_empty).await);
+    names.send_replace(wanted);
+}
+
 pub async fn run<T: Clone + PartialEq + Send + Sync + 'static>(
     kubernetes: Kubernetes,
     read: fn(Kubernetes, ObjectName) -> Read<T>,

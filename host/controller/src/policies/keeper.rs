@@ -65,6 +65,10 @@ impl Keeper {
             let latest = seen.borrow_and_update().clone();
             let mut stored = true;
             if let Some(latest) = latest {
+                if latest.outdated.as_ref().zip(self.in_force.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b)) {
+                    (self.slots, self.in_force) = (BTreeMap::new(), None);
+                    chosen.send_replace(None);
+                }
                 self.follow(&latest);
                 let standing = blocking::in_place(|| self.choose(&latest));
                 self.announce(&standing, &chosen);
@@ -152,7 +156,7 @@ impl Keeper {
 
     /// False where a status could not be stored.
     async fn report(&self, seen: &Seen, of_active: Standing) -> bool {
-        let Some(cluster) = &self.cluster else { return true };
+        let Some(cluster) = self.cluster.as_ref().filter(|_| seen.leads) else { return true };
         let active = active(&seen.policies).map(|(name, _)| name);
         let mut stored = true;
         for (name, object) in &seen.policies {

@@ -25,6 +25,10 @@ pub type InForce = Result<Arc<Ready>, String>;
 pub struct Seen {
     pub snapshot: Snapshot,
     pub policies: BTreeMap<String, PolicyObject>,
+    /// Whether this replica may write.
+    pub leads: bool,
+    /// A policy that must be fetched again before it is used.
+    pub outdated: Option<Arc<Ready>>,
 }
 
 /// Which policy is wanted, and how it is to be set.

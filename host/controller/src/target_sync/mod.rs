@@ -9,10 +9,12 @@ use berth_aws::Account;
 use berth_cluster::Watched;
 use berth_core::model::{Installation, Options, TargetReport};
 pub use berth_core::targets::Wishes;
-use berth_core::targets::{Syncer, View};
+use berth_core::targets::{Pass, Syncer, Task, View};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
+
+use crate::leadership::Role;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -27,6 +29,7 @@ pub async fn run(
     account: Account,
     cluster: Watched,
     settings: Settings,
+    mut role: watch::Receiver<Role>,
     mut wishes: watch::Receiver<Wishes>,
     reports: watch::Sender<TargetReport>,
 ) -> Infallible {
@@ -41,20 +44,33 @@ pub async fn run(
                 Err(error) => resume_panic(error),
             }
         }
+        // Taken first, so that a leader sees nothing from before its takeover.
+        let part = *role.borrow_and_update();
         inventory_changes.mark_unchanged();
         workload_changes.mark_unchanged();
         let (began, wished) = (Instant::now(), wishes.borrow_and_update().clone());
-        let pass = syncer.pass(&View {
+        let (inventory, workloads) = (account.inventory(), cluster.workloads().ok());
+        let view = View {
             now: account.now(),
             installation: &settings.installation,
             options: &settings.options,
             poll_interval: settings.poll_interval,
-            inventory: &account.inventory(),
-            workloads: cluster.workloads().ok().as_deref(),
+            inventory: &inventory,
+            workloads: workloads.as_deref(),
             wishes: &wished,
-        });
+        };
+        let pass = match part {
+            Role::Leading => syncer.pass(&view),
+            Role::Paused => Pass { report: reports.borrow().clone(), ..Pass::default() },
+            Role::Standby => {
+                syncer.stand_by(&view);
+                Pass::default()
+            }
+        };
         for task in pass.tasks {
-            under_way.spawn(calls::carry_out(task, account.clone(), cluster.clone()));
+            let is_unhurried = matches!(&task, Task::Read(group) if pass.unhurried.contains(group));
+            let account = if is_unhurried { account.unhurried() } else { account.clone() };
+            under_way.spawn(calls::carry_out(task, account, cluster.clone()));
         }
         publish(&reports, pass.report);
 
@@ -65,6 +81,7 @@ pub async fn run(
             Ok(()) = inventory_changes.changed() => {}
             Ok(()) = workload_changes.changed() => {}
             Ok(()) = wishes.changed() => {}
+            Ok(()) = role.changed() => {}
             () = sleep(pass.wake_at.map_or(Duration::MAX, |wake_at| wake_at.since(account.now()))) => {}
         }
     }

@@ -107,7 +107,7 @@ impl<'a> Importer<'a, '_> {
 
     fn delete_unused(&mut self, is_wanted: impl Fn(&ObjectName) -> bool) {
         let Snapshot { inventory, options, live, .. } = self.snapshot;
-        if inventory.region.get().is_err() || inventory.holdings.values().any(|held| held.unknown.is_some()) {
+        if !inventory.holds_everything() {
             return;
         }
         let load_balancers = inventory.holdings.values().filter_map(|held| held.load_balancer.as_ref());

@@ -1,8 +1,8 @@
 //! The backend security group: the one source that nodes and pods admit, whichever load balancer is calling.
 
+use super::access;
 use super::draft::Draft;
 use super::site::Site;
-use super::{access, unknown};
 use crate::model::{Change, Lane, SecurityGroupId, Snapshot, tags};
 
 pub fn backend_group(snapshot: &Snapshot) -> Option<&SecurityGroupId> {
@@ -32,8 +32,7 @@ pub fn plan(draft: &mut Draft, sites: &[Site]) {
 
 fn may_be_attached(snapshot: &Snapshot, group: &SecurityGroupId) -> bool {
     snapshot.live.busy.iter().any(|lane| matches!(lane, Lane::LoadBalancer(_)))
-        || snapshot.inventory.holdings.iter().any(|(id, holdings)| {
-            let attached = holdings.load_balancer.as_ref().is_some_and(|it| it.security_groups.contains(group));
-            attached || unknown(snapshot, id).is_some()
-        })
+        || !snapshot.inventory.holds_everything()
+        || (snapshot.inventory.holdings.values())
+            .any(|holdings| holdings.load_balancer.as_ref().is_some_and(|it| it.security_groups.contains(group)))
 }

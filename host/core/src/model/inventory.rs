@@ -49,6 +49,9 @@ pub struct Inventory {
     /// Only while this is known does a missing entry in `holdings` mean that there is nothing.
     pub region: Known<Arc<Region>>,
     pub holdings: BTreeMap<LoadBalancerId, Arc<Holdings>>,
+    /// The holdings that were last read while another replica led. They only hint at what a plan would touch.
+    #[serde(skip)]
+    pub inherited: BTreeSet<LoadBalancerId>,
     /// The ARN, if any, for each name of someone else's target group that has been looked up.
     pub existing_target_groups: Arc<BTreeMap<TargetGroupName, Known<Option<Arn>>>>,
     /// Every security group in the VPC.
@@ -78,6 +81,11 @@ impl Inventory {
         });
         let ours = self.holdings.values().filter_map(|held| held.load_balancer.as_ref());
         others + ours.filter(|found| found.load_balancer_type == load_balancer_type).count()
+    }
+
+    /// Whether `holdings` can be believed to show all that is ours, and all that it uses.
+    pub fn holds_everything(&self) -> bool {
+        self.region.get().is_ok() && self.inherited.is_empty() && self.holdings.values().all(|it| it.unknown.is_none())
     }
 
     /// Whether a first read is still under way. Reporting on that would only be noise after each restart.

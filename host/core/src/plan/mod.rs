@@ -13,6 +13,7 @@ mod overrides;
 mod overview;
 mod place;
 mod progress;
+mod reach;
 mod resets;
 mod retire;
 mod rides;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::backlog::Backlog;
 use super::clock::Clock;
 use super::gates::Gates;
 use super::grants::Grants;
@@ -20,37 +21,55 @@ pub struct Syncer {
     silent: SilentNodes,
     gates: Gates,
     grants: Grants,
+    backlog: Backlog,
 }
 
 #[derive(Debug, Default)]
 pub struct Pass {
     /// Each is to be answered with its [`Outcome`].
     pub tasks: Vec<Task>,
+    /// The groups among `tasks` whose read nothing waits for.
+    pub unhurried: BTreeSet<Arn>,
     pub report: TargetReport,
     /// When to pass again, if nothing happens before.
     pub wake_at: Option<Time>,
 }
 
 impl Syncer {
+    /// Takes the place of [`Self::pass`] for as long as this replica has never led.
+    pub fn stand_by(&mut self, view: &View) {
+        let clock = Clock::new(view.now);
+        if let Some(workloads) = view.workloads {
+            self.silent.update(workloads, &clock);
+        }
+        let groups = self.take_groups(view, &clock);
+        self.backlog.stand_by(&groups, view.now);
+        // A group that turns up is the leader's work, and may well have targets.
+        self.has_seen_all = false;
+    }
+
     pub fn pass(&mut self, view: &View) -> Pass {
         let clock = Clock::new(view.now);
         if let Some(workloads) = view.workloads {
             self.silent.update(workloads, &clock);
         }
         let mut groups = self.take_groups(view, &clock);
+        let unhurried = self.backlog.advance(&groups, view, &clock);
         let quotas = view.quotas();
         let siblings = groups.chunk_by_mut(|one, other| one.owner == other.owner);
         let mut rooms: BTreeMap<&LoadBalancerId, _> =
             siblings.map(|groups| (groups[0].owner, quota::fit(groups, &quotas))).collect();
 
-        let mut pass = Pass { tasks: self.gates.decide(&mut groups, view, &clock), ..Pass::default() };
+        let mut pass = Pass { tasks: self.gates.decide(&mut groups, view, &clock), unhurried, ..Pass::default() };
         pass.tasks.extend(self.grants.decide(&mut groups, view, &clock));
         for mut group in groups {
             pass.report.health.extend(health::of(&mut group, &clock).map(|health| (group.name.clone(), health)));
             group.problems.extend(health::problem(&group));
             let poll = Polling { needed: group.polled, interval: view.poll_interval };
             let room = rooms.entry(group.owner).or_default();
-            pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &clock));
+            if !self.backlog.holds_back(&group.found.arn) {
+                pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &clock));
+            }
             group.problems.extend(group.tracked.problems());
             if !group.problems.is_empty() {
                 pass.report.problems.insert(group.name.clone(), group.problems.join("; "));
@@ -62,7 +81,10 @@ impl Syncer {
 
     pub fn finish(&mut self, outcome: Outcome, now: Time) {
         match outcome {
-            Outcome::Read(arn, result) => self.update(&arn, |tracked| tracked.read(result, now)),
+            Outcome::Read(arn, result) => {
+                self.backlog.was_read(&arn);
+                self.update(&arn, |tracked| tracked.read(result, now));
+            }
             Outcome::Registered(arn, result) => self.update(&arn, |tracked| tracked.registered(result, now)),
             Outcome::Deregistered(arn, result) => self.update(&arn, |tracked| tracked.deregistered(result, now)),
             Outcome::Located(result) => self.grants.interfaces.located(result, now),

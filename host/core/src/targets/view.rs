@@ -38,6 +38,6 @@ impl View<'_> {
 
     /// Whether a target group that the inventory does not list does not exist.
     pub(super) fn lists_every_group(&self) -> bool {
-        self.inventory.region.get().is_ok() && self.inventory.holdings.values().all(|held| held.unknown.is_none())
+        self.inventory.holds_everything()
     }
 }

@@ -10,4 +10,5 @@ mod network;
 mod pods;
 mod proxy;
 mod quota;
+mod takeover;
 mod world;

@@ -66,7 +66,16 @@ impl World {
 
     /// One pass, whose tasks stay under way until they are handed to [`Self::carry_out`].
     pub fn pass(&mut self) -> Vec<Task> {
-        self.last = self.syncer.pass(&View {
+        self.last = self.look(Syncer::pass);
+        std::mem::take(&mut self.last.tasks)
+    }
+
+    pub fn stand_by(&mut self) {
+        self.look(Syncer::stand_by);
+    }
+
+    fn look<T>(&mut self, step: fn(&mut Syncer, &View) -> T) -> T {
+        let view = View {
             now: self.now,
             installation: &self.installation,
             options: &self.options,
@@ -74,8 +83,8 @@ impl World {
             inventory: &self.inventory,
             workloads: self.synced.then_some(&self.workloads),
             wishes: &self.wishes,
-        });
-        std::mem::take(&mut self.last.tasks)
+        };
+        step(&mut self.syncer, &view)
     }
 
     /// Passes until there is nothing to do, and returns a line for each call.

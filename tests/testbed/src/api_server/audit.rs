@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
@@ -22,6 +23,7 @@ pub struct KubeWrite {
     /// With the subresource and the query, if any.
     pub path: String,
     pub status: u64,
+    pub received: SystemTime,
 }
 
 impl fmt::Display for KubeWrite {
@@ -81,5 +83,7 @@ fn parse(line: &str) -> KubeWrite {
         resource: text(&entry["objectRef"]["resource"]).into(),
         path: text(&entry["requestURI"]).into(),
         status: entry["responseStatus"]["code"].as_u64().unwrap_or_default(),
+        received: humantime::parse_rfc3339(text(&entry["requestReceivedTimestamp"]))
+            .expect("the audit log has no time"),
     }
 }

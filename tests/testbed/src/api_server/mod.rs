@@ -20,7 +20,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use audit::KubeWrite;
 pub use objects::documents;
-use server::{ADMIN, CONTROLLER, Server};
+use server::{ADMIN, CONTROLLER, REPLICA, Server};
 
 use crate::process::lock;
 
@@ -42,6 +42,9 @@ pub struct ApiServer {
 }
 
 impl ApiServer {
+    /// The [`KubeWrite::user`] of a second replica of the controller.
+    pub const REPLICA: &str = REPLICA;
+
     /// A server that holds nothing of an earlier test but its CRDs. Dropping it hands it back, so stop whatever
     /// writes to it first.
     pub async fn lease() -> Self {
@@ -83,10 +86,31 @@ impl ApiServer {
         self.server.kubeconfig(CONTROLLER)
     }
 
-    /// What the controller's user has tried to write during this lease, oldest first.
+    pub(crate) fn replica_kubeconfig(&self) -> PathBuf {
+        self.server.kubeconfig(REPLICA)
+    }
+
+    /// Kills kube-apiserver, and leaves etcd running.
+    pub fn stop(&self) {
+        self.server.stop();
+    }
+
+    /// Starts it anew at the same address. A watch that resumes from before the latest write is then told that it has
+    /// expired.
+    pub async fn restart(&self) {
+        self.server.restart().await.unwrap_or_else(|error| panic!("{error:#}"));
+    }
+
+    /// What either replica of the controller has tried to write to Leases during this lease, oldest first.
+    pub fn lease_writes(&self) -> Vec<KubeWrite> {
+        let counts = |write: &KubeWrite| write.user != ADMIN && write.resource == "leases";
+        self.server.audit.writes().into_iter().filter(counts).collect()
+    }
+
+    /// What either replica of the controller has tried to write during this lease, oldest first.
     /// Writes to Leases are left out: a leader renews its own even when there is nothing to do.
     pub fn controller_writes(&self) -> Vec<KubeWrite> {
-        let counts = |write: &KubeWrite| write.user == CONTROLLER && write.resource != "leases";
+        let counts = |write: &KubeWrite| write.user != ADMIN && write.resource != "leases";
         self.server.audit.writes().into_iter().filter(counts).collect()
     }
 

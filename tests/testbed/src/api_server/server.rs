@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
@@ -13,10 +13,11 @@ use tempfile::TempDir;
 
 use super::audit::{self, AuditLog};
 use super::kinds::Kind;
-use crate::process::{Process, free_port, guarded, scratch_folder, tool, with_retries};
+use crate::process::{Process, free_port, guarded, lock, scratch_folder, tool, with_retries};
 
 pub const ADMIN: &str = "admin";
 pub const CONTROLLER: &str = "berth";
+pub const REPLICA: &str = "berth-replica";
 
 const API_SERVER_FLAGS: &[&str] = &[
     "--advertise-address=127.0.0.1",
@@ -40,7 +41,9 @@ const API_SERVER_FLAGS: &[&str] = &[
 ];
 
 pub struct Server {
-    api_server: Process,
+    api_server: Mutex<Arc<Process>>,
+    /// Those that differ between servers.
+    flags: [String; 2],
     etcd: Process,
     folder: TempDir,
     pub audit: AuditLog,
@@ -60,30 +63,42 @@ impl Server {
         let (etcd, etcd_url) = start_etcd(folder.path()).await?;
         let port = free_port();
         write_credentials(folder.path(), port)?;
-        fs::write(folder.path().join("audit-policy.json"), audit::policy(&[ADMIN, CONTROLLER]).to_string())?;
+        fs::write(folder.path().join("audit-policy.json"), audit::policy(&[ADMIN, CONTROLLER, REPLICA]).to_string())?;
 
-        let mut command = guarded(&tool("kube-apiserver")?, None);
-        command.current_dir(&folder).args(API_SERVER_FLAGS);
-        command.args([format!("--etcd-servers={etcd_url}"), format!("--secure-port={port}")]);
-        // Collecting garbage less often saves a good part of the processor time that a start takes.
-        command.env("GOGC", "200");
-        let api_server = Process::spawn(&mut command, &folder.path().join("kube-apiserver.log"))?;
+        let flags = [format!("--etcd-servers={etcd_url}"), format!("--secure-port={port}")];
+        let api_server = Mutex::new(spawn_api_server(folder.path(), &flags)?);
         let audit = AuditLog::new(folder.path().join("audit.log"));
-        let server = Self { api_server, etcd, folder, audit, kinds: Mutex::default() };
+        let server = Self { api_server, flags, etcd, folder, audit, kinds: Mutex::default() };
+        server.until_ready().await?;
+        Ok(server)
+    }
 
-        let client = server.client(ADMIN).await?;
+    pub fn stop(&self) {
+        lock(&self.api_server).kill();
+    }
+
+    pub async fn restart(&self) -> anyhow::Result<()> {
+        with_retries(async || {
+            self.stop();
+            *lock(&self.api_server) = spawn_api_server(self.folder.path(), &self.flags)?;
+            self.until_ready().await
+        })
+        .await
+    }
+
+    async fn until_ready(&self) -> anyhow::Result<()> {
+        let (client, process) = (self.client(ADMIN).await?, lock(&self.api_server).clone());
         let answers = async |path: &str| match http::Request::get(path).body(Vec::new()) {
             Ok(request) => client.request_text(request).await.is_ok(),
             Err(_) => false,
         };
         // The system namespaces are made in the background, and `default` is the last of them.
         let is_ready = async || answers("/readyz").await && answers("/api/v1/namespaces/default").await;
-        server.api_server.until_ready("kube-apiserver", is_ready).await?;
-        Ok(server)
+        process.until_ready("kube-apiserver", is_ready).await
     }
 
     pub fn is_running(&self) -> bool {
-        self.etcd.status().is_none() && self.api_server.status().is_none()
+        self.etcd.status().is_none() && lock(&self.api_server).status().is_none()
     }
 
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
@@ -96,6 +111,14 @@ impl Server {
         config.proxy_url = None;
         Ok(config.try_into()?)
     }
+}
+
+fn spawn_api_server(folder: &Path, flags: &[String]) -> anyhow::Result<Arc<Process>> {
+    let mut command = guarded(&tool("kube-apiserver")?, None);
+    command.current_dir(folder).args(API_SERVER_FLAGS).args(flags);
+    // Collecting garbage less often saves a good part of the processor time that a start takes.
+    command.env("GOGC", "200");
+    Ok(Arc::new(Process::spawn(&mut command, &folder.join("kube-apiserver.log"))?))
 }
 
 async fn start_etcd(folder: &Path) -> anyhow::Result<(Process, String)> {
@@ -123,7 +146,7 @@ fn write_credentials(folder: &Path, port: u16) -> anyhow::Result<()> {
     fs::write(folder.join("public.pem"), identity.signing_key.public_key_pem())?;
 
     let mut tokens = String::new();
-    for (user, group) in [(ADMIN, "system:masters"), (CONTROLLER, "controllers")] {
+    for (user, group) in [(ADMIN, "system:masters"), (CONTROLLER, "controllers"), (REPLICA, "system:masters")] {
         let token = random_token()?;
         tokens += &format!("{token},{user},{user},{group}\n");
         let kubeconfig = json!({

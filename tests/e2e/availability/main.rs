@@ -1,0 +1,10 @@
+//! Leader election, with two real processes. The simulator and the API server tell who wrote when.
+
+mod handover;
+mod lease;
+mod outages;
+mod pair;
+mod staleness;
+#[allow(dead_code, reason = "the spine tests use the rest")]
+#[path = "../spine/support.rs"]
+mod support;

@@ -1,0 +1,151 @@
+//! Two replicas on one bed, and the order of their writes.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use berth_testbed::json::text;
+use berth_testbed::{ApiServer, Bed, Berth, KubeWrite, eventually};
+
+use crate::support::*;
+
+pub const LEASE: &str = "default/berth.berth.dev";
+pub const WEB: &str = "shop/web";
+
+/// It outlasts every wait of a test, as does the time between a standby's looks at it. So only a release that the
+/// standby learns of by its watch ends it, and no stall of the machine does.
+pub const LONG_LEASE: [&str; 2] = ["--lease-duration", "1h"];
+/// The leader soon stops writing without a renewal, and still nobody takes over.
+pub const SHORT_DEADLINE: [&str; 4] = ["--lease-duration", "1h", "--lease-renew-deadline", "5s"];
+
+/// A bed with the Service `web`, whose controller takes part in the election.
+pub async fn electing_bed() -> Bed {
+    let bed = bed().await;
+    bed.berth.omit_default("--no-leader-election");
+    bed.service("shop", "web", 80, 1).await;
+    bed
+}
+
+pub async fn holder(api: &ApiServer, lease: &str) -> String {
+    text(&api.get("Lease", lease).await.unwrap_or_default()["spec"]["holderIdentity"]).to_owned()
+}
+
+/// The bed's own controller is the second.
+pub struct Pair {
+    pub first: Berth,
+    pub bed: Bed,
+    /// Of [`WEB`].
+    pub certificate: String,
+    aws_writes: Arc<Mutex<Vec<Write>>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Write {
+    pub at: SystemTime,
+    pub by_first: bool,
+    pub what: String,
+}
+
+impl From<KubeWrite> for Write {
+    fn from(write: KubeWrite) -> Self {
+        Self { at: write.received, by_first: write.user == ApiServer::REPLICA, what: write.to_string() }
+    }
+}
+
+impl Deref for Pair {
+    type Target = Bed;
+
+    fn deref(&self) -> &Bed {
+        &self.bed
+    }
+}
+
+impl Pair {
+    /// The first leads and serves [`WEB`]. The second is not started.
+    pub async fn led_with(flags: &[&str]) -> Self {
+        let bed = electing_bed().await;
+        let (first, certificate) = (bed.berth.replica(&bed.api), certificate(&bed));
+        let pair = Self { first, bed, certificate, aws_writes: Arc::default() };
+        let writes = pair.aws_writes.clone();
+        pair.aws.observe(move |_, call| {
+            let by_first = call.caller.starts_with(Berth::REPLICA_CALLER);
+            let write = call.is_write.then(|| Write { at: SystemTime::now(), by_first, what: call.action.clone() });
+            writes.lock().unwrap().extend(write);
+        });
+        pair.web().apply(&pair.api).await;
+        pair.first.env("BERTH_LOG", "berth=debug").start(flags);
+        until_routed(&pair, WEB, "/", "web").await;
+        pair
+    }
+
+    pub fn web(&self) -> Ingress {
+        ingress(WEB).certificate(&self.certificate)
+    }
+
+    pub async fn start_standby(&self, flags: &[&str]) {
+        self.berth.start(flags);
+        until_ready(&self.berth).await;
+    }
+
+    /// To AWS and to Kubernetes, but for the Lease, oldest first.
+    pub fn writes(&self) -> Vec<Write> {
+        let mut all = self.aws_writes.lock().unwrap().clone();
+        all.extend(self.api.controller_writes().into_iter().map(Write::from));
+        all.sort();
+        all
+    }
+
+    /// Those that succeeded, oldest first.
+    pub fn lease_writes(&self) -> Vec<Write> {
+        let succeeded = self.api.lease_writes().into_iter().filter(|write| write.status < 300);
+        let mut all: Vec<_> = succeeded.map(Write::from).collect();
+        all.sort();
+        all
+    }
+
+    /// When the second took the Lease.
+    pub async fn takeover(&self) -> SystemTime {
+        let taken = || async { self.lease_writes().into_iter().find(|write| !write.by_first) };
+        eventually("the second takes the Lease", taken).await.at
+    }
+
+    /// Each replica has written, and only in its own term.
+    pub async fn assert_took_turns(&self) {
+        let (takeover, writes) = (self.takeover().await, self.writes());
+        let strays: Vec<_> = writes.iter().filter(|write| write.by_first != (write.at < takeover)).collect();
+        assert!(strays.is_empty(), "the Lease changed hands at {takeover:?}, and yet: {strays:#?}");
+        assert!(writes.iter().any(|write| write.by_first) && writes.iter().any(|write| !write.by_first));
+    }
+
+    /// Waits until the target group of this Service holds its pods and no others.
+    pub async fn until_registered(&self, service: &str) {
+        until_registered(self, service).await;
+    }
+}
+
+pub async fn until_registered(bed: &Bed, service: &str) {
+    let mut pods: Vec<_> = bed.pods(service).iter().map(|pod| pod.address.to_string()).collect();
+    pods.sort();
+    eventually(&format!("the targets of {service} are {pods:?}"), || async {
+        let targets = bed.aws.targets(&group_of(bed, service));
+        let held = targets.into_iter().filter(|target| target.health != berth_simulator::Health::Draining);
+        let mut held: Vec<_> = held.map(|target| target.id).collect();
+        held.sort();
+        if held == pods { Ok(()) } else { Err(held) }
+    })
+    .await;
+}
+
+/// The ARN of a Service's one target group.
+pub fn group_of(bed: &Bed, service: &str) -> String {
+    let mut groups = bed.aws.target_groups();
+    groups.retain(|group| group.tags.get("berth.dev/backend") == Some(&format!("{service}:80")));
+    assert_eq!(groups.len(), 1, "{groups:?}");
+    groups.remove(0).arn
+}
+
+/// Whether a rule of any load balancer has this prefix.
+pub fn has_rule_for(bed: &Bed, prefix: &str) -> bool {
+    let listeners = bed.aws.load_balancers().into_iter().flat_map(|one| one.listeners);
+    listeners.flat_map(|listener| listener.rules).any(|rule| rule.paths.iter().any(|path| path == prefix))
+}
