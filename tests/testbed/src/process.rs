@@ -114,11 +114,11 @@ impl Process {
         threads.into_iter().flatten().flatten().any(|thread| is_runnable(read_text(&thread.path().join("stat"))))
     }
 
-    /// Sends SIGTERM, unless it has ended: its id may then be another process's.
-    pub fn terminate(&self) {
+    /// Does nothing once it has ended: its id may then be another process's.
+    pub fn signal(&self, signal: Signal) {
         let mut child = lock(&self.child);
         if matches!(child.try_wait(), Ok(None)) {
-            kill_process(Pid::from_child(&child), Signal::TERM).expect("cannot signal a child");
+            kill_process(Pid::from_child(&child), signal).expect("cannot signal a child");
         }
     }
 

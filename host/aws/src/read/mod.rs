@@ -18,6 +18,7 @@ use tokio::sync::Mutex;
 
 pub(crate) use self::certificates::Cache as CertificateCache;
 pub(crate) use self::holdings::provisioning;
+pub(crate) use self::sweep::PAGE_SIZE;
 use crate::account::Account;
 use crate::client::{Ids, Listing};
 use crate::details::Detail;

@@ -8,5 +8,6 @@ mod pages;
 mod reads;
 mod round_trip;
 mod services;
+mod succession;
 mod targets;
 mod writes;
