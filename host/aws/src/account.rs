@@ -17,7 +17,7 @@ use crate::state::State;
 pub struct AccountSettings {
     /// Only certificates with all of these tags are discovered.
     pub certificate_tags: Pairs,
-    /// Between reads of all load balancers, target groups and security groups.
+    /// From the start of one read of all load balancers, target groups and security groups to the start of the next.
     pub sweep_interval: Duration,
     pub certificate_interval: Duration,
     /// Takes the place of `certificate_interval` while a certificate is awaited, and of `sweep_interval` for a list
@@ -34,7 +34,7 @@ impl Default for AccountSettings {
     fn default() -> Self {
         Self {
             certificate_tags: Pairs::new(),
-            sweep_interval: Duration::from_secs(300),
+            sweep_interval: Duration::from_secs(240),
             certificate_interval: Duration::from_secs(300),
             awaited_certificate_interval: Duration::from_secs(30),
             auto_scaling_interval: Duration::from_secs(60),

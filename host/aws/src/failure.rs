@@ -95,6 +95,8 @@ const REJECTIONS: &[&str] = &[
     "WAFNonexistentItemException",
 ];
 
+const DENIALS: &[&str] = &["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"];
+
 impl Failure {
     pub(crate) fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(call: &'static str, error: &SdkError<E>) -> Self {
         let status = error.raw_response().map(|response| response.status());
@@ -133,6 +135,15 @@ impl Failure {
     pub(crate) fn not_ours(call: &'static str, what: impl std::fmt::Display) -> Self {
         let message = format!("{what} does not carry this installation's mark, so Berth leaves it alone");
         Self::new(call, Cause::Refused, "NotOurs", message)
+    }
+
+    /// Whether IAM forbids the call. That is no claim's fault, and passes only once someone changes a permission.
+    pub fn is_denied(&self) -> bool {
+        DENIALS.contains(&self.code.as_str())
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        self.rejected && (self.code.starts_with("TooMany") || self.code.ends_with("LimitExceeded"))
     }
 
     /// Whether a resource that the call names does not exist, or cannot be seen yet.

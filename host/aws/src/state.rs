@@ -47,6 +47,8 @@ pub(crate) struct LaneState {
     /// When its holdings should be read, apart from sweeps.
     pub due: Option<Instant>,
     pub failed_reads: u32,
+    /// Counts the reads, so that its target groups can take turns at having their attributes read.
+    pub turn: usize,
     /// What may be ours though the inventory lacks it, and until when to look for it.
     pub leads: BTreeMap<Lead, Instant>,
 }

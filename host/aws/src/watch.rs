@@ -85,7 +85,8 @@ impl Account {
         self.at(if first { Priority::Edits } else { Priority::Sweeps }).sweep().await.map(drop)
     }
 
-    /// Reads at once when `interval` first gives one, and then whenever it has passed since the last read.
+    /// Reads at once when `interval` first gives one, and then whenever it has passed since the last read began. A read
+    /// that takes most of the interval, or more, is still followed by a rest.
     async fn repeat<Read: Future<Output = Result<()>>>(
         &self,
         what: &str,
@@ -99,17 +100,20 @@ impl Account {
             .without_max_times()
             .with_jitter();
         let (mut delays, mut nudges) = (backoff.build(), self.shared.nudges.subscribe());
-        let mut last: Option<Instant> = None;
+        let mut last: Option<(Instant, Instant)> = None;
         loop {
             let interval = interval(&self.state());
-            let due =
-                interval.and_then(|interval| last.map_or(Some(Instant::now()), |last| last.checked_add(interval)));
+            let due = interval.and_then(|interval| match last {
+                Some((began, ended)) => Some(began.checked_add(interval)?.max(ended.checked_add(interval / 4)?)),
+                None => Some(Instant::now()),
+            });
             if due.is_none_or(|due| due > Instant::now()) {
                 tokio::select! { () = until(due) => {}, _ = nudges.changed() => {} }
                 continue;
             }
+            let began = Instant::now();
             match Box::pin(read()).await {
-                Ok(()) => (last, delays) = (Some(Instant::now()), backoff.build()),
+                Ok(()) => (last, delays) = (Some((began, Instant::now())), backoff.build()),
                 Err(failure) => {
                     let delay = delays.next().unwrap_or(LONGEST_BACKOFF);
                     tracing::warn!(%failure, ?delay, "cannot read {what}; what was known stays");

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use berth_core::model::{
     ClassParameters, Cluster, EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node,
-    ObjectName, Placement, PolicyObject, Records, Service, Workloads,
+    ObjectName, Placement, PolicyObject, Records, Service, UnreadablePlacement, Workloads,
 };
 use tokio::sync::watch;
 
 use crate::NotSynced;
 use crate::kinds::{INSTALLATIONS, Kind, LOAD_BALANCERS, PLACEMENTS, POLICIES, RecordKind, Wakes};
-use crate::records::{InstallationRecord, Parsed};
+use crate::records::{Fault, InstallationRecord, Parsed};
 use crate::table::Table;
 
 /// What the planner and the policy loader need of the cluster.
@@ -24,8 +24,9 @@ pub struct View {
     /// This controller's LoadBalancerPolicies, by name.
     pub policies: BTreeMap<String, PolicyObject>,
     /// A message for each object that exists but is missing from `records` or `policies`, because it cannot be read.
-    /// While there is one, the absence of a record proves nothing.
     pub unreadable_records: Vec<String>,
+    /// One of those that is about a LoadBalancerPolicy. While there is one, it is unknown which policy is to decide.
+    pub unreadable_policy: Option<String>,
 }
 
 #[derive(Default)]
@@ -65,22 +66,41 @@ impl Cache {
             namespaces: self.namespaces.by_name()?,
         };
         let mut view = View { cluster, ..View::default() };
-        let unreadable = &mut view.unreadable_records;
-        for (name, record) in readable(&LOAD_BALANCERS, &self.load_balancers, unreadable)? {
-            view.records.load_balancers.insert(name.into(), record.clone());
+        let (faults, unreadable) = (&mut view.unreadable_records, &mut view.records.unreadable);
+        for (name, record) in readable(&LOAD_BALANCERS, &self.load_balancers, faults)? {
+            match record {
+                Ok(record) => drop(view.records.load_balancers.insert(name.into(), record.clone())),
+                Err((fault, _)) => drop(unreadable.load_balancers.insert(name.into(), fault)),
+            }
         }
-        for (_, placement) in readable(&PLACEMENTS, &self.placements, unreadable)? {
-            view.records.placements.insert(placement.spec.claim.clone(), placement.clone());
+        for (_, placement) in readable(&PLACEMENTS, &self.placements, faults)? {
+            match placement {
+                Ok(placement) => drop(view.records.placements.insert(placement.spec.claim.clone(), placement.clone())),
+                Err((fault, Fault::OfClaim(_, claim, sides))) => {
+                    unreadable.placements.insert(claim.clone(), UnreadablePlacement { fault, sides: sides.clone() });
+                }
+                Err(_) => {}
+            }
         }
-        for (_, installation) in readable(&INSTALLATIONS, &self.installations, unreadable)? {
-            view.records.ledger = installation.ledger.clone();
-            view.approved_plans.extend(installation.spec.approved_plan.clone());
+        for (_, installation) in readable(&INSTALLATIONS, &self.installations, faults)? {
+            match installation {
+                Ok(installation) => {
+                    view.records.ledger = installation.ledger.clone();
+                    view.approved_plans.extend(installation.spec.approved_plan.clone());
+                }
+                Err((fault, _)) => unreadable.ledger = Some(fault),
+            }
         }
-        for (name, policy) in readable(&POLICIES, &self.policies, unreadable)? {
-            view.approved_plans.extend(policy.spec.approved_plan.clone());
-            view.policies.insert(name.to_owned(), PolicyObject::clone(policy));
+        for (name, policy) in readable(&POLICIES, &self.policies, faults)? {
+            match policy {
+                Ok(policy) => {
+                    view.approved_plans.extend(policy.spec.approved_plan.clone());
+                    view.policies.insert(name.to_owned(), PolicyObject::clone(policy));
+                }
+                Err((fault, _)) => view.unreadable_policy = Some(fault),
+            }
         }
-        unreadable.sort();
+        faults.sort();
         Ok(view)
     }
 
@@ -109,17 +129,27 @@ impl Cache {
     }
 }
 
+/// A record or, with a sentence about it, its fault.
+type Read<'a, T> = Result<&'a Arc<T>, (String, &'a Fault)>;
+
+/// Leaves copies out, and adds each sentence to `faults`.
 fn readable<'a, T: PartialEq>(
     kind: &RecordKind<T>,
     table: &'a Table<Parsed<T>>,
-    unreadable: &mut Vec<String>,
-) -> Result<Vec<(&'a str, &'a Arc<T>)>, NotSynced> {
+    faults: &mut Vec<String>,
+) -> Result<Vec<(&'a str, Read<'a, T>)>, NotSynced> {
     let mut records = Vec::new();
     for (name, parsed) in table.values()? {
-        match parsed {
-            Ok(record) => records.push((name.name.as_str(), record)),
-            Err(problem) => unreadable.push(format!("{}: {problem}", kind.resource.object(name.clone()))),
-        }
+        let read = match parsed {
+            Ok(record) => Ok(record),
+            Err(fault) => {
+                let Some(problem) = fault.problem() else { continue };
+                let sentence = format!("{}: {problem}", kind.resource.object(name.clone()));
+                faults.push(sentence.clone());
+                Err((sentence, fault))
+            }
+        };
+        records.push((name.name.as_str(), read));
     }
     Ok(records)
 }

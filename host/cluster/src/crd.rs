@@ -40,7 +40,7 @@ struct Definition {
 fn load_balancer() -> Definition {
     Definition {
         resource: LOAD_BALANCERS.resource,
-        description: "Berth's record of one AWS load balancer. Only Berth writes it.",
+        description: "Berth's record of one AWS load balancer. Berth writes it, and berth.dev/paused pauses it.",
         scope: "Cluster",
         short_names: &["mlb"],
         spec: schema::<LoadBalancerSpec>(),

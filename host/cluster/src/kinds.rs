@@ -101,7 +101,7 @@ pub(crate) static LOAD_BALANCERS: RecordKind<LoadBalancerRecord> = Kind {
 
 pub(crate) static PLACEMENTS: RecordKind<Placement> = Kind {
     resource: resource(API_VERSION, "Placement", "placements"),
-    trim: |object, controller_id| (!records::is_copy(&object)).then(|| records::placement(object, controller_id)),
+    trim: |object, controller_id| Some(records::placement(object, controller_id)),
     table: |cache| &mut cache.placements,
     wakes: Wakes::Planner,
 };

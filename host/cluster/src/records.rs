@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use berth_core::model::{ClaimId, Ledger, LoadBalancerRecord, Placement, PlacementSpec, PolicyObject};
+use berth_core::model::{
+    ClaimId, Ledger, LoadBalancerId, LoadBalancerRecord, ObjectName, PAUSE, Placement, PlacementSpec, PolicyObject,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,8 +18,32 @@ use crate::trim::created;
 
 pub(crate) type RecordObject = Object<Value, Value>;
 
-/// The error says which field is wrong, and how.
-pub(crate) type Parsed<T> = Result<Arc<T>, String>;
+pub(crate) type Parsed<T> = Result<Arc<T>, Fault>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Fault {
+    /// Says which field is wrong, and how.
+    Unreadable(String),
+    /// The same of a Placement, with the claim that its name stands for and the load balancers that it names.
+    OfClaim(String, ClaimId, BTreeSet<LoadBalancerId>),
+    /// See [`is_copy`].
+    Copy,
+}
+
+impl From<String> for Fault {
+    fn from(problem: String) -> Self {
+        Self::Unreadable(problem)
+    }
+}
+
+impl Fault {
+    pub fn problem(&self) -> Option<&str> {
+        match self {
+            Self::Unreadable(problem) | Self::OfClaim(problem, ..) => Some(problem),
+            Self::Copy => None,
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -55,20 +82,54 @@ fn require_ours(object: &RecordObject, ours: &str) -> Result<(), String> {
 
 pub(crate) fn load_balancer(object: RecordObject, controller_id: &str) -> Parsed<LoadBalancerRecord> {
     require_ours(&object, controller_id)?;
-    Ok(Arc::new(LoadBalancerRecord { spec: part("spec", object.spec)?, status: part("status", object.status)? }))
+    let paused = is_paused(&object.metadata);
+    Ok(Arc::new(LoadBalancerRecord {
+        spec: part("spec", object.spec)?,
+        status: part("status", object.status)?,
+        paused,
+    }))
 }
 
-/// Whether it was created with the claim of another namespace, as when a backup is restored under a new name. Berth
-/// creates no such Placement, so it records nothing. One that was edited into this may be the only record of a claim.
-pub(crate) fn is_copy(object: &RecordObject) -> bool {
-    let claim = object.spec.as_ref().and_then(|spec| spec["claim"].as_str()).map(ClaimId::from);
+/// A misspelt `true` pauses too: whoever wrote it is about to work on the load balancer by hand.
+pub(crate) fn is_paused(metadata: &ObjectMeta) -> bool {
+    metadata
+        .annotations
+        .as_ref()
+        .and_then(|all| all.get(PAUSE))
+        .is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+}
+
+fn claim(object: &RecordObject) -> Option<ClaimId> {
+    object.spec.as_ref()?["claim"].as_str().map(ClaimId::from)
+}
+
+/// Whether it was created with another's claim, as when a backup is restored under a new name. Berth creates no such
+/// Placement, so it records nothing. One that was edited into this may be the only record of a claim.
+pub(crate) fn is_copy(object: &RecordObject, controller_id: &str) -> bool {
     // A deletion that waits for finalizers counts as a generation too.
     let unedited = 1 + i64::from(object.metadata.deletion_timestamp.is_some());
     object.metadata.generation == Some(unedited)
-        && claim.is_some_and(|claim| claim.namespace() != object.name().namespace)
+        && claim(object).is_some_and(|claim| placement_name(&claim, controller_id) != object.name())
 }
 
 pub(crate) fn placement(object: RecordObject, controller_id: &str) -> Parsed<Placement> {
+    if is_copy(&object, controller_id) {
+        return Err(Fault::Copy);
+    }
+    let name = object.name();
+    let stem = ObjectName::new(&name.namespace, name.name.rsplitn(3, '.').last().unwrap_or_default());
+    let mut candidates = claim(&object).into_iter().chain([ClaimId::ingress(&stem), ClaimId::service(&stem)]);
+    let owner = candidates.find(|claim| placement_name(claim, controller_id) == name);
+    let spec = object.spec.iter();
+    let sides = spec.flat_map(|spec| spec["leaving"].as_array().into_iter().flatten().chain([spec]));
+    let sides = sides.filter_map(|side| side["loadBalancer"].as_str()).map(LoadBalancerId::from).collect();
+    read_placement(object, controller_id).map_err(|problem| match owner {
+        Some(claim) => Fault::OfClaim(problem, claim, sides),
+        None => Fault::Unreadable(problem),
+    })
+}
+
+fn read_placement(object: RecordObject, controller_id: &str) -> Result<Arc<Placement>, String> {
     require_ours(&object, controller_id)?;
     let name = object.name();
     let spec: PlacementSpec = part("spec", object.spec)?;

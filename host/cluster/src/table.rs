@@ -23,6 +23,12 @@ pub(crate) struct Entry<T> {
     pub value: T,
 }
 
+impl<T> Entry<T> {
+    pub fn is_deleting(&self) -> bool {
+        self.metadata.as_ref().is_some_and(|metadata| metadata.deletion_timestamp.is_some())
+    }
+}
+
 /// What an answer of the API server showed of an object.
 #[derive(Debug)]
 pub(crate) enum Outcome<T> {
@@ -89,10 +95,13 @@ impl<T: Clone + PartialEq> Shard<T> {
         self.get(name).map(|entry| &entry.value)
     }
 
-    fn values(&self) -> impl Iterator<Item = (&ObjectName, &T)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&ObjectName, &Entry<T>)> {
         let watched = self.watched.iter().filter(|(name, _)| !self.written.contains_key(name));
-        let written = self.written.keys().filter_map(|name| Some((name, self.value(name)?)));
-        watched.map(|(name, entry)| (name, &entry.value)).chain(written)
+        watched.chain(self.written.keys().filter_map(|name| Some((name, self.get(name)?))))
+    }
+
+    fn values(&self) -> impl Iterator<Item = (&ObjectName, &T)> {
+        self.entries().map(|(name, entry)| (name, &entry.value))
     }
 
     /// Tells whether the reason for being unsynced is a new one.
@@ -139,10 +148,11 @@ impl<T: Clone + PartialEq> Shard<T> {
     }
 
     fn change(&mut self, name: &ObjectName, edit: impl FnOnce(&mut Self)) -> bool {
-        let before = self.value(name).cloned();
+        let is_deleting = |shard: &Self| shard.get(name).is_some_and(Entry::is_deleting);
+        let (before, was_deleting) = (self.value(name).cloned(), is_deleting(self));
         edit(self);
         self.retire(name);
-        before.as_ref() != self.value(name)
+        before.as_ref() != self.value(name) || was_deleting != is_deleting(self)
     }
 
     /// Drops an overlay once the watch has caught up with it.

@@ -50,6 +50,7 @@ pub async fn serve(
         installation: installation.clone(),
         options: site.options.clone(),
         poll_interval: flags.aws_poll_interval,
+        sweep_interval: flags.sweep_interval,
     };
     let sync = target_sync::run(site.account.clone(), cluster.clone(), settings, wished, reports);
     let dry_run = flags.dry_run;

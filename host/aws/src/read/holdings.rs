@@ -112,7 +112,13 @@ impl Account {
         let found = self.aws.target_groups_by_name(omitted.map(ToString::to_string).collect()).await?;
         let found = self.aws.tagged(found).await?;
         target_groups.extend(found.into_iter().filter(|(_, group)| self.belongs_to(id, &group.tags)));
-        self.aws.fill_target_attributes(&mut target_groups, &held).await;
+        let turn = {
+            let mut state = self.state();
+            let lane = state.lane(id);
+            lane.turn = lane.turn.wrapping_add(1);
+            lane.turn
+        };
+        self.aws.fill_target_attributes(&mut target_groups, &held, turn).await;
         Ok(Holdings { load_balancer, target_groups, unknown: None })
     }
 

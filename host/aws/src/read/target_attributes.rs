@@ -6,14 +6,26 @@ use berth_core::model::{Holdings, TargetGroup, TargetGroupName, tags};
 
 use crate::client::Aws;
 
+/// How many groups of one load balancer are read in one turn, only to find what others have changed.
+const CHECKS_PER_TURN: usize = 5;
+
 impl Aws {
     /// A read that fails holds nothing else up. What was known stays, and the planner writes what is not known.
     pub(super) async fn fill_target_attributes(
         &self,
         groups: &mut BTreeMap<TargetGroupName, TargetGroup>,
         held: &Holdings,
+        turn: usize,
     ) {
-        for (name, group) in groups.iter_mut().filter(|(_, group)| group.tags.contains_key(tags::ATTRIBUTES)) {
+        let tuned: Vec<_> = groups.iter_mut().filter(|(_, group)| group.tags.contains_key(tags::ATTRIBUTES)).collect();
+        let turns = tuned.len().div_ceil(CHECKS_PER_TURN);
+        for (index, (name, group)) in tuned.into_iter().enumerate() {
+            let before = held.target_groups.get(name).filter(|before| before.arn == group.arn);
+            let known = before.map(|before| before.attributes.clone()).unwrap_or_default();
+            if !known.is_empty() && held.unknown.is_none() && index % turns != turn % turns {
+                group.attributes = known;
+                continue;
+            }
             let request = self.sdk.elb.describe_target_group_attributes().target_group_arn(group.arn.as_str());
             group.attributes = match self.send(request).await {
                 Ok(reply) => {
@@ -22,8 +34,7 @@ impl Aws {
                 }
                 Err(failure) => {
                     tracing::warn!(target_group = %name, %failure, "cannot read its attributes; what was known stays");
-                    let before = held.target_groups.get(name).filter(|before| before.arn == group.arn);
-                    before.map(|before| before.attributes.clone()).unwrap_or_default()
+                    known
                 }
             };
         }

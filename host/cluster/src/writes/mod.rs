@@ -1,6 +1,7 @@
 //! Writes that hold only for the version in the cache, and whose results go into the cache at once.
 
 mod claims;
+mod finalizers;
 mod pods;
 mod records;
 

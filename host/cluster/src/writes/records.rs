@@ -1,6 +1,6 @@
 //! Writes to Berth's own kinds.
 
-use berth_core::model::{ClaimId, Ledger, LoadBalancerId, LoadBalancerRecord, Placement, PolicyStatus};
+use berth_core::model::{ClaimId, Ledger, LoadBalancerId, LoadBalancerRecord, PAUSE, Placement, PolicyStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::Preconditions;
 use serde::Serialize;
@@ -19,7 +19,12 @@ impl Watched {
     pub async fn put_load_balancer(&self, id: &LoadBalancerId, record: &LoadBalancerRecord) -> Result<(), Error> {
         let address = LOAD_BALANCERS.resource.cluster_object(id.as_str());
         self.require_ours(&address, &record.spec.controller)?;
-        self.put(&LOAD_BALANCERS, &address, record, false).await
+        // The annotation is the operator's, and is written only along with a record that is made again.
+        let stored = self.readable(&LOAD_BALANCERS, &address)?.and_then(|entry| entry.metadata);
+        let paused = stored.map_or(record.paused, |metadata| records::is_paused(&metadata));
+        let annotations = paused.then(|| [(PAUSE.to_owned(), "true".to_owned())].into());
+        let blank = ObjectMeta { annotations, ..ObjectMeta::default() };
+        self.put(&LOAD_BALANCERS, &address, &LoadBalancerRecord { paused, ..record.clone() }, blank, false).await
     }
 
     pub async fn delete_load_balancer(&self, id: &LoadBalancerId) -> Result<(), Error> {
@@ -34,7 +39,7 @@ impl Watched {
         if placement.spec.claim != *claim {
             return Err(untouchable(&address, format!("the new spec.claim is {:?}", placement.spec.claim)));
         }
-        self.put(&PLACEMENTS, &address, placement, placement.spec.holds_routes()).await
+        self.put(&PLACEMENTS, &address, placement, ObjectMeta::default(), placement.spec.holds_routes()).await
     }
 
     pub async fn delete_placement(&self, claim: &ClaimId) -> Result<(), Error> {
@@ -79,28 +84,30 @@ impl Watched {
     /// What an unreadable record holds may be all that is known of something in AWS, so it is never written over.
     fn readable<T: Trimmed>(&self, kind: &RecordKind<T>, address: &Address) -> Result<Option<Entry<Parsed<T>>>, Error> {
         match self.cached(kind, address)? {
-            Some(Entry { value: Err(problem), .. }) => {
-                Err(untouchable(address, format!("it is unreadable: {problem}")))
-            }
+            Some(Entry { value: Err(fault), .. }) => match fault.problem() {
+                Some(problem) => Err(untouchable(address, format!("it is unreadable: {problem}"))),
+                None => Ok(None),
+            },
             entry => Ok(entry),
         }
     }
 
+    /// `blank` is the metadata that a new object starts from.
     async fn put<T: Trimmed + Serialize>(
         &self,
         kind: &RecordKind<T>,
         address: &Address,
         record: &T,
+        blank: ObjectMeta,
         hold: bool,
     ) -> Result<(), Error> {
         let body = |metadata: ObjectMeta| {
-            let mut body = json!(record);
-            body["metadata"] = json!(metadata);
-            body
+            let mut parts = json!(record);
+            json!({"metadata": metadata, "spec": parts["spec"].take(), "status": parts["status"].take()})
         };
         let is_stored = |entry: &Entry<Parsed<T>>| entry.value.as_deref() == Ok(record);
         let Some(entry) = self.readable(kind, address)? else {
-            let blank = ObjectMeta { name: Some(address.name.name.clone()), ..ObjectMeta::default() };
+            let blank = ObjectMeta { name: Some(address.name.name.clone()), ..blank };
             let created = self.create(kind, address, body(self.marked(&blank, hold))).await?;
             return verify(address, Amended::Now(created), is_stored);
         };
@@ -157,12 +164,12 @@ impl Watched {
     }
 
     /// Caches a record that was thought absent. If it has lost its label the watch would never show it, so that is
-    /// put back. A copy from another namespace is deleted, to free its name.
+    /// put back. A copy is deleted, to free its name.
     async fn recover<T: Trimmed>(&self, kind: &RecordKind<T>, address: &Address) -> Result<(), Error> {
         let (client, id) = (self.kubernetes.client(), self.kubernetes.controller_id());
         let Some(mut object) = address.get::<RecordObject>(client).await? else { return Ok(()) };
         self.require_ours(address, records::controller(&object).unwrap_or(id))?;
-        if records::is_copy(&object) {
+        if records::is_copy(&object, id) {
             return self.discard(address, &object.metadata).await;
         }
         if object
@@ -180,7 +187,7 @@ impl Watched {
     }
 
     async fn discard(&self, address: &Address, metadata: &ObjectMeta) -> Result<(), Error> {
-        tracing::info!("replacing {address}, which is a copy from another namespace");
+        tracing::info!("replacing {address}, which is a copy of another Placement");
         let (client, uid) = (self.kubernetes.client(), metadata.uid.clone());
         let released = json!({"metadata": {"uid": uid, "finalizers": self.marked(metadata, false).finalizers}});
         address.write::<IgnoredAny>(client, Write::Patch(released)).await?;
@@ -190,15 +197,18 @@ impl Watched {
         Ok(())
     }
 
+    /// The write that takes our finalizer off, if it is there.
+    pub(super) fn release<T>(&self, entry: &Entry<T>) -> Option<Write> {
+        let before = entry.metadata.as_deref()?;
+        let after = self.marked(before, false);
+        let mut metadata = entry.guard();
+        metadata["finalizers"] = json!(after.finalizers);
+        (after.finalizers != before.finalizers).then(|| Write::Patch(json!({"metadata": metadata})))
+    }
+
     async fn delete<T: Trimmed>(&self, kind: &RecordKind<T>, address: &Address) -> Result<(), Error> {
         let Some(entry) = self.readable(kind, address)? else { return Ok(()) };
-        let release = |entry: &Entry<Parsed<T>>| {
-            let before = entry.metadata.as_deref()?;
-            let after = self.marked(before, false);
-            let mut metadata = entry.guard();
-            metadata["finalizers"] = json!(after.finalizers);
-            (after.finalizers != before.finalizers).then(|| Write::Patch(json!({"metadata": metadata})))
-        };
+        let release = |entry: &Entry<Parsed<T>>| self.release(entry);
         let delete = |entry: &Entry<Parsed<T>>| {
             entry.metadata.as_ref()?.deletion_timestamp.is_none().then(|| Write::Delete(entry.preconditions()))
         };

@@ -34,7 +34,7 @@ async fn what_is_written_reads_back_equal_and_is_not_written_again() {
     let watched = watch(&api).await;
     let (id, web) = (load_balancer(0).0, claim("default/web"));
 
-    let mut fullest = LoadBalancerRecord { spec: full(), status: full() };
+    let mut fullest = LoadBalancerRecord { spec: full(), status: full(), paused: false };
     let mut placed = Placement { spec: full(), status: full() };
     fullest.spec.controller = "berth".to_owned();
     (placed.spec.controller, placed.spec.claim) = ("berth".to_owned(), web.clone());

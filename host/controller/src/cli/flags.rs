@@ -148,7 +148,7 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = interval, help_heading = AWS)]
     pub aws_poll_interval: Duration,
     /// How often to read everything, to find changes that others made
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = interval, help_heading = AWS)]
+    #[arg(long, value_name = "DURATION", default_value = "4m", value_parser = interval, help_heading = AWS)]
     pub sweep_interval: Duration,
     /// How often to list certificates while a host waits for one; otherwise a tenth as often
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = interval, help_heading = AWS)]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use berth_aws::Failure;
-use berth_core::model::{Lane, Setback, Step};
+use berth_core::model::{Lane, Live, Step};
 use tokio::task::{JoinError, JoinSet};
 use tracing::Instrument;
 
@@ -57,12 +57,13 @@ impl Lanes {
         }
     }
 
-    /// Takes in the lanes that have finished. Gives those that have not, and the steps that are failing.
-    pub fn collect(&mut self) -> (BTreeSet<Lane>, Vec<Setback>) {
+    /// Takes in the lanes that have finished. Gives those that have not, and what is failing.
+    pub fn collect(&mut self) -> Live {
         while let Some(joined) = self.tasks.try_join_next() {
             self.finish(joined);
         }
-        (self.running.keys().cloned().collect(), self.setbacks.current(self.site.now()))
+        let (setbacks, streaks) = self.setbacks.current(self.site.now());
+        Live { busy: self.running.keys().cloned().collect(), setbacks, streaks, ..Live::default() }
     }
 
     fn finish(&mut self, joined: Result<Run, JoinError>) {

@@ -15,10 +15,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_cluster::{View, Watched};
+use berth_core::forecast;
 use berth_core::model::{Leaves, Live, ObjectName, OidcClients, Snapshot, TargetReport, Time};
-use berth_core::plan::{Needs, Plan, Planner};
+use berth_core::plan::{Needs, Plan, Planner, steps_on_record};
 use berth_core::policy::Policy;
-use berth_core::{build, forecast};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -120,16 +120,13 @@ impl Controller {
                 return self.wait("nothing is planned until the cluster's objects have been listed");
             }
         };
-        // Planning around a record that cannot be read would take its routes for strays.
-        if !view.unreadable_records.is_empty() {
-            self.complain(
-                view.unreadable_records.iter().map(|fault| format!("only targets are synced, because {fault}")),
-            );
-            return None;
-        }
-        let policies = std::mem::take(&mut view.policies);
+        let (policies, unreadable_policy) = (std::mem::take(&mut view.policies), view.unreadable_policy.take());
         let seen = Arc::new(Seen { snapshot: self.snapshot(view), policies });
-        self.links.seen.send_replace(Some(seen.clone()));
+        // Without the object that names it, the policy of the flags would take over.
+        if unreadable_policy.is_none() {
+            self.links.seen.send_replace(Some(seen.clone()));
+        }
+        let policy = unreadable_policy.map(Err).or(policy);
         let snapshot = &seen.snapshot;
         if snapshot.inventory.is_unread(false, false) {
             return self.wait("nothing is planned until AWS's load balancers and security groups have been read");
@@ -170,7 +167,7 @@ impl Controller {
 
     fn snapshot(&mut self, view: View) -> Snapshot {
         // Lanes are collected before the inventory is taken, so that it shows all that they did.
-        let (busy, setbacks) = self.lanes.collect();
+        let of_lanes = self.lanes.collect();
         let targets = self.links.targets.borrow_and_update().clone();
         let dns = self.links.answers.borrow_and_update().clone();
         let oidc_clients = self.links.oidc_clients.borrow_and_update().clone();
@@ -178,10 +175,7 @@ impl Controller {
         let reload::Configured { annotations, trouble: config_trouble } = self.links.config.borrow_and_update().clone();
         self.site.options.annotations = annotations;
         self.site.want(&view.records, &self.needs);
-        self.site.snapshot(
-            view,
-            Live { busy, setbacks, targets, dns, oidc_clients, leaves, assumes_secrets: false, config_trouble },
-        )
+        self.site.snapshot(view, Live { targets, dns, oidc_clients, leaves, config_trouble, ..of_lanes })
     }
 
     fn tell_the_other_loops(&self, snapshot: &Snapshot) {
@@ -214,10 +208,9 @@ impl Controller {
         // Only what is on record is built, so that a crash leaves nothing that the records do not explain.
         if plan.records == snapshot.records {
             self.lanes.start(plan.build.lanes);
-        } else if let Some(view) = self.cluster.view().ok().filter(|view| view.unreadable_records.is_empty()) {
-            let (busy, setbacks) = (snapshot.live.busy.clone(), snapshot.live.setbacks.clone());
-            let snapshot = self.site.snapshot(view, Live { busy, setbacks, ..snapshot.live.clone() });
-            self.lanes.start(blocking::in_place(|| build::build(&snapshot)).lanes);
+        } else if let Ok(view) = self.cluster.view() {
+            let snapshot = self.site.snapshot(view, snapshot.live.clone());
+            self.lanes.start(blocking::in_place(|| steps_on_record(snapshot)));
         }
         wake_at
     }

@@ -33,7 +33,7 @@ pub async fn store(cluster: &Watched, old: &Records, plan: &Plan) -> Stored {
 
     let mut writes = Vec::new();
     for (id, record) in new.load_balancers.iter().filter(|(id, record)| old.load_balancers.get(*id) != Some(record)) {
-        if old.load_balancers.get(id).is_none_or(|was| was.spec != record.spec) {
+        if record.paused || old.load_balancers.get(id).is_none_or(|was| was.spec != record.spec) {
             stored.changed.insert(Lane::LoadBalancer(id.clone()));
         }
         writes.push((id, cluster.put_load_balancer(id, record).boxed()));
@@ -65,6 +65,9 @@ pub async fn store(cluster: &Watched, old: &Records, plan: &Plan) -> Stored {
     let gone =
         old.load_balancers.keys().filter(|id| !new.load_balancers.contains_key(*id) && !still_named.contains(id));
     stored.all(gone.map(|id| (id, cluster.delete_load_balancer(id).boxed())).collect()).await;
+
+    let stuck = cluster.stuck_placements();
+    stored.all(stuck.iter().map(|name| (name, cluster.unstick_placement(name).boxed())).collect()).await;
     stored
 }
 

@@ -20,6 +20,7 @@ pub struct Settings {
     pub options: Options,
     /// How often a target group is read while the planner or a readiness gate waits for its health.
     pub poll_interval: Duration,
+    pub sweep_interval: Duration,
 }
 
 /// Something else must poll [`Account::watch`]. Dropping the future ends every call that is under way.
@@ -49,6 +50,7 @@ pub async fn run(
             installation: &settings.installation,
             options: &settings.options,
             poll_interval: settings.poll_interval,
+            sweep_interval: settings.sweep_interval,
             inventory: &account.inventory(),
             workloads: cluster.workloads().ok().as_deref(),
             wishes: &wished,

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::site::Blame;
 use super::{Build, apply};
 use crate::model::{
-    Action, Change, ClaimId, Forward, Gate, Holdings, Inventory, Lane, Listener, ListenerSpec, LoadBalancer, Quota,
-    Quotas, SecurityGroup, SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
+    Action, Arn, Change, ClaimId, Forward, Gate, Holdings, Inventory, Lane, Listener, ListenerSpec, LoadBalancer,
+    Quota, Quotas, SecurityGroup, SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
 };
 
 /// What this pass's lanes take of the limits that they share. They run side by side, so none may count on room that
@@ -24,6 +24,8 @@ pub struct Draft<'a> {
     pub inventory: Inventory,
     /// Why it may hold routes that no record shows. While it does, nothing is removed.
     pub unseen: Option<String>,
+    /// See [`crate::model::LoadBalancerSpec::unattributed`].
+    pub unattributed: BTreeSet<Arn>,
     /// What is to protect new routes is not ready for them.
     pub closed: bool,
     /// The target groups that no action may begin to name yet.
@@ -52,6 +54,7 @@ impl<'a> Draft<'a> {
             quotas: snapshot.quotas(),
             inventory: snapshot.inventory.clone(),
             unseen: None,
+            unattributed: BTreeSet::new(),
             closed: false,
             unready: BTreeSet::new(),
             sticky: BTreeSet::new(),
@@ -141,9 +144,10 @@ impl<'a> Draft<'a> {
     }
 
     fn is_set_back(&mut self, change: &Change, blame: &Blame) -> bool {
-        let mut setbacks = self.snapshot.live.setbacks.iter();
-        let now = self.snapshot.now;
-        let found = setbacks.find(|it| it.lane == self.lane && it.step.change == *change && now < it.retry_at);
+        let (live, now) = (&self.snapshot.live, self.snapshot.now);
+        let own = live.setbacks.iter().filter(|it| it.step.change == *change);
+        let alike = live.streaks.iter().filter(|it| it.step.change.is_same_call(change));
+        let found = own.chain(alike).find(|it| it.lane == self.lane && now < it.retry_at);
         let Some(setback) = found else { return false };
         let message = format!("cannot {change}: {}", setback.error);
         for claim in blame.keys() {
@@ -191,6 +195,19 @@ impl<'a> Draft<'a> {
         self.load_balancer().is_some_and(|now| taken(now, Quota::Rules) < self.quotas.limit(Quota::Rules))
     }
 
+    /// Drops the steps, and says what waits.
+    pub fn withhold(&mut self, why: &str) {
+        self.watch_health.clear();
+        if let Some(first) = std::mem::take(&mut self.steps).first() {
+            self.blocked = Some(format!("{why}; then Berth will {}", first.change));
+        }
+    }
+
+    /// Whether no claim accounts for the listener on this port.
+    pub fn keeps_listener(&self, port: u16) -> bool {
+        self.listener(port).is_some_and(|live| self.unattributed.contains(&live.arn))
+    }
+
     /// The first reason stays.
     pub fn block(&mut self, reason: impl Into<String>) {
         self.blocked.get_or_insert(reason.into());
@@ -204,7 +221,9 @@ impl<'a> Draft<'a> {
     pub fn waiting(&self, claim: &ClaimId, built: bool) -> Option<String> {
         let quota = self.full.first().filter(|_| !built && self.is_idle());
         let room = |quota: &Quota| format!("there is no room under the quota {quota} ({})", self.quotas.limit(*quota));
-        self.waiting.get(claim).cloned().or(quota.map(room)).or_else(|| self.queued.get(claim).cloned())
+        let kept = (!built && self.is_idle() && !self.unattributed.is_empty())
+            .then(|| format!("what is in spec.unattributed of ManagedLoadBalancer {} may be in its way", self.lane));
+        self.waiting.get(claim).cloned().or(quota.map(room)).or_else(|| self.queued.get(claim).cloned()).or(kept)
     }
 
     pub fn is_idle(&self) -> bool {

@@ -90,6 +90,9 @@ pub fn set_default_action(draft: &mut Draft, site: &Site, table: &mut Table) {
     if live == *action || site.leads_nowhere_yet(action) || (wanted.default_from.is_none() && !draft.may_remove()) {
         return;
     }
+    if wanted.default_from.is_none() && live.is_of_use() && draft.keeps_listener(port) {
+        return;
+    }
     // Its requests would fall through.
     if action.is_open() && !live.is_open() && table.lacks_a_protected_rule() {
         return;
@@ -138,7 +141,9 @@ pub fn remove_unwanted(draft: &mut Draft, site: &Site, table: &mut Table) {
     if may_return(draft, site, |config| config.listens_on(port)) {
         return;
     }
-    if live.rules.values().all(|rule| rule.ours) {
+    if draft.keeps_listener(port) {
+        rules::delete_stale(draft, site, table);
+    } else if table.kept.is_empty() && live.rules.values().all(|rule| rule.ours) {
         draft.push(Change::DeleteListener { port }, "no member listens on this port");
         table.refresh(draft);
     } else if !live.spec.protocol.is_http() {
@@ -195,7 +200,10 @@ fn remove_spare_certificates(draft: &mut Draft, site: &Site, port: u16, may_go: 
     let is_spare = |draft: &Draft, certificate: &Arn| {
         let needs = |config: &Config| config.listens_on(port) && config.certificates().any(|own| own == certificate);
         let is_wanted = certificate == next || wanted.certificates.contains(certificate);
-        !is_wanted && may_go(certificate) && !may_return(draft, site, needs)
+        !is_wanted
+            && !draft.unattributed.contains(certificate)
+            && may_go(certificate)
+            && !may_return(draft, site, needs)
     };
     let Some(mut spec) = draft.listener(port).map(|live| live.spec.clone()) else { return };
     let Some(tls) = &mut spec.tls else { return };

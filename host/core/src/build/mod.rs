@@ -78,12 +78,16 @@ fn plan_site(draft: &mut Draft, site: Site, shared_trouble: Option<&str>) -> Lay
         return Layout { blocked: Some(format!("what AWS holds is unknown: {reason}")), ..site.wanted };
     }
     draft.unseen = site.unseen();
+    draft.unattributed.clone_from(&site.spec.unattributed);
     let mut tables = table::all(&site, draft);
     let built = standing::built(&site, draft, &tables);
     let gone = site.is_deleting() && draft.holds_nothing();
     lane::plan(draft, &site, &mut tables);
     if site.needs_backend_group() && shared::backend_group(site.snapshot).is_none() {
         draft.blocked = draft.blocked.take().or(shared_trouble.map(str::to_owned));
+    }
+    if let Some(why) = site.snapshot.records.hold(site.id) {
+        draft.withhold(&why);
     }
     let troubles = std::mem::take(&mut draft.troubles);
     if draft.is_busy() {
@@ -117,14 +121,14 @@ fn sweep(snapshot: &Snapshot, spent: &mut Spent, build: &mut Build) {
     let owners = groups.values().filter_map(|group| tags::owner(&snapshot.installation, &group.tags));
     let ids: BTreeSet<_> = inventory.holdings.keys().cloned().chain(owners).collect();
     for id in ids {
-        if snapshot.records.load_balancers.contains_key(&id) || unknown(snapshot, &id).is_some() {
+        let records = &snapshot.records;
+        if records.load_balancers.contains_key(&id) || records.hold(&id).is_some() || unknown(snapshot, &id).is_some() {
             continue;
         }
         let mut draft = Draft::new(snapshot, Lane::LoadBalancer(id.clone()), spent);
         if let Some(found) = draft.load_balancer() {
             build.warnings.push(format!(
-                "load balancer {} is ours, but its ManagedLoadBalancer {id} is missing; it is kept until the record \
-                 is restored or it is deleted by hand",
+                "load balancer {} is ours, but its ManagedLoadBalancer {id} is missing; it is kept as it is",
                 found.name
             ));
             continue;

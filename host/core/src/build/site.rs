@@ -138,13 +138,7 @@ impl<'a> Site<'a> {
 
     /// Why it may serve routes that are wanted, though no configuration here shows them.
     pub fn unseen(&self) -> Option<String> {
-        if let Some(namespace) = self.unwatched() {
-            return Some(format!("namespace {namespace} is not watched; add it to --namespace"));
-        }
-        let placements = &self.snapshot.records.placements;
-        let is_lost = |claim: &&ClaimId| placements[*claim].spec.found_at() == Some(self.id);
-        let claim = self.members.iter().map(|member| member.claim).find(is_lost)?;
-        Some(format!("{claim} has lost its Placement and is not accepted; mend or delete the {}", claim.kind()))
+        self.unwatched().map(|namespace| format!("namespace {namespace} is not watched; add it to --namespace"))
     }
 
     fn unwatched(&self) -> Option<&str> {

@@ -68,7 +68,7 @@ struct Leftover<'a> {
 
 fn leftovers<'a>(site: &'a Site, table: &'a Table) -> Vec<Leftover<'a>> {
     let mut found = Vec::new();
-    for (priority, live) in &table.live {
+    for (priority, live) in table.live.iter().filter(|(priority, _)| !table.kept.contains(priority)) {
         let heir = table.slots.iter().position(|slot| *slot == Some(*priority)).map(|index| &table.wanted[index]);
         if heir.is_some_and(|heir| !live.action.serves_beyond(Some(&heir.action))) {
             continue;

@@ -35,6 +35,8 @@ pub struct Table<'a> {
     pub slots: Vec<Option<u16>>,
     /// The live rules that stand for no wanted one.
     pub stale: Vec<u16>,
+    /// Those that would be stale, but may be a claim's that has lost its record.
+    pub kept: Vec<u16>,
     indexes: BTreeMap<&'a Matcher, usize>,
 }
 
@@ -72,6 +74,7 @@ impl<'a> Table<'a> {
             taken,
             slots,
             stale,
+            kept: Vec::new(),
             indexes,
         };
         table.refresh(draft);
@@ -93,10 +96,12 @@ impl<'a> Table<'a> {
         self.default_action = listener.map(|listener| listener.spec.default_action.clone());
         self.taken = rules().map(|(priority, _)| *priority).collect();
         (self.live, self.stale, self.slots) = (BTreeMap::new(), Vec::new(), vec![None; self.wanted.len()]);
+        self.kept.clear();
         for (&priority, rule) in rules().filter(|(_, rule)| rule.ours && !probes::is_probe(rule)) {
             let matcher = rule.matcher.clone().unwrap_or_default();
             match self.indexes.get(&matcher) {
                 Some(&index) if self.slots[index].is_none() => self.slots[index] = Some(priority),
+                _ if draft.unattributed.contains(&rule.arn) => self.kept.push(priority),
                 _ => self.stale.push(priority),
             }
             self.live.insert(priority, Live { matcher, action: rule.action.clone() });
@@ -179,6 +184,7 @@ impl<'a> Table<'a> {
             self.slots[index].is_some() && !self.has_action(index) && !is_kept
         };
         !self.stale.is_empty()
+            || !self.kept.is_empty()
             || (0..self.wanted.len()).any(changes_hands)
             || (forwards && !self.has_default_action() && !keeps_default)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::annotations::{Values, table};
 use crate::imports::{Imports, in_use};
-use crate::model::{Arn, Certificate, Snapshot, Time};
+use crate::model::{Arn, Certificate, Listener, LoadBalancer, Snapshot, Time};
 
 /// With less than this left, a certificate gives way to one that lasts longer.
 const NEAR_EXPIRY: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -53,11 +53,24 @@ impl<'a> Catalogue<'a> {
         })
     }
 
-    /// The earlier choice stays while it works, and also when nothing is listed, since a list can be wrong.
-    pub fn choose(&self, host: &str, earlier: Option<&Arn>) -> Option<Arn> {
+    /// The certificates for a host, each with whether it names that very host.
+    fn matches(&self, host: &str) -> Vec<(bool, &'a Certificate)> {
         let named = |name: &str| self.by_name.get(name).into_iter().flatten().copied();
         let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}")).unwrap_or_default();
-        let matches = || named(host).map(|found| (true, found)).chain(named(&wildcard).map(|found| (false, found)));
+        named(host).map(|found| (true, found)).chain(named(&wildcard).map(|found| (false, found))).collect()
+    }
+
+    /// The likeliest choice of a claim that has lost its record: the best that its load balancer presents.
+    pub fn presented(&self, host: &str, live: &LoadBalancer) -> Option<&'a Arn> {
+        let presented: BTreeSet<_> = live.listeners.values().flat_map(Listener::presented).collect();
+        let known = self.matches(host).into_iter().filter(|(_, found)| presented.contains(&found.arn));
+        known.max_by_key(|(exact, found)| (*exact, found.expires)).map(|(_, found)| &found.arn)
+    }
+
+    /// The earlier choice stays while it works, and also when nothing is listed, since a list can be wrong.
+    pub fn choose(&self, host: &str, earlier: Option<&Arn>) -> Option<Arn> {
+        let all = self.matches(host);
+        let matches = || all.iter().copied();
         let lasts = |certificate: &Certificate| certificate.expires > self.now + NEAR_EXPIRY;
         let best = matches().max_by_key(|(exact, found)| (lasts(found), *exact, found.expires, Reverse(&found.arn)));
         let kept = matches().find(|(_, found)| Some(&found.arn) == earlier);

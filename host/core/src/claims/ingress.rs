@@ -180,7 +180,11 @@ impl Reader<'_> {
             let before = earlier.iter().find(|choice| choice.host == host).map(|choice| &choice.arn);
             // A certificate that it named until now serves until its Secret is imported.
             let named = || latest.filter(|old| has_secret && old.lists_host(&host))?.named_certificates.first();
-            match self.catalogue.choose(&host, before.or_else(named)) {
+            let presented = || {
+                let holdings = self.snapshot.inventory.holdings.get(self.record?.found_at()?)?;
+                self.catalogue.presented(&host, holdings.load_balancer.as_ref()?)
+            };
+            match self.catalogue.choose(&host, before.or_else(named).or_else(presented)) {
                 Some(arn) => found.push(DiscoveredCertificate { host, arn }),
                 None if has_secret => {}
                 // One that only a condition names may well have its TLS ended elsewhere.

@@ -149,6 +149,14 @@ pub(crate) struct Claims {
     pub lookups: Lookups,
 }
 
+/// The class that the object names.
+pub(crate) fn class_of(snapshot: &Snapshot, id: &ClaimId) -> Option<String> {
+    match id.is_service() {
+        true => snapshot.cluster.services.get(&id.object())?.front.as_ref()?.class.clone(),
+        false => class::of(snapshot.cluster.ingresses.get(&id.object())?).map(str::to_owned),
+    }
+}
+
 pub(crate) fn read(snapshot: &Snapshot) -> Claims {
     let mut claims = Claims::default();
     let catalogue = certificates::Catalogue::new(snapshot);

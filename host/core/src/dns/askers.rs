@@ -108,7 +108,7 @@ pub(super) fn choose<'b, 'a>(
 /// Tells the records that may be in use, though no published configuration shows it.
 pub(super) struct Unseen<'a> {
     snapshot: &'a Snapshot,
-    /// The DNS names of the load balancers that have lost their record, or whose holdings are unknown.
+    /// The DNS names of the load balancers that may serve a claim without a record, or whose holdings are unknown.
     addresses: BTreeSet<&'a str>,
     /// One that cannot be read has no DNS name on record either, so any may be its own.
     is_blind: bool,
@@ -119,8 +119,8 @@ pub(super) struct Unseen<'a> {
 impl<'a> Unseen<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let holdings = snapshot.inventory.holdings.iter();
-        let obscure =
-            holdings.filter(|(id, has)| has.unknown.is_some() || !snapshot.records.load_balancers.contains_key(*id));
+        let is_lost = |id| snapshot.records.load_balancers.get(id).is_none_or(|it| !it.spec.unattributed.is_empty());
+        let obscure = holdings.filter(|(id, has)| has.unknown.is_some() || is_lost(*id));
         let addresses = obscure.filter_map(|(id, _)| address(snapshot, id)).collect();
         let is_blind = snapshot
             .inventory
@@ -132,7 +132,10 @@ impl<'a> Unseen<'a> {
             let spec = &placement.spec;
             let at =
                 spec.load_balancer.as_ref().filter(|_| spec.applying.is_some() || spec.published != spec.load_balancer);
-            if let Some(address) = at.and_then(|at| address(snapshot, at)) {
+            let found_sides = spec.leaving.iter().filter(|old| spec.published.is_none() && old.serving.is_some());
+            for address in
+                at.into_iter().chain(found_sides.map(|old| &old.load_balancer)).filter_map(|at| address(snapshot, at))
+            {
                 arriving.entry((address, claim.namespace())).or_default().push(spec);
             }
         }

@@ -92,6 +92,7 @@ impl Fitter<'_> {
         let had = target_groups(bin, self.snapshot);
         let admission = bin.admit(self.snapshot, &arrivals)?;
         self.check_addresses(at, ids, &admission.resolved.settings)?;
+        self.hold(at).map_or(Ok(()), |problem| Err(Misfit::Held(problem)))?;
         self.check_region(had, &admission)?;
         self.commit(at, ids, admission);
         Ok(())

@@ -1,41 +1,31 @@
 //! Works out again what records held that somebody has deleted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::settings;
-use super::stock::{Bins, blank};
+use super::stock::blank;
 use crate::model::{
-    Backend, ClaimId, Config, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Overflow, Rule, Settings, Snapshot,
-    Source, setting, tags,
+    Config, GroupKey, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Overflow, Rule, Settings, Snapshot, Source,
+    setting, tags,
 };
-
-/// The load balancer of ours whose address the object shows: all that tells where it is, without a Placement.
-pub(crate) fn home(snapshot: &Snapshot, shown: &[String]) -> Option<LoadBalancerId> {
-    let [address] = shown else { return None };
-    let mut all = snapshot.inventory.holdings.iter();
-    let found = all.find(|(_, has)| has.load_balancer.as_ref().is_some_and(|one| one.dns_name == *address));
-    found.map(|(id, _)| id.clone())
-}
 
 /// The hosts whose requests the load balancer sends to a namespace.
 pub(super) fn hosts<'a>(snapshot: &'a Snapshot, at: &LoadBalancerId, namespace: &str) -> BTreeSet<&'a str> {
     let Some(holdings) = snapshot.inventory.holdings.get(at) else { return BTreeSet::new() };
-    let leads_there = |rule: &&Rule| {
-        let tag = rule.action.serving().and_then(|name| holdings.target_groups.get(name)?.tags.get(tags::BACKEND));
-        matches!(tag.and_then(|tag| Backend::from_tag(tag)), Some(Backend::Service(to, _)) if to.namespace == namespace)
-    };
+    let leads_there = |rule: &&Rule| holdings.services(&rule.action).any(|(to, _)| to.namespace == namespace);
     let listeners = holdings.load_balancer.iter().flat_map(|found| found.listeners.values());
     let rules = listeners.flat_map(|listener| listener.rules.values()).filter(|rule| rule.ours).filter(leads_there);
     rules.filter_map(|rule| rule.matcher.as_ref()).flat_map(|matcher| &matcher.hosts).map(String::as_str).collect()
 }
 
-/// Stands in for the ManagedLoadBalancer that a claim is placed on. Absent while what AWS holds is unknown.
-pub(super) fn record(
+/// The ManagedLoadBalancer for what AWS holds under this id. `configs` are its members', the most senior first.
+/// Absent while what AWS holds is unknown, and where there is nothing to go by.
+pub(crate) fn record(
     snapshot: &Snapshot,
     id: &LoadBalancerId,
-    claim: &ClaimId,
-    config: &Config,
-    others: &Bins,
+    key: Option<GroupKey>,
+    configs: &[Arc<Config>],
 ) -> Option<LoadBalancerSpec> {
     snapshot.inventory.region.get().ok()?;
     let holdings = snapshot.inventory.holdings.get(id);
@@ -43,24 +33,32 @@ pub(super) fn record(
         return None;
     }
     let existing = holdings.and_then(|holdings| holdings.load_balancer.as_ref());
-    let tagged = existing.and_then(|existing| existing.tags.get(tags::KEY)).map(|key| key.as_str().into());
-    let key = snapshot.records.placements[claim].spec.key.clone().or(tagged).unwrap_or_else(|| claim.as_str().into());
-    let mut spec = blank(snapshot, key, settings::own(snapshot, config));
-    let siblings = others.values().filter(|bin| bin.spec.key == spec.key);
-    spec.shard = siblings.map(|bin| bin.spec.shard.saturating_add(1)).max().unwrap_or_default();
+    let kind = existing.map(|it| it.load_balancer_type).or(configs.first().map(|it| it.load_balancer_type))?;
+    let tagged = existing.and_then(|existing| existing.tags.get(tags::KEY)).map(|key| tags::unescape(key).into());
+    let stated = configs.iter().rev().flat_map(|config| config.settings.clone()).collect();
+    let senior = Config { settings: stated, ..configs.first().map(|it| (**it).clone()).unwrap_or_default() };
+    let key = key.or(tagged).unwrap_or_else(|| id.as_str().into());
+    let mut spec = blank(snapshot, key, settings::own(snapshot, &senior));
+    let siblings = snapshot.records.load_balancers.values().filter(|other| other.spec.key == spec.key);
+    spec.shard = siblings.map(|other| other.spec.shard.saturating_add(1)).max().unwrap_or_default();
     // Under `refuse` the guarded settings hold until the policy says how the members share.
-    spec.overflow = Overflow::Refuse;
-    spec.load_balancer_type = existing.map_or(config.load_balancer_type, |existing| existing.load_balancer_type);
+    (spec.overflow, spec.load_balancer_type) = (Overflow::Refuse, kind);
     let sources = sources(snapshot, id, existing)?;
     if !sources.is_empty() {
         spec.settings.retain(|name, _| !setting::SOURCES.contains(&name.as_str()));
         spec.settings.extend(sources);
-        spec.settings = settings::without_defaults(snapshot, spec.settings);
     }
     if let Some(existing) = existing {
         (spec.name, spec.scheme) = (existing.name.clone(), existing.scheme);
+        (spec.arn, spec.unattributed) = (Some(existing.arn.clone()), [existing.arn.clone()].into());
         spec.settings.insert(setting::SCHEME.to_owned(), existing.scheme.to_string());
+        // These may be inherited from a member that has left.
+        spec.settings.entry(setting::IP_ADDRESS_TYPE.to_owned()).or_insert_with(|| existing.address_type.to_string());
+        if let Some(tls) = existing.listeners.values().filter(|it| it.ours).find_map(|it| it.spec.tls.as_ref()) {
+            spec.settings.entry(setting::SSL_POLICY.to_owned()).or_insert_with(|| tls.policy.clone());
+        }
     }
+    spec.settings = settings::without_defaults(snapshot, spec.settings);
     Some(spec)
 }
 

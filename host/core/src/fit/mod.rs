@@ -82,6 +82,8 @@ enum Misfit {
     /// Holds AWS's error.
     Rejected(String),
     Wait(Problem),
+    /// They fit, once the load balancer may be written to again.
+    Held(Problem),
 }
 
 impl Misfit {
@@ -102,7 +104,7 @@ impl Misfit {
             }
             Self::Quota(why) => Problem::new("QuotaExceeded", format!("it does not fit {place}: {why}")),
             Self::Rejected(error) => Problem::new("RejectedByAWS", format!("AWS rejects it: {error}")),
-            Self::Wait(problem) => problem,
+            Self::Wait(problem) | Self::Held(problem) => problem,
         }
     }
 }
@@ -188,6 +190,11 @@ impl<'a> Fitter<'a> {
     /// Fills `asking`, and gives the owners of the hosts for which others were refused.
     fn screen(&mut self) -> Vec<ClaimId> {
         for (id, config) in self.claims.all.iter().filter_map(|(id, claim)| Some((id, claim.wanted()?))) {
+            if let Some(problem) = self.home(id).and_then(|home| self.hold(home)) {
+                let is_edited = self.record(id).and_then(PlacementSpec::current) != Some(config);
+                self.fit.problems.extend(is_edited.then(|| (id.clone(), problem)));
+                continue;
+            }
             match self.objection(id, config) {
                 Some(problem) => drop(self.fit.problems.insert(id.clone(), problem)),
                 None => drop(self.asking.insert(id, config)),
@@ -208,6 +215,10 @@ impl<'a> Fitter<'a> {
             owner
         };
         ruling.refused.into_iter().map(refuse).collect()
+    }
+
+    fn hold(&self, at: &LoadBalancerId) -> Option<Problem> {
+        self.snapshot.records.hold(at).map(|why| Problem::new("WaitingForResume", why))
     }
 
     fn objection(&self, id: &ClaimId, config: &Config) -> Option<Problem> {

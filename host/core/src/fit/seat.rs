@@ -151,7 +151,8 @@ impl Fitter<'_> {
         Some(at)
     }
 
-    /// Tries the group's load balancers: first one that it is leaving, then one that has its hosts.
+    /// Tries the group's load balancers: first one that it is leaving, then one that has its hosts. They wait for one
+    /// that is paused, so that a pause leaves no sibling behind.
     fn try_existing(&mut self, index: usize, ids: &[ClaimId]) -> bool {
         let mut candidates = self.of_group(index).to_vec();
         candidates.retain(|at| ids.iter().all(|id| self.home(id) != Some(at)));
@@ -160,7 +161,13 @@ impl Fitter<'_> {
             let returns = ids.iter().any(|id| bin.occupants.contains_key(id));
             (!returns, !ids.iter().any(|id| bin.has_a_host_of(self.asking[id])), bin.spec.shard)
         });
-        candidates.iter().any(|at| self.try_in(at, ids).is_ok())
+        candidates.iter().any(|at| match self.try_in(at, ids) {
+            Err(Misfit::Held(problem)) => {
+                self.fit.problems.extend(ids.iter().map(|id| (id.clone(), problem.clone())));
+                true
+            }
+            outcome => outcome.is_ok(),
+        })
     }
 
     fn try_sibling(&mut self, index: usize, ids: &[ClaimId]) -> Result<LoadBalancerId, Misfit> {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bin::{Bin, Occupant, Role};
-use super::{Fitter, lost, settings};
+use super::{Fitter, settings};
 use crate::claims::Claims;
 use crate::model::{
     ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, LoadBalancerType, Overflow, Scheme, Settings,
@@ -25,6 +25,8 @@ pub(super) fn bins(snapshot: &Snapshot, claims: &Claims) -> Bins {
         bin.built = record.spec.arn.is_some()
             || snapshot.inventory.holdings.get(id).is_some_and(|has| has.load_balancer.is_some())
             || !is_settled(snapshot, id);
+        // Its record was rebuilt with no claim to go by, so it does not show what is fixed for life.
+        bin.built &= !record.spec.is_unattributed();
         bins.insert(id.clone(), bin);
     }
     for (id, placement) in &snapshot.records.placements {
@@ -33,10 +35,6 @@ pub(super) fn bins(snapshot: &Snapshot, claims: &Claims) -> Bins {
         let left = spec.leaving.iter().filter(|old| old.serving.is_some());
         let left = left.map(|old| (&old.load_balancer, old.serving.as_ref(), Role::Departing));
         for (at, config, role) in here.chain(left) {
-            if let Some(config) = config.or(claim.wanted()).filter(|_| !bins.contains_key(at)) {
-                let found = lost::record(snapshot, at, id, config, &bins);
-                bins.extend(found.map(|spec| (at.clone(), Bin::new(spec))));
-            }
             let Some(bin) = bins.get_mut(at) else { continue };
             // Only a Placement that was made again from an address has no key.
             bin.inherited |= config.is_none() && spec.key.is_none();
@@ -146,6 +144,7 @@ impl<'a> Fitter<'a> {
             // What AWS holds under this id without a record is taken up again, if it is of the right kind.
             let orphan = self.snapshot.inventory.holdings.get(&id).and_then(|has| has.load_balancer.as_ref());
             if !self.bins.contains_key(&id)
+                && !self.snapshot.records.unreadable.load_balancers.contains_key(&id)
                 && orphan.is_none_or(|it| (it.load_balancer_type, it.scheme) == (kind, scheme))
             {
                 spec.name = orphan.map(|orphan| orphan.name.clone()).unwrap_or_default();

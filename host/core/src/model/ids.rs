@@ -96,6 +96,17 @@ pub(crate) fn is_target_group_name(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }
 
+impl LoadBalancerId {
+    /// Whether a ManagedLoadBalancer can have this name. One that comes from a tag may be anything.
+    pub fn is_legal(&self) -> bool {
+        let is_word = |word: &str| {
+            let is_legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+            !word.is_empty() && word.trim_matches('-') == word && word.chars().all(is_legal)
+        };
+        self.0.len() <= 253 && self.0.split('.').all(is_word)
+    }
+}
+
 impl ClaimId {
     pub fn ingress(name: &ObjectName) -> Self {
         format!("Ingress/{name}").into()

@@ -116,6 +116,17 @@ pub struct Holdings {
     pub unknown: Option<String>,
 }
 
+impl Holdings {
+    /// The Services that an action sends requests to, each with the number of its port.
+    pub fn services(&self, action: &Action) -> impl Iterator<Item = (super::ObjectName, u16)> {
+        let tags = action.receiving().filter_map(|name| self.target_groups.get(name)?.tags.get(tags::BACKEND));
+        tags.filter_map(|tag| match super::Backend::from_tag(tag)? {
+            super::Backend::Service(service, port) => Some((service, port)),
+            super::Backend::Nodes => None,
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct LoadBalancer {
@@ -181,6 +192,11 @@ pub struct Listener {
 }
 
 impl Listener {
+    /// Its certificates, the default first. That one may stand twice.
+    pub fn presented(&self) -> impl Iterator<Item = &Arn> {
+        self.spec.tls.iter().map(|tls| &tls.default_certificate).chain(&self.certificates)
+    }
+
     /// It only gets targets checked, on a port that no client is admitted to.
     pub fn is_probe(&self) -> bool {
         self.ours && self.tags.contains_key(tags::PROBE)

@@ -19,6 +19,38 @@ pub struct Records {
     pub load_balancers: BTreeMap<LoadBalancerId, Arc<LoadBalancerRecord>>,
     pub placements: BTreeMap<ClaimId, Arc<Placement>>,
     pub ledger: Ledger,
+    #[serde(skip)]
+    pub unreadable: Unreadable,
+}
+
+/// The annotation by which an operator pauses a ManagedLoadBalancer.
+pub const PAUSE: &str = "berth.dev/paused";
+
+impl Records {
+    /// Why nothing may be written to this load balancer, and nobody may join or leave it.
+    pub fn hold(&self, id: &LoadBalancerId) -> Option<String> {
+        if let Some(fault) = self.unreadable.load_balancers.get(id) {
+            return Some(format!("{fault}; only its targets change until that is mended or deleted"));
+        }
+        self.load_balancers.get(id).filter(|record| record.paused).map(|_| {
+            format!("ManagedLoadBalancer {id} is paused; only its targets change until its annotation {PAUSE} goes")
+        })
+    }
+}
+
+/// The records that exist and cannot be read, each with a sentence that names it and the field.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unreadable {
+    pub load_balancers: BTreeMap<LoadBalancerId, String>,
+    pub placements: BTreeMap<ClaimId, UnreadablePlacement>,
+    pub ledger: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct UnreadablePlacement {
+    pub fault: String,
+    /// The load balancers that it names, as far as that can be made out.
+    pub sides: BTreeSet<LoadBalancerId>,
 }
 
 /// A ManagedLoadBalancer.
@@ -26,6 +58,9 @@ pub struct Records {
 pub struct LoadBalancerRecord {
     pub spec: LoadBalancerSpec,
     pub status: LoadBalancerStatus,
+    /// It has the annotation [`PAUSE`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paused: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -81,6 +116,17 @@ pub struct LoadBalancerSpec {
     /// The policy said `delete`, and the deletion budget had room.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deleting: bool,
+    /// The rules, listeners and certificates, or the load balancer itself, that no claim has accounted for since
+    /// records were lost. They are kept until one does, or an operator clears this.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unattributed: BTreeSet<Arn>,
+}
+
+impl LoadBalancerSpec {
+    /// Whether it was rebuilt from AWS, and no claim has been served on it since.
+    pub fn is_unattributed(&self) -> bool {
+        self.arn.as_ref().is_some_and(|arn| self.unattributed.contains(arn))
+    }
 }
 
 /// Since when AWS has shown the wanted web ACL on the load balancer.
@@ -93,7 +139,7 @@ pub struct WebAclSeen {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LoadBalancerStatus {
-    /// Pending, Provisioning, Active, Failed, Empty or Deleting.
+    /// Pending, Provisioning, Active, Failed, Empty, Deleting or Paused.
     #[serde(default)]
     pub state: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -124,7 +170,7 @@ pub struct PlacementSpec {
     /// Digests of the object and its defaults as last seen, which tell its own edits from other causes of a move.
     #[serde(default)]
     pub revision: String,
-    /// The group that it was last placed in.
+    /// The group that it was last placed in. Absent after a record was lost, until the policy leaves it where it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<GroupKey>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -33,6 +33,8 @@ pub struct Live {
     /// The lanes whose steps are being carried out, so that their inventory is changing.
     pub busy: BTreeSet<Lane>,
     pub setbacks: Vec<Setback>,
+    /// Each is the last of several steps of one kind that failed in a row, and holds back that kind in its lane.
+    pub streaks: Vec<Setback>,
     pub targets: TargetReport,
     /// Where each name that the last plan asked about leads: itself, the names that it is an alias of, and its
     /// addresses. Absent while there is no fresh answer.

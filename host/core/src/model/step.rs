@@ -259,6 +259,12 @@ pub enum Change {
     },
 }
 
+impl Change {
+    pub fn is_same_call(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+}
+
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -104,6 +104,16 @@ pub fn escape(text: &str) -> String {
     value
 }
 
+/// Undoes [`escape`], as far as that did not cut the text short.
+pub fn unescape(value: &str) -> String {
+    let mut parts = value.split('@');
+    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
+    for (code, rest) in parts.filter_map(|part| part.split_at_checked(2)) {
+        bytes.extend(u8::from_str_radix(code, 16).into_iter().chain(rest.bytes()));
+    }
+    String::from_utf8_lossy(&bytes).replace(char::is_control, "")
+}
+
 /// The value of [`CLUSTER_ID`]. Other tools compare it with the id, so it is escaped only where AWS would refuse it.
 pub fn cluster_id(installation: &Installation) -> String {
     let id = &installation.cluster_id;

@@ -82,14 +82,19 @@ impl<'a> Keeper<'a> {
         for (id, placement) in &self.snapshot.records.placements {
             let record = &placement.spec;
             let Some(from) = &record.load_balancer else { continue };
+            if self.snapshot.records.hold(from).is_some() {
+                continue;
+            }
             let seat = self.fit.seats.get(id).filter(|seat| seat.at != *from);
             // Of a claim that is out of view the policy may have seen too little to judge it.
             let evicted = matches!(self.decisions.verdicts.get(id), Some(Verdict::Evict(_)));
             if seat.is_none() && (!evicted || self.claims.all[id].is_out_of_view()) {
                 continue;
             }
-            // Going back before the new address is out changes no DNS name.
-            if seat.is_some_and(|seat| record.published.as_ref() == Some(&seat.at)) {
+            // Going back before the new address is out changes no DNS name. A move that was under way when its
+            // Placement was lost has been let through before.
+            let resumes = |at| record.found_at().is_some() && record.leaving.iter().any(|it| it.load_balancer == at);
+            if seat.is_some_and(|seat| record.published.as_ref() == Some(&seat.at) || resumes(seat.at.clone())) {
                 gate.open.insert(id.clone());
                 continue;
             }
@@ -115,7 +120,7 @@ impl<'a> Keeper<'a> {
     }
 
     fn pending(&self, id: &ClaimId, record: &PlacementSpec, key: Option<GroupKey>) -> PendingMove {
-        let edited = self.claims.all[id].is_edited_since(&record.revision);
+        let edited = record.key.is_some() && self.claims.all[id].is_edited_since(&record.revision);
         let same_policy = self.snapshot.records.ledger.policy.as_ref() == Some(self.policy);
         let fresh = PendingMove { key, since: self.snapshot.now, by_edit: edited && same_policy, plan: None };
         record.pending.clone().filter(|pending| pending.key == fresh.key).unwrap_or(fresh)
@@ -127,12 +132,14 @@ impl<'a> Keeper<'a> {
         let mut budget = Budget { drawn: &mut ledger.moves, limit, now: self.snapshot.now };
         let keys: Vec<String> = plan.iter().map(Candidate::budget_key).collect();
         let pinned: Vec<_> = plan.iter().filter(|candidate| candidate.pinned).map(|candidate| candidate.id).collect();
-        if pinned.is_empty() && budget.draw(&keys) {
+        let found: Vec<_> = plan.iter().filter(|one| one.record.key.is_none()).map(|candidate| candidate.id).collect();
+        if pinned.is_empty() && found.is_empty() && budget.draw(&keys) {
             gate.open.extend(plan.iter().map(|candidate| candidate.id.clone()));
             return None;
         }
         gate.wake_at.extend(budget.grows_at());
         let reason = match pinned.is_empty() {
+            true if !found.is_empty() => format!("it moves what has lost a record: {}", some(found)),
             true => {
                 format!("it has {}, and --auto-approve-moves has {} left", count(plan.len(), "move"), budget.left())
             }

@@ -1,7 +1,8 @@
 //! One pass: from a snapshot to the records, writes and reports that follow from it.
 //!
-//! [`place`] records where claims are to be, as far as [`gate`] lets them move. [`crate::build`] turns the records
-//! into steps. [`progress`] and [`retire`] record what has been achieved, and [`status`] and [`overview`] say so.
+//! [`rebuild`] makes up for lost records. [`place`] records where claims are to be, as far as [`gate`] lets them move.
+//! [`crate::build`] turns the records into steps. [`progress`] and [`retire`] record what has been achieved, and
+//! [`status`] and [`overview`] say so.
 
 mod budget;
 mod conditions;
@@ -13,15 +14,19 @@ mod overrides;
 mod overview;
 mod place;
 mod progress;
+mod rebuild;
 mod resets;
 mod retire;
 mod rides;
 mod seal;
+mod sides;
 mod status;
+mod unattributed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use conditions::Conditions;
+pub use rebuild::steps_on_record;
 pub(crate) use retire::is_settled;
 pub use status::finalizer;
 
@@ -127,6 +132,10 @@ struct Pass {
     remarks: BTreeMap<ClaimId, Remarks>,
     /// Why each empty load balancer stays.
     kept: BTreeMap<LoadBalancerId, (&'static str, String)>,
+    /// What each load balancer keeps that no claim accounts for.
+    unattributed: BTreeMap<LoadBalancerId, String>,
+    /// The claims for which nothing is written, because it is unknown where they are.
+    left_alone: BTreeSet<ClaimId>,
     troubles: Vec<String>,
     other_names: BTreeMap<LoadBalancerId, String>,
     watch_health: BTreeSet<TargetGroupName>,
@@ -160,15 +169,19 @@ impl Planner {
         let build = build::build(&pass.snapshot);
         pass.dns_verdicts.clone_from(&build.dns.verdicts);
         pass.progress(&build);
+        pass.report_on_the_found();
+        pass.report_on_the_unattributed();
         pass.retire(&snapshot.records, &build, asker.as_mut().filter(|_| failure.is_none()));
         pass.note_exposure();
         pass.warn_of_hazards();
-        let (objects, events) = pass.report_on_claims(&build);
+        let (mut objects, mut events) = pass.report_on_claims(&build);
         pass.report_on_load_balancers(&build);
         pass.report_on_installation(failure, &build);
+        pass.drop_stand_ins(&snapshot.records, &mut objects, &mut events);
 
         pass.wake_at.extend(asker.into_iter().flat_map(|asker| asker.wake_at));
-        pass.wake_at.extend(snapshot.live.setbacks.iter().map(|setback| setback.retry_at));
+        pass.wake_at
+            .extend(snapshot.live.setbacks.iter().chain(&snapshot.live.streaks).map(|setback| setback.retry_at));
         pass.watch_health.extend(build.watch_health.iter().cloned());
         pass.wake_at.extend(snapshot.live.leaves.values().flatten().flat_map(|leaf| [leaf.not_before, leaf.expires]));
         let imports = crate::imports::in_use(&pass.snapshot.records);
@@ -203,12 +216,16 @@ impl Planner {
 
 impl Pass {
     fn new(snapshot: &Snapshot, compare_names: bool) -> Self {
+        let mut found = snapshot.clone();
+        let has_lost = rebuild::find_held(&mut found);
         let mut pass = Self {
-            snapshot: snapshot.clone(),
-            claims: claims::read(snapshot),
+            claims: claims::read(&found),
+            snapshot: found,
             compare_names,
             remarks: BTreeMap::new(),
             kept: BTreeMap::new(),
+            unattributed: BTreeMap::new(),
+            left_alone: BTreeSet::new(),
             troubles: snapshot.live.config_trouble.iter().cloned().chain(claims::strays(snapshot)).collect(),
             other_names: BTreeMap::new(),
             watch_health: BTreeSet::new(),
@@ -216,7 +233,7 @@ impl Pass {
             dns_verdicts: None,
             wake_at: Vec::new(),
         };
-        pass.withdraw();
+        pass.rebuild(has_lost);
         pass
     }
 }

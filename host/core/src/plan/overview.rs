@@ -7,6 +7,7 @@ use super::Pass;
 use super::conditions::Conditions;
 use super::progress::{dns_name, load_balancer};
 use super::retire::{is_settled, members};
+use super::status::PAUSED;
 use crate::build::{Build, Layout};
 use crate::model::{LoadBalancerId, LoadBalancerRecord, LoadBalancerState, LoadBalancerStatus};
 
@@ -18,7 +19,7 @@ impl Pass {
             let Some(layout) = build.layouts.get(id) else { continue };
             let status = self.load_balancer_status(id, record, layout, members.get(id).map_or(0, BTreeSet::len));
             if status != record.status {
-                let record = LoadBalancerRecord { spec: record.spec.clone(), status };
+                let record = LoadBalancerRecord { status, ..(**record).clone() };
                 self.snapshot.records.load_balancers.insert(id.clone(), Arc::new(record));
             }
         }
@@ -39,7 +40,7 @@ impl Pass {
             Some(LoadBalancerState::Active) => "Active",
             Some(LoadBalancerState::Provisioning) => "Provisioning",
             Some(LoadBalancerState::Failed) => "Failed",
-            None if is_settled || record.status.state.is_empty() => "Pending",
+            None if is_settled || ["", PAUSED].contains(&record.status.state.as_str()) => "Pending",
             None => &record.status.state,
         };
         let mut conditions = Conditions::after(&record.status.conditions, self.snapshot.now);
@@ -54,11 +55,17 @@ impl Pass {
             None if !is_settled && state == "Empty" => drop(conditions.keep("Kept")),
             None => {}
         }
+        if let Some(why) = self.snapshot.records.hold(id) {
+            conditions.set(PAUSED, true, PAUSED, &why);
+        }
+        if let Some(what) = self.unattributed.get(id) {
+            conditions.set("Unattributed", true, "Unattributed", what);
+        }
         let rules: usize =
             existing.iter().flat_map(|existing| existing.listeners.values()).map(|one| one.rules.len()).sum();
         let recorded = &record.status;
         LoadBalancerStatus {
-            state: state.to_owned(),
+            state: if record.paused { PAUSED } else { state }.to_owned(),
             dns_name: dns_name(&self.snapshot, id).filter(|_| existing.is_some() || !is_settled).map(str::to_owned),
             members: u32::try_from(members).unwrap_or(u32::MAX),
             rules: if is_settled { u32::try_from(rules).unwrap_or(u32::MAX) } else { recorded.rules },

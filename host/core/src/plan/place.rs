@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::follow::follow;
 use super::gate::{Gate, Keeper};
-use super::{Pass, Remarks};
+use super::progress::dns_name;
+use super::{Pass, Remarks, sides};
 use crate::claims::{Claim, State};
 use crate::exposure;
 use crate::fit::{self, Fit, Limits, Seat};
 use crate::model::{
-    ClaimId, Departure, LoadBalancerId, LoadBalancerRecord, Note, PlacementSpec, Records, Snapshot, Time,
+    ClaimId, Config, Departure, LoadBalancerId, LoadBalancerRecord, Note, PlacementSpec, Records, Snapshot, Time,
 };
 use crate::policy::{Asker, Decisions, Verdict};
 
@@ -25,24 +26,14 @@ pub(super) fn edit_placement(records: &mut Records, id: &ClaimId, change: impl F
 }
 
 impl Pass {
-    /// What needs no policy: removed claims give up their routes, a configuration that AWS rejects is dropped, and a
-    /// claim whose Placement is lost is put back where its address says.
+    /// What needs no policy: removed claims give up their routes, and a configuration that AWS rejects is dropped.
     pub(super) fn withdraw(&mut self) {
         for (id, claim) in &self.claims.all {
             let applying = self.snapshot.records.placements.get(id).and_then(|one| one.spec.applying.as_ref());
             let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
-            let stored = self.snapshot.records.placements.get(id);
-            let never_placed = stored.is_none_or(|one| one.spec.key.is_none() && !one.spec.holds_routes());
-            // The address of a solver, or of what was one, is another claim's.
-            let is_borrowed = claim.is_solver() || stored.is_some_and(|one| one.status.address.is_some());
-            let head = claim.head().filter(|_| never_placed && !is_borrowed && !claim.is_removed());
-            let found_at = head.and_then(|head| fit::lost::home(&self.snapshot, head.addresses));
             let controller = &self.snapshot.installation.controller_id;
             edit_placement(&mut self.snapshot.records, id, |spec| {
                 (spec.controller, spec.claim) = (controller.clone(), id.clone());
-                if found_at.is_some() {
-                    (spec.load_balancer, spec.since) = (found_at, Some(claim.created()));
-                }
                 if rejected {
                     spec.applying = None;
                 }
@@ -97,7 +88,11 @@ impl Pass {
             let (seat, hold) = (fit.seats.get(id), gate.held.get(id));
             let evicted = matches!(verdict, Some(Verdict::Evict(_))) && gate.open.contains(id);
             let wider = seat.map(|seat| wider_sides(&self.snapshot, fit, id, seat)).unwrap_or_default();
+            let found = seat.and_then(|seat| found_side(&self.snapshot, id, seat));
             edit_placement(&mut self.snapshot.records, id, |spec| {
+                if found.is_some() {
+                    (spec.accepted, spec.applying, spec.published) = (found, None, spec.load_balancer.clone());
+                }
                 if let Some(seat) = seat {
                     take_seat(spec, seat, &wider, now);
                 }
@@ -144,7 +139,7 @@ impl Pass {
             }
             let record = self.snapshot.records.load_balancers.entry(id).or_default();
             if record.spec != spec {
-                *record = Arc::new(LoadBalancerRecord { spec, status: record.status.clone() });
+                *record = Arc::new(LoadBalancerRecord { spec, status: record.status.clone(), paused: record.paused });
             }
         }
         self.troubles.extend(fit.troubles);
@@ -174,6 +169,15 @@ fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit
         moving: hold.map(|hold| ("MovePending", hold.why.clone())),
         ..Remarks::default()
     }
+}
+
+/// What a claim serves where it was found again, if it leaves before that is on record.
+fn found_side(snapshot: &Snapshot, id: &ClaimId, seat: &Seat) -> Option<Arc<Config>> {
+    let spec = &snapshot.records.placements.get(id)?.spec;
+    let home = spec.load_balancer.as_ref().filter(|home| **home != seat.at)?;
+    let is_shown =
+        dns_name(snapshot, home).zip(snapshot.cluster.head(id)).is_some_and(|(own, it)| it.addresses == [own]);
+    (is_shown && spec.published.is_none()).then(|| sides::served(snapshot, id, &seat.config, home))?
 }
 
 /// The load balancers that a claim leaves and that admit more than it now asks for.

@@ -96,6 +96,12 @@ impl Pass {
         asker: Option<&mut Asker>,
     ) -> Option<(&'static str, String)> {
         let now = self.snapshot.now;
+        if let Some(why) = self.snapshot.records.hold(id) {
+            return Some((super::status::PAUSED, why));
+        }
+        if !spec.unattributed.is_empty() {
+            return Some(("Unattributed", "it may serve a claim that has lost its record".to_owned()));
+        }
         let Some(existing) = load_balancer(&self.snapshot, id) else {
             if spec.deleting || spec.arn.is_some() || now >= empty_since + VISIBILITY {
                 return None;

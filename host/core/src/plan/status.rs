@@ -9,6 +9,9 @@ use super::{ObjectChanges, Pass, Remarks};
 use crate::build::Build;
 use crate::model::{ClaimId, Condition, Event, Lane, Placement, PlacementSpec, PlacementStatus};
 
+/// A condition, a state, and the reason that says that a claim's own load balancer is paused.
+pub(super) const PAUSED: &str = "Paused";
+
 /// The finalizer on the objects that have routes in AWS.
 pub fn finalizer(controller_id: &str) -> String {
     format!("berth.dev/{controller_id}")
@@ -105,6 +108,7 @@ impl Pass {
             None => {}
         }
         self.report_on_records(id, &mut conditions);
+        self.report_on_pause(spec, &mut conditions);
         if remarks.exposed {
             conditions.set(
                 "Exposed",
@@ -117,6 +121,18 @@ impl Pass {
             conditions.set("Warned", true, "Warning", &about(id, &remarks.warnings.join("; ")));
         }
         PlacementStatus { state: state(spec, remarks).to_owned(), address, conditions: conditions.finish() }
+    }
+
+    fn report_on_pause(&self, spec: &PlacementSpec, conditions: &mut Conditions) {
+        let records = &self.snapshot.records;
+        let mut sides = spec.load_balancer.iter().chain(spec.leaving.iter().map(|old| &old.load_balancer));
+        let Some((at, why)) = sides.find_map(|at| Some((at, records.hold(at)?))) else { return };
+        let reason = match spec.load_balancer.as_ref() == Some(at) {
+            _ if records.unreadable.load_balancers.contains_key(at) => "UnreadableRecord",
+            true => PAUSED,
+            false => "OldSidePaused",
+        };
+        conditions.set(PAUSED, true, reason, &why);
     }
 
     fn readiness(&self, spec: &PlacementSpec, remarks: &Remarks, address: Option<&str>, conditions: &mut Conditions) {

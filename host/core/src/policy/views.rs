@@ -93,9 +93,10 @@ fn claim_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, policy: &str) ->
         unreadable: claim.wanted().is_none(),
         placement: record.and_then(|record| {
             let note = record.note.as_ref().filter(|note| note.policy == policy);
+            let at = record.load_balancer.as_ref()?;
             Some(PlacementView {
-                load_balancer: record.load_balancer.clone()?,
-                key: record.key.clone()?,
+                load_balancer: at.clone(),
+                key: record.key.clone().or_else(|| Some(snapshot.records.load_balancers.get(at)?.spec.key.clone()))?,
                 note: note.map(|note| note.text.clone()).unwrap_or_default(),
             })
         }),

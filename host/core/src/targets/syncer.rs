@@ -12,8 +12,12 @@ use super::wanted::Wanted;
 use super::{Outcome, Task, View, health, quota};
 use crate::model::{Action, Arn, Backend, LoadBalancerId, TargetReport, Time, tags};
 
+/// At most this many target groups are read in one sweep interval only to find what others have changed.
+const CHECKS_PER_SWEEP: u32 = 60;
+
 #[derive(Default)]
 pub struct Syncer {
+    next_check: Time,
     tracked: BTreeMap<Arn, Tracked>,
     /// The inventory has listed every target group at least once, so one that turns up now is new.
     has_seen_all: bool,
@@ -38,6 +42,7 @@ impl Syncer {
             self.silent.update(workloads, &clock);
         }
         let mut groups = self.take_groups(view, &clock);
+        self.check_the_oldest(&mut groups, view, &clock);
         let quotas = view.quotas();
         let siblings = groups.chunk_by_mut(|one, other| one.owner == other.owner);
         let mut rooms: BTreeMap<&LoadBalancerId, _> =
@@ -58,6 +63,16 @@ impl Syncer {
             self.tracked.insert(group.found.arn.clone(), group.tracked);
         }
         Pass { wake_at: clock.next_deadline(), ..pass }
+    }
+
+    /// Each takes a call of its own, so the groups take turns at an even pace.
+    fn check_the_oldest(&mut self, groups: &mut [Group], view: &View, clock: &Clock) {
+        let unchecked = groups.iter_mut().filter_map(|group| Some((group.tracked.unchecked_since()?, group)));
+        let Some((since, group)) = unchecked.min_by_key(|(since, _)| *since) else { return };
+        if clock.reached(self.next_check.max(since + view.sweep_interval)) {
+            self.next_check = clock.now + view.sweep_interval / CHECKS_PER_SWEEP;
+            group.tracked.check();
+        }
     }
 
     pub fn finish(&mut self, outcome: Outcome, now: Time) {

@@ -9,8 +9,6 @@ use super::group::some_of;
 use super::wanted::Wanted;
 use crate::model::{Arn, Target, TargetId, TargetState, Time};
 
-/// How often a group is read to find what others have changed.
-const DRIFT_INTERVAL: Duration = Duration::from_secs(300);
 const INVALID_RETRY: Duration = Duration::from_secs(120);
 /// An Auto Scaling group deregisters its instances some time after it is detached.
 const DETACH_TIME: Duration = Duration::from_secs(120);
@@ -220,9 +218,16 @@ impl Tracked {
     fn needs_read(&self, poll: Polling, clock: &Clock) -> bool {
         let Some(known_at) = self.known_at else { return true };
         let polled = poll.needed || self.asked_at.is_some() || clock.now < self.poll_until;
-        self.stale
-            || self.read_at < self.asked_at
-            || clock.reached(known_at + if polled { poll.interval } else { DRIFT_INTERVAL })
+        self.stale || self.read_at < self.asked_at || (polled && clock.reached(known_at + poll.interval))
+    }
+
+    /// Since when others may have changed its targets unnoticed. Absent while a read is due for another reason.
+    pub fn unchecked_since(&self) -> Option<Time> {
+        self.known_at.filter(|_| !self.stale && self.under_way.is_none())
+    }
+
+    pub fn check(&mut self) {
+        self.stale = true;
     }
 
     pub fn read(&mut self, result: Result<BTreeMap<Target, TargetState>, String>, now: Time) {

@@ -24,6 +24,8 @@ pub struct View<'a> {
     pub options: &'a Options,
     /// How often a target group is read while something waits for its health.
     pub poll_interval: Duration,
+    /// How often a target group is read to find what others have changed, while there are few.
+    pub sweep_interval: Duration,
     pub inventory: &'a Inventory,
     /// Absent until the caches have synced.
     pub workloads: Option<&'a Workloads>,

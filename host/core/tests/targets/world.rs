@@ -71,6 +71,7 @@ impl World {
             installation: &self.installation,
             options: &self.options,
             poll_interval: Duration::from_secs(POLL),
+            sweep_interval: Duration::from_secs(240),
             inventory: &self.inventory,
             workloads: self.synced.then_some(&self.workloads),
             wishes: &self.wishes,
