@@ -84,6 +84,7 @@ async fn run(
         installation: installation.clone(),
         options: site.options.clone(),
         poll_interval: flags.aws_poll_interval,
+        sweep_interval: flags.sweep_interval,
     };
     let sync = target_sync::run(site.account.clone(), cluster.clone(), settings, role.clone(), wished, reports);
     let dry_run = flags.dry_run;
