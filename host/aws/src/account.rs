@@ -58,6 +58,8 @@ pub struct Interests {
     pub zones: BTreeSet<berth_core::model::ZoneRef>,
     /// The ARNs in the records. One that a list omits is asked for before it counts as gone.
     pub load_balancer_arns: BTreeMap<LoadBalancerId, Arn>,
+    /// Those in the records. A list would not show them to be ours.
+    pub adopted_target_groups: BTreeSet<(LoadBalancerId, TargetGroupName)>,
 }
 
 /// Clones share the inventory.

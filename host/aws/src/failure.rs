@@ -135,6 +135,11 @@ impl Failure {
         Self::new(call, Cause::Refused, "NotOurs", message)
     }
 
+    /// Whether the same may well work after a fresh read. A security group is in use for a while after its last use.
+    pub fn may_pass(&self) -> bool {
+        self.cause != Cause::Refused || self.code == "DependencyViolation"
+    }
+
     /// Whether a resource that the call names does not exist, or cannot be seen yet.
     pub fn is_not_found(&self) -> bool {
         NOT_FOUND.contains(&self.code.as_str())

@@ -117,6 +117,12 @@ impl State {
                 self.doubt(id, NOT_READ_YET.to_owned());
             }
         }
+        for (id, name) in &interests.adopted_target_groups - &self.interests.adopted_target_groups {
+            if !self.holdings(&id).target_groups.contains_key(&name) {
+                self.outdate_reads(&id);
+                self.doubt(&id, NOT_READ_YET.to_owned());
+            }
+        }
         self.keep_details(&interests.lookups);
         self.interests = interests;
         self.news.schedule = true;

@@ -4,6 +4,7 @@
 //! of `berth-core` current and makes every write. [`manifests`] reads the same structs from files, and [`crds`]
 //! defines the objects that Berth adds to a cluster.
 
+mod adoption;
 mod api;
 mod cache;
 mod connection;

@@ -63,6 +63,9 @@ impl Site {
     /// Tells the account what to read.
     pub fn want(&self, records: &berth_core::model::Records, needs: &Needs) {
         let records = records.load_balancers.iter();
+        let adopted = records
+            .clone()
+            .flat_map(|(id, one)| one.spec.adopted_target_groups.iter().map(|it| (id.clone(), it.clone())));
         self.account.want(Interests {
             certificates: needs.certificates,
             awaiting_certificate: !needs.certificates_for.is_empty(),
@@ -71,6 +74,7 @@ impl Site {
             existing_target_groups: needs.existing_target_groups.clone(),
             lookups: needs.lookups.clone(),
             zones: needs.zones.clone(),
+            adopted_target_groups: adopted.collect(),
             load_balancer_arns: records.filter_map(|(id, one)| Some((id.clone(), one.spec.arn.clone()?))).collect(),
         });
     }

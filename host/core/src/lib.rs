@@ -4,8 +4,9 @@
 //! onto load balancers, and records the result. [`build`] turns records into AWS writes, with the rules that
 //! [`routing`] orders and the records of [`dns`].
 //! [`forecast`] runs passes ahead in memory, and [`conformance`] tries a policy on generated
-//! clusters. [`targets`] and [`discovery`] stand apart.
+//! clusters. [`adopt`] plans taking over what others made. [`targets`] and [`discovery`] stand apart.
 
+pub mod adopt;
 pub mod annotations;
 pub mod build;
 pub mod claims;

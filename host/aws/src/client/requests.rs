@@ -136,6 +136,8 @@ requests! { ec2, Ec2Write:
     delete_tags DeleteTags DeleteTagsFluentBuilder DeleteTagsOutput,
     revoke_security_group_ingress RevokeSecurityGroupIngress
         RevokeSecurityGroupIngressFluentBuilder RevokeSecurityGroupIngressOutput,
+    update_security_group_rule_descriptions_ingress UpdateSecurityGroupRuleDescriptionsIngress
+        UpdateSecurityGroupRuleDescriptionsIngressFluentBuilder UpdateSecurityGroupRuleDescriptionsIngressOutput,
 }
 
 requests! { acm, Acm:

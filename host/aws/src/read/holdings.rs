@@ -14,6 +14,7 @@ use crate::recent::{Recent, entry};
 use crate::state::{Began, Lead, State};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const BEING_ADOPTED: &str = "its adoption has not ended; if `berth adopt --apply` was cut short, run it again";
 
 /// What the region's lists showed of one load balancer's resources.
 #[derive(Default)]
@@ -52,7 +53,7 @@ impl Account {
                 if !state.is_outdated(&id, began) && covers(&read, recorded.as_ref(), state.recorded(&id)) =>
             {
                 commit(state, &id, read, began.at);
-                if !state.lane(&id).leads.is_empty() {
+                if !state.lane(&id).leads.is_empty() || state.holdings(&id).unknown.is_some() {
                     state.read_again(&id, Instant::now() + poll);
                 }
                 Ok(())
@@ -94,16 +95,28 @@ impl Account {
             recorded.into_iter().chain(held.load_balancer.as_ref().map(|it| &it.arn)).cloned().collect();
         expected.dedup();
         let mut load_balancer = self.find(id, listed.load_balancers, &expected, load_balancer_names, began).await?;
+        let is_tagged = |key| load_balancer.as_ref().is_some_and(|found| found.tags.contains_key(key));
+        let is_adopted = is_tagged(tags::ADOPTED_FROM);
+        if is_tagged(tags::ADOPTING) {
+            return Ok(Holdings { load_balancer, unknown: Some(BEING_ADOPTED.to_owned()), ..Holdings::default() });
+        }
+        // Its adoption may have ended only now, and has changed security groups too.
+        let is_news = held.unknown.is_some() || held.load_balancer.is_none();
+        if is_adopted && is_news && self.inventory().region.get().is_ok() {
+            self.read_security_groups().await?;
+        }
         if let Some(found) = &mut load_balancer {
             let before = held.load_balancer.as_ref().filter(|before| before.arn == found.arn);
             found.deletion_protection = self.aws.deletion_protection(&found.arn).await?;
             found.listeners = self.listeners(&found.arn, before, began.at).await?;
         }
 
-        let listeners = load_balancer.iter().flat_map(|found| found.listeners.values());
-        let actions =
-            listeners.flat_map(|it| it.rules.values().map(|rule| &rule.action).chain([&it.spec.default_action]));
-        let in_use = actions.flat_map(|action| action.target_groups());
+        let actions = || load_balancer.iter().flat_map(LoadBalancer::actions);
+        let others = actions().flat_map(|action| action.existing_target_groups()).filter(|_| is_adopted);
+        target_group_names.extend(others.map(|arn| arn.target_group_name().into()));
+        let adopted = self.state().interests().adopted_target_groups.clone();
+        target_group_names.extend(adopted.into_iter().filter(|(owner, _)| owner == id).map(|(_, name)| name));
+        let in_use = actions().flat_map(|action| action.target_groups());
         target_group_names
             .extend(in_use.filter(|name| self.shared.installation.may_have_named(name.as_str())).cloned());
         target_group_names.extend(held.target_groups.keys().cloned());
@@ -113,6 +126,7 @@ impl Account {
         let found = self.aws.tagged(found).await?;
         target_groups.extend(found.into_iter().filter(|(_, group)| self.belongs_to(id, &group.tags)));
         self.aws.fill_target_attributes(&mut target_groups, &held).await;
+        load_balancer.iter_mut().filter(|_| is_adopted).for_each(|found| found.recognise(&target_groups));
         Ok(Holdings { load_balancer, target_groups, unknown: None })
     }
 

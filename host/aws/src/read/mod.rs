@@ -8,6 +8,7 @@ mod listeners;
 mod lists;
 mod lookup;
 mod security_groups;
+mod survey;
 mod sweep;
 mod target_attributes;
 mod zones;

@@ -2,11 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use berth_core::model::{Holdings, TargetGroup, TargetGroupName, tags};
+use berth_core::model::{Arn, Holdings, Pairs, TargetGroup, TargetGroupName, tags};
 
 use crate::client::Aws;
+use crate::failure::Result;
 
 impl Aws {
+    pub(super) async fn target_attributes(&self, group: &Arn) -> Result<Pairs> {
+        let reply = self.send(self.sdk.elb.describe_target_group_attributes().target_group_arn(group.as_str())).await?;
+        let all = reply.attributes.into_iter().flatten();
+        Ok(all.filter_map(|one| Some((one.key?, one.value.unwrap_or_default()))).collect())
+    }
+
     /// A read that fails holds nothing else up. What was known stays, and the planner writes what is not known.
     pub(super) async fn fill_target_attributes(
         &self,
@@ -14,12 +21,8 @@ impl Aws {
         held: &Holdings,
     ) {
         for (name, group) in groups.iter_mut().filter(|(_, group)| group.tags.contains_key(tags::ATTRIBUTES)) {
-            let request = self.sdk.elb.describe_target_group_attributes().target_group_arn(group.arn.as_str());
-            group.attributes = match self.send(request).await {
-                Ok(reply) => {
-                    let all = reply.attributes.into_iter().flatten();
-                    all.filter_map(|one| Some((one.key?, one.value.unwrap_or_default()))).collect()
-                }
+            group.attributes = match self.target_attributes(&group.arn).await {
+                Ok(attributes) => attributes,
                 Err(failure) => {
                     tracing::warn!(target_group = %name, %failure, "cannot read its attributes; what was known stays");
                     let before = held.target_groups.get(name).filter(|before| before.arn == group.arn);

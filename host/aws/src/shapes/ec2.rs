@@ -1,7 +1,7 @@
 //! EC2's tags, filters and security groups.
 
 use aws_sdk_ec2::types::{self as sdk, Filter, IpPermission, IpRange, Ipv6Range, PrefixListId, Tag, UserIdGroupPair};
-use berth_core::model::{Pairs, Permission, SecurityGroup, SecurityGroupRule, Source, Transport};
+use berth_core::model::{Pairs, Permission, SecurityGroup, SecurityGroupId, SecurityGroupRule, Source, Transport};
 use ipnet::IpNet;
 
 pub(crate) fn filter(name: &str, values: impl IntoIterator<Item = impl ToString>) -> Filter {
@@ -56,6 +56,21 @@ pub(crate) fn security_group(shown: &sdk::SecurityGroup, mark: &str) -> Security
     let others = all.flat_map(IpPermission::user_id_group_pairs).filter(|pair| pair.description() != Some(mark));
     group.refers_to = others.filter_map(|pair| Some(pair.group_id()?.into())).collect();
     group
+}
+
+pub(crate) type Descriptions = std::collections::BTreeMap<(SecurityGroupId, Permission), String>;
+
+/// Of the inbound rules that have one.
+pub(crate) fn descriptions(shown: &sdk::SecurityGroup) -> Descriptions {
+    let rules = shown.ip_permissions().iter().flat_map(|inbound| sources(inbound).map(move |source| (inbound, source)));
+    let described = rules.filter_map(|(inbound, (source, description))| {
+        let (transport, from_port, to_port) = ports(inbound)?;
+        Some((
+            (shown.group_id()?.into(), Permission { source, from_port, to_port, transport }),
+            description?.to_owned(),
+        ))
+    });
+    described.collect()
 }
 
 fn sources(permission: &IpPermission) -> impl Iterator<Item = (Source, Option<&str>)> {

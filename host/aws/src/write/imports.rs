@@ -112,7 +112,7 @@ impl Account {
     }
 }
 
-fn shaped(tags: &Pairs) -> Vec<Tag> {
+pub(super) fn shaped(tags: &Pairs) -> Vec<Tag> {
     tags.iter().filter_map(|(key, value)| Tag::builder().key(key).value(value).build().ok()).collect()
 }
 

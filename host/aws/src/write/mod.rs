@@ -1,5 +1,6 @@
 //! Carries out a plan's changes, and writes what each did into the inventory.
 
+mod adoption;
 mod auto_scaling;
 mod imports;
 mod listeners;

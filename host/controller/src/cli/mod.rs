@@ -29,6 +29,9 @@ pub enum Command {
     /// Show what would be built, and why
     #[command(after_help = "Examples:\n  berth plan -f manifests/\n  berth plan --live --policy builtin:pack")]
     Plan(Box<Plan>),
+    /// Take over load balancers that another controller made, keeping their DNS names. Give it the flags of `run`
+    #[command(after_help = "Example:\n  berth adopt --ingress-class alb --policy builtin:per-ingress --apply")]
+    Adopt(Box<crate::commands::adopt::Arguments>),
     /// Show which load balancer, rule and Service would answer a request
     #[command(after_help = "Example:\n  berth route https://shop.example.com/api -f manifests/")]
     Route(Box<Route>),

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod adopt;
 mod input;
 mod plan;
 pub mod policy;
@@ -15,6 +16,7 @@ use crate::cli::Command;
 pub async fn dispatch(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Run(arguments) => run::run(arguments.flags).await,
+        Command::Adopt(arguments) => adopt::adopt(*arguments).await,
         Command::Crds => crate::exit::print(&berth_cluster::crds()),
         Command::Plan(arguments) => plan::plan(*arguments).await,
         Command::Route(arguments) => route::route(*arguments).await,

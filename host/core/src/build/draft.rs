@@ -245,7 +245,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Action> {
-        self.load_balancer().into_iter().flat_map(actions)
+        self.load_balancer().into_iter().flat_map(LoadBalancer::actions)
     }
 
     /// Whether an action names it, which is when AWS checks its targets' health.
@@ -296,19 +296,12 @@ fn holdings<'a>(inventory: &'a Inventory, lane: &Lane) -> Option<&'a Holdings> {
     inventory.holdings.get(id).map(AsRef::as_ref)
 }
 
-fn actions(load_balancer: &LoadBalancer) -> impl Iterator<Item = &Action> {
-    load_balancer
-        .listeners
-        .values()
-        .flat_map(|listener| listener.rules.values().map(|rule| &rule.action).chain([&listener.spec.default_action]))
-}
-
 fn taken(load_balancer: &LoadBalancer, quota: Quota) -> usize {
     let listeners = load_balancer.listeners.values();
     match quota {
         Quota::Rules => listeners.map(|listener| listener.rules.len()).sum(),
         Quota::TargetGroups => {
-            let shares = actions(load_balancer).filter_map(Action::forwarding).flat_map(Forward::shares);
+            let shares = load_balancer.actions().filter_map(Action::forwarding).flat_map(Forward::shares);
             shares.map(|(name, _)| name).collect::<BTreeSet<_>>().len()
         }
         // AWS may count a default that was added to the list too.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Build, Standing, listeners};
+use super::{Build, Standing};
 use crate::imports::{Imports, Purpose, purposes};
 use crate::model::{
     Arn, Change, ClaimId, Config, Import, Lane, Leaf, NOT_READ_YET, ObjectName, Setback, Snapshot, Step, certifies,
@@ -117,7 +117,7 @@ impl<'a> Importer<'a, '_> {
             self.imports.recorded.contains(arn)
                 || !options.watches(&secret.namespace)
                 || (is_wanted(secret) && (is_current() || !live.leaves.contains_key(secret)))
-                || all_listeners.iter().any(|listener| listeners::presents(listener, arn))
+                || all_listeners.iter().any(|listener| listener.presents(arn))
         };
         let unused: Vec<_> = self.imports.by_secret.values().flatten().copied().filter(|it| !is_needed(it)).collect();
         for import in unused {

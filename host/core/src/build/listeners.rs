@@ -6,7 +6,7 @@ use super::site::{Blame, Site};
 use super::table::Table;
 use super::wanted::not_found;
 use super::{WantedListener, mutual_tls, relays, rules, tagging};
-use crate::model::{Action, Arn, Change, Config, Listener, ListenerSpec, Tls, setting};
+use crate::model::{Action, Arn, Change, Config, ListenerSpec, Tls, setting};
 
 /// Makes the listener exist, with its protocol, its TLS settings and every wanted certificate.
 pub fn prepare(draft: &mut Draft, site: &Site, port: u16) {
@@ -22,16 +22,11 @@ pub fn prepare(draft: &mut Draft, site: &Site, port: u16) {
     // Member by member, so that where room is short one of them has all it needs and frees its old ones.
     let others = site.configs().flat_map(Config::certificates).filter(|arn| wanted.certificates.contains(*arn));
     for certificate in next_default.chain(others) {
-        if draft.listener(port).is_some_and(|live| live.spec.tls.is_some() && !presents(live, certificate)) {
+        if draft.listener(port).is_some_and(|live| live.spec.tls.is_some() && !live.presents(certificate)) {
             let add = Change::AddCertificate { port, certificate: certificate.clone() };
             draft.push_for(site.blame_certificate(port, certificate), add, "a member is served with it");
         }
     }
-}
-
-pub fn presents(listener: &Listener, certificate: &Arn) -> bool {
-    let tls = listener.spec.tls.as_ref();
-    tls.is_some_and(|tls| tls.default_certificate == *certificate || listener.certificates.contains(certificate))
 }
 
 fn create(draft: &mut Draft, site: &Site, port: u16, wanted: &WantedListener) {
@@ -157,7 +152,7 @@ fn may_return(draft: &Draft, site: &Site, needs: impl Fn(&Config) -> bool) -> bo
 /// The accepted certificates of the members whose new ones are not all on the listener yet.
 fn awaiting_replacement<'a>(draft: &Draft, site: &Site<'a>, port: u16) -> Vec<&'a Arn> {
     let Some(live) = draft.listener(port) else { return Vec::new() };
-    let waits = |config: &Config| config.listens_on(port) && !config.certificates().all(|arn| presents(live, arn));
+    let waits = |config: &Config| config.listens_on(port) && !config.certificates().all(|arn| live.presents(arn));
     let waiting = site.members.iter().filter(|member| member.config.is_some_and(waits));
     waiting.filter_map(|member| member.accepted).flat_map(Config::certificates).collect()
 }
@@ -174,7 +169,7 @@ pub fn bring_in_as_default(draft: &mut Draft, site: &Site, port: u16) -> bool {
     let mut wanted = site.configs().filter(|config| config.listens_on(port)).flat_map(Config::certificates);
     let mut spec = live.spec.clone();
     let doubled = spec.tls.as_mut().filter(|tls| live.certificates.contains(&tls.default_certificate));
-    let Some((tls, missing)) = doubled.zip(wanted.find(|arn| !presents(live, arn))) else { return false };
+    let Some((tls, missing)) = doubled.zip(wanted.find(|arn| !live.presents(arn))) else { return false };
     tls.default_certificate = missing.clone();
     let blame = site.blame_certificate(port, missing);
     draft.push_for(blame, Change::ModifyListener { port, spec }, "the certificate quota is full")

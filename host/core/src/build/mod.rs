@@ -41,6 +41,7 @@ pub use apply::apply;
 use draft::{Draft, Spent};
 pub use layout::*;
 pub(crate) use probes::is_probe;
+pub(crate) use shared::new_backend_group;
 use site::Site;
 pub use usage::usage;
 

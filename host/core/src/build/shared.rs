@@ -3,10 +3,17 @@
 use super::draft::Draft;
 use super::site::Site;
 use super::{access, unknown};
-use crate::model::{Change, Lane, SecurityGroupId, Snapshot, tags};
+use crate::model::{Change, Installation, Lane, SecurityGroupId, Snapshot, tags};
 
 pub fn backend_group(snapshot: &Snapshot) -> Option<&SecurityGroupId> {
     snapshot.inventory.backend_group(&snapshot.installation)
+}
+
+/// Its name, and the call that makes it.
+pub fn new_backend_group(installation: &Installation) -> (String, Change) {
+    let name = installation.resource_name("berth-backend", &["backend"]);
+    let description = "Marks traffic from the load balancers of Berth to nodes and pods".to_owned();
+    (name.clone(), Change::CreateSecurityGroup { name, description, tags: tags::ownership(installation, None) })
 }
 
 pub fn plan(draft: &mut Draft, sites: &[Site]) {
@@ -16,11 +23,7 @@ pub fn plan(draft: &mut Draft, sites: &[Site]) {
     }
     match (backend_group(snapshot), sites.iter().any(Site::needs_backend_group)) {
         (None, true) => {
-            let create = Change::CreateSecurityGroup {
-                name: snapshot.installation.resource_name("berth-backend", &["backend"]),
-                description: "Marks traffic from the load balancers of Berth to nodes and pods".to_owned(),
-                tags: tags::ownership(&snapshot.installation, None),
-            };
+            let (_, create) = new_backend_group(&snapshot.installation);
             draft.push(create, "nodes and pods admit load balancers by this group");
         }
         (Some(group), false) if !may_be_attached(snapshot, group) => {

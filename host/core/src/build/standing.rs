@@ -6,7 +6,7 @@ use super::access::Access;
 use super::draft::Draft;
 use super::site::{Member, Site};
 use super::table::Table;
-use super::{Standing, addressing, listeners, mutual_tls, private_link, target_groups, waf};
+use super::{Standing, addressing, mutual_tls, private_link, target_groups, waf};
 use crate::model::{Action, Backend, ClaimId, Config, ListenerSpec, Port};
 
 /// To be asked before the draft has any step.
@@ -55,7 +55,7 @@ fn serves(draft: &Draft, table: &Table, claim: &ClaimId, config: &Config) -> boo
         .all(|(index, rule)| table.is_done(index) || (rule.route.is_none() && !gives_default && table.is_placed(index)))
         && policy(&live.spec) == policy(&wanted.spec)
         && mutual_tls::is_built(&live.spec, &wanted.spec)
-        && (wanted.spec.tls.is_none() || config.certificates().all(|arn| listeners::presents(live, arn)))
+        && (wanted.spec.tls.is_none() || config.certificates().all(|arn| live.presents(arn)))
         && if gives_default { table.has_default_action() } else { config.relay(table.port).is_none() }
 }
 

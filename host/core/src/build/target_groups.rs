@@ -123,10 +123,10 @@ pub fn release(draft: &mut Draft, site: Option<&Site>) -> Vec<TargetGroupName> {
         })
     };
     let unused = draft.target_groups().filter(|(name, _)| !needed(name) && !draft.is_in_use(name));
-    let unused: Vec<_> = unused.map(|(name, live)| (name.clone(), backend_of(&live.tags))).collect();
+    let unused: Vec<_> = unused.map(|(name, live)| (name.clone(), live.may_be_attached())).collect();
     let mut released = Vec::new();
-    for (name, backend) in unused {
-        if let (Some(Backend::Nodes), Err(reason)) = (backend, draft.snapshot.inventory.auto_scaling_groups.get()) {
+    for (name, may_be_attached) in unused {
+        if let (true, Err(reason)) = (may_be_attached, draft.snapshot.inventory.auto_scaling_groups.get()) {
             draft.block(format!("target group {name} stays while the Auto Scaling groups are unknown: {reason}"));
         } else if detach(draft, &name, |_, _| true, "the target group is to be deleted") {
             released.push(name);

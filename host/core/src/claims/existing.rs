@@ -35,7 +35,8 @@ impl Resolver<'_> {
 
     fn check(&self, name: &str) -> Result<(), Problem> {
         let Self { snapshot, namespace, .. } = self;
-        let why = if snapshot.installation.may_have_named(name) {
+        let is_held = snapshot.inventory.holdings.values().any(|held| held.target_groups.contains_key(name));
+        let why = if is_held || snapshot.installation.may_have_named(name) {
             "it is one of Berth's own; name its Service instead".to_owned()
         } else if !snapshot.options.allowed_target_groups.iter().any(|entry| entry.allows(namespace, name)) {
             format!("the operator can allow it with --allow-target-group {namespace}={name}")

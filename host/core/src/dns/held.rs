@@ -91,3 +91,14 @@ impl<'a> Held<'a> {
         RecordEdit { host: self.host.clone(), delete: sets.filter_map(as_read).collect(), create: Vec::new() }
     }
 }
+
+/// The edits by which the records that `from` has for this DNS name become those of `to`. Only markers change.
+pub(crate) fn hand_over(zone: &Zone, from: &Installation, to: &Installation, address: &str) -> Vec<RecordEdit> {
+    let edit = |held: Held| {
+        let (name, kind) = (marker::name(&held.host), RecordType::Txt);
+        let old = RecordSet { data: zone.get(&name, kind)?.clone(), name: name.clone(), kind };
+        let new = RecordSet { data: held.marker?.write(to), name, kind };
+        Some(RecordEdit { host: held.host, delete: vec![old], create: vec![new] })
+    };
+    Held::all(from, zone).filter(|held| held.leads_to(address)).filter_map(edit).collect()
+}

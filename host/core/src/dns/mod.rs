@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use askers::{Asker, Unseen};
 use batches::Batches;
 use held::Held;
+pub(crate) use held::hand_over;
 pub(crate) use holds::{Hold, has_let_go};
 pub use marker::marked_host;
 use zones::Zones;

@@ -5,6 +5,7 @@
 //! [`settings`], [`neighbours`] and the quotas.
 
 mod admit;
+pub(crate) mod adopted;
 mod bin;
 pub(crate) mod fixed;
 mod hosts;

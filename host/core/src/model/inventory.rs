@@ -146,6 +146,29 @@ pub struct LoadBalancer {
 }
 
 impl LoadBalancer {
+    pub fn actions(&self) -> impl Iterator<Item = &Action> {
+        let listeners = self.listeners.values();
+        listeners.flat_map(|it| it.rules.values().map(|rule| &rule.action).chain([&it.spec.default_action]))
+    }
+
+    pub fn presents(&self, certificate: &Arn) -> bool {
+        self.listeners.values().any(|listener| listener.presents(certificate))
+    }
+
+    /// An action is read by the names of its target groups, so adopted ones pass for someone else's until this.
+    pub fn recognise(&mut self, ours: &BTreeMap<TargetGroupName, TargetGroup>) {
+        for listener in self.listeners.values_mut() {
+            let actions = listener.rules.values_mut().map(|rule| &mut rule.action);
+            for action in actions.chain([&mut listener.spec.default_action]) {
+                let last = if let Action::Gated(_, last) = action { &mut **last } else { action };
+                let Action::Forward(forward) = last else { continue };
+                for (name, group) in ours {
+                    forward.own.extend(forward.existing.remove(&group.arn).map(|weight| (name.clone(), weight)));
+                }
+            }
+        }
+    }
+
     /// Absent for a listener that is missing or someone else's.
     pub fn arn_of(&self, holder: Holder) -> Option<&Arn> {
         match holder {
@@ -181,6 +204,11 @@ pub struct Listener {
 }
 
 impl Listener {
+    pub fn presents(&self, certificate: &Arn) -> bool {
+        let tls = self.spec.tls.as_ref();
+        tls.is_some_and(|tls| tls.default_certificate == *certificate || self.certificates.contains(certificate))
+    }
+
     /// It only gets targets checked, on a port that no client is admitted to.
     pub fn is_probe(&self) -> bool {
         self.ours && self.tags.contains_key(tags::PROBE)
@@ -230,6 +258,16 @@ pub struct TargetGroup {
     /// They are read only where Berth has set some. One that is missing here is unknown.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub attributes: Pairs,
+}
+
+impl TargetGroup {
+    /// Whether an Auto Scaling group may have it: it is the proxy's, or was adopted with no backend of ours.
+    pub fn may_be_attached(&self) -> bool {
+        match self.tags.get(tags::BACKEND) {
+            Some(tag) => super::Backend::from_tag(tag) == Some(super::Backend::Nodes),
+            None => self.spec.target_type == TargetType::Instance,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

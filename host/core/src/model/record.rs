@@ -49,6 +49,12 @@ pub struct LoadBalancerSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arn: Option<Arn>,
     pub created: Time,
+    /// Who made it, if it was adopted. The policy moves nobody off it without approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted_from: Option<String>,
+    /// The target groups that came with it and are still there. Their names do not show that they are ours.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub adopted_target_groups: BTreeSet<super::TargetGroupName>,
     /// The load-balancer-wide settings in force. One that is absent has its default.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub settings: Settings,

@@ -8,6 +8,10 @@ pub const INSTALLATION: &str = "berth.dev/installation";
 pub const LOAD_BALANCER: &str = "berth.dev/load-balancer";
 /// On a load balancer: its group's key, escaped.
 pub const KEY: &str = "berth.dev/key";
+/// On an adopted load balancer: who made it.
+pub const ADOPTED_FROM: &str = "berth.dev/adopted-from";
+/// On a load balancer whose adoption has not ended. Only some of its parts may be ours, so none is touched.
+pub const ADOPTING: &str = "berth.dev/adopting";
 /// On a target group: `nodes`, or `namespace/service:port`.
 pub const BACKEND: &str = "berth.dev/backend";
 /// On a target group: the labels that its nodes must have, as [`node_labels`] writes them.

@@ -108,7 +108,8 @@ impl<'a> Keeper<'a> {
                 (true, true) => self.snapshot.options.move_settle.min(SHORT_SETTLE),
                 (true, false) => self.snapshot.options.move_settle,
             };
-            let pinned = self.claims.all[id].wanted().or(record.latest()).is_some_and(|config| config.pinned);
+            let pinned = self.claims.all[id].wanted().or(record.latest()).is_some_and(|config| config.pinned)
+                || (!pending.by_edit && self.fit.load_balancers.get(from).is_some_and(|it| it.adopted_from.is_some()));
             candidates.push(Candidate { id, record, from, pending, settle, pinned, exposed });
         }
         candidates
@@ -136,7 +137,7 @@ impl<'a> Keeper<'a> {
             true => {
                 format!("it has {}, and --auto-approve-moves has {} left", count(plan.len(), "move"), budget.left())
             }
-            false => format!("it moves what is pinned: {}", some(pinned)),
+            false => format!("it moves what is pinned or was adopted: {}", some(pinned)),
         };
         let changes: Vec<String> = plan.iter().map(|candidate| self.describe(candidate)).collect();
         let id = self.plan_id(&plan);

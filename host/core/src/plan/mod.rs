@@ -28,8 +28,8 @@ pub use status::finalizer;
 use crate::build::{self, Build};
 use crate::claims::{self, Claims, Problem};
 use crate::model::{
-    Backend, ClaimId, Event, Inventory, LoadBalancerId, Lookups, ObjectName, Records, Snapshot, TargetGroupName,
-    TargetMode, Time, tags,
+    ClaimId, Event, Inventory, LoadBalancerId, Lookups, ObjectName, Records, Snapshot, TargetGroupName, TargetMode,
+    Time,
 };
 use crate::policy::{self, Asker, Context, GroupRequest, Memo, Policy};
 
@@ -224,11 +224,10 @@ impl Pass {
 /// Whether anything is routed to the cluster's own proxy, or is left from when it was.
 fn uses_nodes(snapshot: &Snapshot) -> bool {
     let mut configs = snapshot.records.placements.values().filter_map(|placement| placement.spec.latest());
-    let target_groups = snapshot.inventory.holdings.values().flat_map(|holdings| holdings.target_groups.values());
-    let mut backends = target_groups.filter_map(|group| Backend::from_tag(group.tags.get(tags::BACKEND)?));
+    let mut target_groups = snapshot.inventory.holdings.values().flat_map(|holdings| holdings.target_groups.values());
     snapshot.options.target_mode == TargetMode::Nodes
         || configs.any(|config| config.proxied)
-        || backends.any(|backend| backend == Backend::Nodes)
+        || target_groups.any(|group| group.may_be_attached())
 }
 
 pub fn context(snapshot: &Snapshot) -> Context {

@@ -74,6 +74,10 @@ impl Pass {
         if let Some(existing) = load_balancer(&self.snapshot, id) {
             (spec.arn, spec.name) = (Some(existing.arn.clone()), existing.name.clone());
         }
+        if is_settled(&self.snapshot, id) {
+            let held = inventory.holdings.get(id);
+            spec.adopted_target_groups.retain(|name| held.is_some_and(|held| held.target_groups.contains_key(name)));
+        }
         let Ok(groups) = inventory.security_groups.get() else { return };
         if spec.dropped_tags.is_empty() || !is_settled(&self.snapshot, id) {
             return;

@@ -142,7 +142,7 @@ impl Grants {
         all: &SecurityGroups,
         view: &View,
     ) -> BTreeMap<Channel, Needs> {
-        let cluster_tag = format!("kubernetes.io/cluster/{}", view.installation.cluster_id);
+        let cluster_tag = super::cluster_tag(view.installation);
         let mut needs: BTreeMap<Channel, Needs> = BTreeMap::new();
         for (group, senders) in groups.iter() {
             for (channel, port) in likely_ports(group, view).into_iter().flat_map(|port| senders.openings(group, port))

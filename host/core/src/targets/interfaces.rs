@@ -60,16 +60,13 @@ impl Interfaces {
         }
     }
 
-    /// The group with the cluster's tag, or else the one with the lowest id.
     pub fn guard_of(
         &self,
         id: &TargetId,
         all: &BTreeMap<SecurityGroupId, SecurityGroup>,
         cluster_tag: &str,
     ) -> Option<&SecurityGroupId> {
-        let groups = &self.known.get(id)?.groups;
-        let tagged = groups.iter().find(|id| all.get(*id).is_some_and(|group| group.tags.contains_key(cluster_tag)));
-        tagged.or(groups.first())
+        guard(&self.known.get(id)?.groups, all, cluster_tag)
     }
 
     /// EC2 shows a new address late, so one miss means nothing.
@@ -80,4 +77,18 @@ impl Interfaces {
     pub fn problem(&self) -> Option<String> {
         self.backoff.problem()
     }
+}
+
+pub(crate) fn cluster_tag(installation: &crate::model::Installation) -> String {
+    format!("kubernetes.io/cluster/{}", installation.cluster_id)
+}
+
+/// Of a target's groups, the one with the cluster's tag, or else the one with the lowest id.
+pub(crate) fn guard<'a>(
+    groups: &'a BTreeSet<SecurityGroupId>,
+    all: &BTreeMap<SecurityGroupId, SecurityGroup>,
+    cluster_tag: &str,
+) -> Option<&'a SecurityGroupId> {
+    let tagged = groups.iter().find(|id| all.get(*id).is_some_and(|group| group.tags.contains_key(cluster_tag)));
+    tagged.or(groups.first())
 }

@@ -21,6 +21,7 @@ mod tracked;
 mod view;
 mod wanted;
 
+pub(crate) use interfaces::{cluster_tag, guard};
 pub use openings::{Clients, ungrouped};
 pub use syncer::{Pass, Syncer};
 pub use task::{Outcome, Task};

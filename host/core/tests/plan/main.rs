@@ -6,6 +6,7 @@ mod promises;
 mod world;
 
 mod actions;
+mod adoption;
 mod annotations;
 mod answers;
 mod asking;

@@ -366,6 +366,12 @@ impl Simulator {
         self.load_balancer(name).expect("it was just created")
     }
 
+    /// Tags a load balancer as CloudFormation does. No call can write such a tag.
+    pub fn give_to_stack(&self, arn: &str, stack: &str) {
+        let tag = ("aws:cloudformation:stack-name".to_owned(), stack.to_owned());
+        self.world(|world| existing(&mut world.load_balancers, arn).tags.extend([tag]));
+    }
+
     /// Fixes the state of the load balancer with this ARN, or with `None` lets it follow the clock again.
     pub fn force_state(&self, arn: &str, state: Option<LoadBalancerState>) {
         self.world(|world| existing(&mut world.load_balancers, arn).forced_state = state);

@@ -69,6 +69,21 @@ pub(super) fn revoke(world: &mut World, input: &Input) -> Result<Value> {
     Ok(json!({"return": true}))
 }
 
+/// A permission without a description takes the rule's away.
+pub(super) fn describe_anew(world: &mut World, input: &Input) -> Result<Value> {
+    let mut group = find(world, &input.required("GroupId")?)?.clone();
+    let rules = read_rules(input)?;
+    input.finish()?;
+    ensure!(!rules.is_empty(), "MissingParameter", "at least one permission with a source must be given");
+    for rule in rules {
+        let missing = || ApiError::new("InvalidPermission.NotFound", format!("{} does not exist", named(&rule)));
+        let found = group.rules.iter_mut().find(|other| is_same(other, &rule)).ok_or_else(missing)?;
+        found.description = rule.description;
+    }
+    world.security_groups.insert(group.id.clone(), group);
+    Ok(json!({"return": true}))
+}
+
 /// Descriptions and tags do not tell rules apart.
 fn is_same(a: &SecurityGroupRule, b: &SecurityGroupRule) -> bool {
     (&a.protocol, a.bounds(), &a.source) == (&b.protocol, b.bounds(), &b.source)
