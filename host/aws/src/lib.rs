@@ -4,6 +4,7 @@
 //! reads fill it and writes keep it current, so that planning again after a write needs no read.
 
 mod account;
+mod cleanup;
 mod client;
 mod details;
 mod discover;
@@ -19,6 +20,7 @@ mod watch;
 mod write;
 
 pub use account::{Account, AccountSettings, Interests};
+pub use cleanup::Skipped;
 pub use client::{Aws, AwsSettings, ConnectError};
 pub use discover::{Discovery, DiscoveryError, Hints};
 pub use ecr::ecr_region;

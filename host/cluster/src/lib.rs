@@ -5,7 +5,9 @@
 //! defines the objects that Berth adds to a cluster.
 
 mod api;
+pub mod bounds;
 mod cache;
+mod cleanup;
 mod connection;
 mod crd;
 mod error;
@@ -25,6 +27,7 @@ mod watched;
 mod writes;
 
 pub use cache::View;
+pub use cleanup::Remains;
 pub use connection::{Kubernetes, Scope};
 pub use crd::crds;
 pub use error::{Error, NotSynced};

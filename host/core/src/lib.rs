@@ -4,11 +4,12 @@
 //! onto load balancers, and records the result. [`build`] turns records into AWS writes, with the rules that
 //! [`routing`] orders and the records of [`dns`].
 //! [`forecast`] runs passes ahead in memory, and [`conformance`] tries a policy on generated
-//! clusters. [`targets`] and [`discovery`] stand apart.
+//! clusters. [`targets`], [`discovery`] and [`cleanup`] stand apart.
 
 pub mod annotations;
 pub mod build;
 pub mod claims;
+pub mod cleanup;
 pub mod conformance;
 pub mod discovery;
 pub mod dns;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use aws_sdk_acm::operation::list_certificates::builders::ListCertificatesFluentBuilder;
 use aws_sdk_acm::primitives::DateTime;
 use aws_sdk_acm::types::{
     CertificateKeyPairOrigin, CertificateStatus, CertificateSummary, CertificateType, Filters, KeyAlgorithm,
@@ -11,6 +12,7 @@ use berth_core::model::{Arn, Certificate, Import, Pairs, Time, tags};
 use tokio::time::Instant;
 
 use crate::account::Account;
+use crate::client::Aws;
 use crate::failure::{Failure, Result, found};
 
 const TAGS_LAST_AT_MOST: Duration = Duration::from_secs(1800);
@@ -47,6 +49,18 @@ impl Cache {
 
     pub fn forget_tags(&mut self, arn: &Arn) {
         self.tagged.remove(arn);
+    }
+}
+
+impl Aws {
+    /// Unless each is asked for, ACM hides most key types and some origins.
+    pub(crate) fn list_certificates_of_any_kind(&self) -> ListCertificatesFluentBuilder {
+        let key_types = KeyAlgorithm::values().iter().map(|&name| name.into()).collect();
+        let origins = CertificateKeyPairOrigin::values().iter().map(|&name| name.into()).collect();
+        (self.sdk.acm.list_certificates())
+            .includes(Filters::builder().set_key_types(Some(key_types)).build())
+            .set_certificate_key_pair_origins(Some(origins))
+            .max_items(1000)
     }
 }
 
@@ -90,15 +104,9 @@ impl Account {
 
     async fn list_certificates(&self, before: &BTreeMap<Arn, Seen>) -> Result<BTreeMap<Arn, Seen>> {
         let began = Instant::now();
-        // Unless each is asked for, ACM hides most key types and some origins.
-        let key_types = KeyAlgorithm::values().iter().map(|&name| name.into()).collect();
-        let origins = CertificateKeyPairOrigin::values().iter().map(|&name| name.into()).collect();
-        let request = (self.aws.sdk.acm.list_certificates())
+        let request = (self.aws.list_certificates_of_any_kind())
             .certificate_statuses(CertificateStatus::Issued)
-            .certificate_statuses(CertificateStatus::Expired)
-            .includes(Filters::builder().set_key_types(Some(key_types)).build())
-            .set_certificate_key_pair_origins(Some(origins))
-            .max_items(1000);
+            .certificate_statuses(CertificateStatus::Expired);
         let summaries = self.aws.list(request).await?;
 
         let mut seen = BTreeMap::new();

@@ -16,6 +16,7 @@ use tokio::sync::Mutex;
 
 pub(crate) use self::certificates::Cache as CertificateCache;
 pub(crate) use self::holdings::provisioning;
+pub(crate) use self::sweep::PAGE_SIZE;
 use crate::account::Account;
 use crate::details::Detail;
 use crate::failure::Result;

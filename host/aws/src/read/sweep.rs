@@ -16,7 +16,7 @@ use crate::client::{Listing, Request};
 use crate::failure::{Failure, Result};
 use crate::shapes::elb;
 
-pub(super) const PAGE_SIZE: i32 = 400;
+pub(crate) const PAGE_SIZE: i32 = 400;
 const CONCURRENT_READS: usize = 8;
 const FOREIGN_TAGS_LAST: Duration = Duration::from_secs(3600);
 

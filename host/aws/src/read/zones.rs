@@ -9,6 +9,7 @@ use futures::future::join_all;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::account::Account;
+use crate::client::Aws;
 use crate::failure::{Failure, Result, found};
 use crate::shapes::route53;
 
@@ -73,7 +74,7 @@ impl Account {
     /// False if the zone is gone.
     async fn read_zone(&self, id: &ZoneId, name: String, private: bool) -> Result<bool> {
         let _turn = self.turn_at(id).await;
-        let read = found(self.fetch_records(id, Zone { name, private, ..Zone::default() }).await);
+        let read = found(self.aws.fetch_records(id, Zone { name, private, ..Zone::default() }).await);
         let outcome = read.as_ref().map(Option::is_some).map_err(Failure::clone);
         self.state().edit_zones(|all| match read {
             Ok(Some(zone)) => drop(all.zones.insert(id.clone(), Arc::new(zone))),
@@ -86,14 +87,17 @@ impl Account {
         });
         outcome
     }
+}
 
-    async fn fetch_records(&self, id: &ZoneId, mut zone: Zone) -> Result<Zone> {
+impl Aws {
+    /// Adds the records to `zone`.
+    pub(crate) async fn fetch_records(&self, id: &ZoneId, mut zone: Zone) -> Result<Zone> {
         let (mut start, mut has_soa) = ((None, None, None), false);
         loop {
             let (name, kind, identifier) = start.clone();
-            let request = self.aws.sdk.route53.list_resource_record_sets().hosted_zone_id(id.as_str());
+            let request = self.sdk.route53.list_resource_record_sets().hosted_zone_id(id.as_str());
             let request = request.set_start_record_name(name).set_start_record_type(kind);
-            let page = self.aws.send(request.set_start_record_identifier(identifier)).await?;
+            let page = self.send(request.set_start_record_identifier(identifier)).await?;
             has_soa |= page.resource_record_sets.iter().any(|set| set.r#type == RrType::Soa);
             page.resource_record_sets.iter().filter_map(route53::record_set).for_each(|set| zone.insert(set));
             if !page.is_truncated {

@@ -58,7 +58,7 @@ pub(crate) fn security_group(shown: &sdk::SecurityGroup, mark: &str) -> Security
     group
 }
 
-fn sources(permission: &IpPermission) -> impl Iterator<Item = (Source, Option<&str>)> {
+pub(crate) fn sources(permission: &IpPermission) -> impl Iterator<Item = (Source, Option<&str>)> {
     let ranges = permission.ip_ranges().iter();
     let groups = permission.user_id_group_pairs().iter();
     let (ipv6_ranges, lists) = (permission.ipv6_ranges().iter(), permission.prefix_list_ids().iter());

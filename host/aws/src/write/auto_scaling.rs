@@ -4,6 +4,7 @@ use berth_core::model::{Arn, AutoScalingGroups, TargetGroupName};
 use tokio::time::Instant;
 
 use super::Writer;
+use crate::client::Aws;
 use crate::failure::{Failure, Result};
 use crate::recent::entry;
 
@@ -26,21 +27,10 @@ impl Writer<'_> {
     }
 
     pub(super) async fn detach(self, name: &TargetGroupName, group: &str) -> Result<()> {
-        let (account, client) = (self.account, &self.account.aws.sdk.auto_scaling);
+        let account = self.account;
         let arn = self.target_group_arn("DetachLoadBalancerTargetGroups", name)?;
         account.state().recent.forget(&entry(group, &arn));
-        let request = client.detach_load_balancer_target_groups().auto_scaling_group_name(group);
-        match account.aws.send(request.target_group_arns(arn.as_str())).await {
-            Ok(_) => {}
-            Err(failure) if failure.code == INVALID => {
-                let shown =
-                    account.aws.list(client.describe_auto_scaling_groups().auto_scaling_group_names(group)).await?;
-                if shown.iter().flat_map(|shown| shown.target_group_arns()).any(|attached| attached == arn.as_str()) {
-                    return Err(failure);
-                }
-            }
-            Err(failure) => return Err(failure),
-        }
+        account.aws.detach(group, &arn).await?;
         self.store_attachment(group, arn, false);
         Ok(())
     }
@@ -61,5 +51,21 @@ impl Writer<'_> {
                 };
             }
         });
+    }
+}
+
+impl Aws {
+    /// Detaching what is not attached succeeds.
+    pub(crate) async fn detach(&self, group: &str, arn: &Arn) -> Result<()> {
+        let client = &self.sdk.auto_scaling;
+        let request = client.detach_load_balancer_target_groups().auto_scaling_group_name(group);
+        match self.send(request.target_group_arns(arn.as_str())).await {
+            Err(failure) if failure.code == INVALID => {
+                let shown = self.list(client.describe_auto_scaling_groups().auto_scaling_group_names(group)).await?;
+                let mut attached = shown.iter().flat_map(|shown| shown.target_group_arns());
+                if attached.any(|attached| attached == arn.as_str()) { Err(failure) } else { Ok(()) }
+            }
+            result => result.map(drop),
+        }
     }
 }

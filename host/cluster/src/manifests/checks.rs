@@ -1,10 +1,14 @@
 //! Finds what Kubernetes would refuse in an object, or would silently drop from it.
 
+use berth_core::text::line;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::MAX_PROBLEMS;
 use super::documents::TEMPLATE;
 use crate::names::{is_label, is_subdomain};
+
+const MAX_PATH_LENGTH: usize = 400;
 
 /// A kind, and the fields to suggest for a misspelt one.
 pub(super) struct Fields(&'static str, &'static [&'static str]);
@@ -56,7 +60,9 @@ pub(super) struct Faults(pub Vec<(String, String)>);
 
 impl Faults {
     pub fn add(&mut self, field: impl Into<String>, message: impl Into<String>) {
-        self.0.push((field.into(), message.into()));
+        if self.0.len() <= MAX_PROBLEMS {
+            self.0.push((field.into(), message.into()));
+        }
     }
 
     pub fn api_version(&mut self, object: &Value, expected: &str) {
@@ -174,8 +180,10 @@ impl Faults {
     }
 }
 
+/// A path is copied for each value below it, so it is kept short.
 fn child(path: &str, key: &str) -> String {
-    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
+    let key = line(key, MAX_PATH_LENGTH.saturating_sub(path.len()));
+    if path.is_empty() { key } else { format!("{path}.{key}") }
 }
 
 fn unknown_field(Fields(noun, fields): &Fields, path: &str, key: &str) -> String {

@@ -4,14 +4,9 @@ use serde_json::Value;
 use serde_saphyr::options::DuplicateKeyPolicy;
 use serde_saphyr::{Error as YamlError, UserMessageFormatter};
 
-use super::MAX_BYTES;
+use crate::bounds::{Bounds, Excess, Unparsed};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
-/// How many values, and how many bytes of text, aliases may add to the whole input.
-const MAX_ALIASED_VALUES: usize = 200_000;
-const MAX_ALIASED_BYTES: usize = 16 << 20;
-/// CRDs nest their schemas deeply, and lie among other manifests.
-const MAX_DEPTH: usize = 100;
 
 pub(super) const TEMPLATE: &str = "this is an unrendered template; pipe `helm template` into `berth plan -f -`";
 const NO_BREAK_SPACE: &str = "this line has a no-break space, as text from a web page may; use a plain space";
@@ -28,11 +23,9 @@ pub(super) struct Fault {
     pub message: String,
 }
 
-/// Holds the alias limits over all the input.
 #[derive(Default)]
 pub(super) struct Parser {
-    aliased_values: usize,
-    aliased_bytes: usize,
+    bounds: Bounds,
     /// A limit was reached, and nothing more is to be parsed.
     pub exhausted: bool,
 }
@@ -71,40 +64,41 @@ impl Parser {
         let Some(start) = part.lines().position(is_content) else { return Ok(Vec::new()) };
         let mut json_fault = None;
         if part.trim_start().starts_with(['{', '[']) {
+            self.bounds.admit_json(part).map_err(|excess| self.refuse(first_line + start, excess))?;
             match json(first_line, part) {
                 Ok(documents) => return Ok(documents),
                 // YAML in flow style starts alike, but seldom with a quoted key.
                 Err(fault) => json_fault = Some(fault).filter(|_| part.contains("\":")),
             }
         }
-        match self.yaml(first_line, part) {
-            Ok((value, doubled_key)) => Ok(vec![Document { line: first_line + start, value, doubled_key }]),
-            Err(_) if self.exhausted => Err(Fault { line: first_line + start, message: too_many_aliases() }),
-            Err(fault) => Err(usual_cause(first_line, part).or(json_fault).unwrap_or(fault)),
-        }
-    }
-
-    fn yaml(&mut self, first_line: usize, part: &str) -> Result<(Value, Option<Fault>), Fault> {
-        let (parsed, doubled_key) = match from_yaml(part, DuplicateKeyPolicy::Error) {
-            Err(error @ YamlError::DuplicateMappingKey { .. }) => {
-                (from_yaml(part, DuplicateKeyPolicy::LastWins), Some(yaml_fault(first_line, &error)))
+        let (parsed, doubled_key) = match self.yaml(part, DuplicateKeyPolicy::Error) {
+            Err(Unparsed::Syntax(error @ YamlError::DuplicateMappingKey { .. })) => {
+                (self.yaml(part, DuplicateKeyPolicy::LastWins), Some(yaml_fault(first_line, &error)))
             }
             parsed => (parsed, None),
         };
-        let value = parsed.map_err(|error| {
-            self.exhausted = is_alias_limit(&error);
-            yaml_fault(first_line, &error)
-        })?;
-        // Without aliases, a document has fewer values, and no more bytes of text, than it has bytes.
-        let (values, bytes) = weigh(&value);
-        self.aliased_values += values.saturating_sub(part.len());
-        self.aliased_bytes += bytes.saturating_sub(part.len());
-        self.exhausted = self.aliased_values > MAX_ALIASED_VALUES || self.aliased_bytes > MAX_ALIASED_BYTES;
-        if self.exhausted {
-            Err(Fault { line: first_line, message: too_many_aliases() })
-        } else {
-            Ok((value, doubled_key))
+        match parsed {
+            Ok(value) => Ok(vec![Document { line: first_line + start, value, doubled_key }]),
+            Err(Unparsed::Excess(excess)) => Err(self.refuse(first_line + start, excess)),
+            Err(Unparsed::Syntax(error)) => {
+                Err(usual_cause(first_line, part).or(json_fault).unwrap_or_else(|| yaml_fault(first_line, &error)))
+            }
         }
+    }
+
+    fn yaml(&mut self, part: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Value, Unparsed> {
+        let options = serde_saphyr::options! {
+            duplicate_keys: duplicate_keys,
+            non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::AsString,
+        };
+        let mut documents = self.bounds.yaml(part, options)?;
+        Ok(if documents.len() > 1 { Value::Array(documents) } else { documents.pop().unwrap_or_default() })
+    }
+
+    /// Depth is a fault of one document, and the other limits hold for all the input.
+    fn refuse(&mut self, line: usize, excess: Excess) -> Fault {
+        self.exhausted |= excess != Excess::Depth;
+        Fault { line, message: excess.to_string() }
     }
 }
 
@@ -122,53 +116,6 @@ fn json(first_line: usize, part: &str) -> Result<Vec<Document>, Fault> {
                 return Err(syntax_fault("JSON", first_line, error.line(), error.column(), &error.to_string()));
             }
         }
-    }
-}
-
-fn from_yaml(part: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Value, YamlError> {
-    let options = serde_saphyr::options! {
-        // A snippet could show a line of a Secret.
-        with_snippet: false,
-        duplicate_keys: duplicate_keys,
-        emit_comments: false,
-        non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::AsString,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_VALUES },
-        budget: serde_saphyr::budget! {
-            max_events: 2 * MAX_BYTES,
-            max_nodes: MAX_BYTES,
-            max_depth: MAX_DEPTH,
-            max_total_scalar_bytes: part.len() + MAX_ALIASED_BYTES,
-            enforce_alias_anchor_ratio: false,
-        },
-    };
-    serde_saphyr::from_str_with_options(part, options)
-}
-
-fn is_alias_limit(error: &YamlError) -> bool {
-    use serde_saphyr::budget::BudgetBreach;
-    match error {
-        YamlError::Budget { breach, .. } => !matches!(breach, BudgetBreach::Depth { .. }),
-        YamlError::AliasError { error, .. } => is_alias_limit(error),
-        other => matches!(
-            other,
-            YamlError::AliasReplayLimitExceeded { .. } | YamlError::AliasReplayStackDepthExceeded { .. }
-        ),
-    }
-}
-
-fn too_many_aliases() -> String {
-    let mebibytes = MAX_ALIASED_BYTES >> 20;
-    format!("YAML aliases expand past the limit of {MAX_ALIASED_VALUES} values or {mebibytes} MiB; use fewer of them")
-}
-
-/// How many values it holds, and how many bytes of text.
-fn weigh(value: &Value) -> (usize, usize) {
-    let add = |(values, bytes), (more_values, more_bytes)| (values + more_values, bytes + more_bytes);
-    match value {
-        Value::String(text) => (1, text.len()),
-        Value::Array(items) => items.iter().map(weigh).fold((1, 0), add),
-        Value::Object(fields) => fields.iter().map(|(key, value)| add((0, key.len()), weigh(value))).fold((1, 0), add),
-        _ => (1, 0),
     }
 }
 

@@ -13,6 +13,11 @@ use crate::api::Resource;
 use crate::kinds::{CLASS_PARAMETERS, CLASSES, INGRESSES, NAMESPACES, SERVICES};
 use crate::trim::{self, IngressObject, ServiceObject};
 
+/// A name or a value can be as long as the input, and is repeated in each problem.
+const MAX_QUOTED: usize = 1000;
+/// No real kind or version is longer.
+const MAX_TYPE_LENGTH: usize = 320;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Known {
     Ingress,
@@ -134,15 +139,19 @@ impl Reader {
         }
     }
 
-    fn items(&mut self, items: Vec<Value>, place: &Place) {
+    fn items(&mut self, items: impl IntoIterator<Item = Value>, place: &Place) {
         for (number, item) in (1..).zip(items) {
+            if self.problems.len() > MAX_PROBLEMS {
+                return;
+            }
             self.value(item, &Place { position: format!("{}, item {number}", place.position), ..place.clone() });
         }
     }
 
     fn fault(&mut self, place: &Place, object: &str, field: Option<String>, message: String) {
-        let (source, object) = (place.source.to_owned(), Some(object.to_owned()));
-        self.report(Problem { source, line: Some(place.line), object, field, message });
+        let short = |text: &str| berth_core::text::line(text, MAX_QUOTED);
+        let (source, object, field) = (place.source.to_owned(), Some(short(object)), field.as_deref().map(short));
+        self.report(Problem { source, line: Some(place.line), object, field, message: short(&message) });
     }
 
     fn object(&mut self, known: Known, mut object: Value, place: &Place) {
@@ -202,16 +211,18 @@ fn is_empty_list(list: &Value) -> bool {
 }
 
 /// The items of an `IngressList` and the like leave their kind and version to the list.
-fn list_items(mut list: Value) -> Vec<Value> {
-    let Value::Array(mut items) = list["items"].take() else { return Vec::new() };
-    if let Some(kind) = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty())
-    {
-        for item in items.iter_mut().filter_map(Value::as_object_mut) {
-            item.entry("kind").or_insert_with(|| kind.into());
-            item.entry("apiVersion").or_insert_with(|| list["apiVersion"].clone());
+fn list_items(mut list: Value) -> impl Iterator<Item = Value> {
+    let items = if let Value::Array(items) = list["items"].take() { items } else { Vec::new() };
+    let short = |field: &str| list[field].as_str().filter(|text| text.len() <= MAX_TYPE_LENGTH);
+    let kind = short("kind").and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty());
+    let (kind, version) = (kind.map(Value::from), json!(short("apiVersion")));
+    items.into_iter().map(move |mut item| {
+        if let Some((fields, kind)) = item.as_object_mut().zip(kind.as_ref()) {
+            fields.entry("kind").or_insert_with(|| kind.clone());
+            fields.entry("apiVersion").or_insert_with(|| version.clone());
         }
-    }
-    items
+        item
+    })
 }
 
 /// Gives the object the default namespace if it needs one.

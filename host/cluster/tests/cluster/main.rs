@@ -1,5 +1,6 @@
 //! The crate against a real API server, and its reading of manifests.
 
+mod arbitrary;
 mod claims;
 mod manifests;
 mod records;

@@ -196,7 +196,7 @@ fn input_past_a_limit_is_refused() {
         assert!(found.len() == 1 && found[0].contains("aliases expand past the limit"), "{found:?}");
     }
     assert!(problems(&" ".repeat(MAX_BYTES + 1))[0].contains("larger than 64 MiB"));
-    assert!(problems(&"[".repeat(100_000))[0].contains("invalid YAML"));
+    assert!(problems(&"[".repeat(100_000))[0].contains("nested more than 100 levels"));
 }
 
 #[test]

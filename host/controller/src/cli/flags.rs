@@ -304,7 +304,7 @@ fn interval(text: &str) -> Result<Duration, String> {
     allowed.contains(&interval).then_some(interval).ok_or_else(|| "it must be from 10ms to 30 days".to_owned())
 }
 
-fn rate(text: &str) -> Result<f64, String> {
+pub(crate) fn rate(text: &str) -> Result<f64, String> {
     let rate = text.parse().ok().filter(|rate| (0.01..=1e9).contains(rate));
     rate.ok_or_else(|| "it must be a number of at least 0.01".to_owned())
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use berth_cluster::bounds::Bounds;
 use berth_core::text::quote;
 use clap::{Arg, Args, Command};
 use serde_json::Value;
@@ -64,11 +65,14 @@ fn config_path(arguments: &[OsString]) -> Option<PathBuf> {
 
 fn read(path: &Path, flags: &Command) -> Result<Defaults, String> {
     let text = crate::commands::read_text(path, MAX_CONFIG_BYTES)?;
-    let document: Value = serde_saphyr::from_str(&text).map_err(|error| error.without_snippet().to_string())?;
-    let entries = match document {
-        Value::Object(entries) => entries,
-        Value::Null => return Ok(Defaults::new()),
-        _ => return Err("it must be a map from flags to values, such as `cluster-id: prod`".to_owned()),
+    let mut documents = Bounds::default().yaml(&text, Default::default()).map_err(|error| error.to_string())?;
+    let entries = match documents.pop() {
+        _ if !documents.is_empty() => {
+            return Err("it has several YAML documents; remove the --- between them".to_owned());
+        }
+        Some(Value::Object(entries)) => entries,
+        Some(Value::Null) | None => return Ok(Defaults::new()),
+        Some(_) => return Err("it must be a map from flags to values, such as `cluster-id: prod`".to_owned()),
     };
     let mut defaults = Defaults::new();
     for (name, value) in entries.into_iter().filter(|(_, value)| !value.is_null()) {

@@ -9,8 +9,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-pub(crate) use flags::controller_id;
 pub use flags::{Flags, Preset};
+pub(crate) use flags::{controller_id, rate};
 
 /// Gives Ingresses their AWS load balancers, as a WebAssembly policy decides.
 #[derive(Parser)]
@@ -26,6 +26,9 @@ pub enum Command {
     Run(Box<Run>),
     /// Print the CRDs, for `kubectl apply -f -`
     Crds,
+    /// List what an installation has made, and remove it
+    #[command(after_help = "Examples:\n  berth cleanup\n  berth cleanup --installation ID --apply")]
+    Cleanup(crate::commands::cleanup::Arguments),
     /// Show what would be built, and why
     #[command(after_help = "Examples:\n  berth plan -f manifests/\n  berth plan --live --policy builtin:pack")]
     Plan(Box<Plan>),

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod cleanup;
 mod input;
 mod plan;
 pub mod policy;
@@ -16,6 +17,7 @@ pub async fn dispatch(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Run(arguments) => run::run(arguments.flags).await,
         Command::Crds => crate::exit::print(&berth_cluster::crds()),
+        Command::Cleanup(arguments) => cleanup::cleanup(arguments).await,
         Command::Plan(arguments) => plan::plan(*arguments).await,
         Command::Route(arguments) => route::route(*arguments).await,
         Command::Snapshot(arguments) => snapshot::save(*arguments).await,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use berth_cluster::bounds::Bounds;
 use berth_core::model::{Live, Nameable, PolicyObject, Snapshot};
 use berth_core::plan::{Needs, Planner};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ use crate::site::Site;
 const API_VERSION: &str = "berth.dev/v1alpha1";
 const KIND: &str = "Snapshot";
 const MAX_BYTES: u64 = 256 << 20;
+const MAX_VALUES: usize = 10_000_000;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,6 +73,7 @@ pub fn read(path: &Path) -> anyhow::Result<Snapshot> {
     let not_one =
         |error: serde_json::Error| fault(format!("it is not a snapshot that `berth snapshot` saved: {error}"));
     let text = super::read_text(path, MAX_BYTES).map_err(fault)?;
+    Bounds::with_values(MAX_VALUES).admit_json(&text).map_err(|excess| fault(excess.to_string()))?;
     let head: File<serde::de::IgnoredAny> = serde_json::from_str(&text).map_err(not_one)?;
     if (head.api_version.as_str(), head.kind.as_str()) != (API_VERSION, KIND) {
         return Err(fault(format!(

@@ -8,14 +8,14 @@ use comfy_table::{Table, presets};
 
 /// Lines of output. Whatever is put in stays one line, and cannot steer a terminal.
 #[derive(Default)]
-struct Page(String);
+pub(super) struct Page(pub String);
 
 impl Page {
-    fn put(&mut self, depth: usize, text: impl AsRef<str>) {
+    pub fn put(&mut self, depth: usize, text: impl AsRef<str>) {
         self.0 += &format!("{}{}\n", "  ".repeat(depth), line(text.as_ref(), usize::MAX));
     }
 
-    fn section(&mut self, title: &str, lines: impl IntoIterator<Item = String>) {
+    pub fn section(&mut self, title: &str, lines: impl IntoIterator<Item = String>) {
         let mut lines = lines.into_iter().peekable();
         if lines.peek().is_some() {
             self.put(0, title);

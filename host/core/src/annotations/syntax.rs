@@ -83,7 +83,7 @@ impl Syntax {
         }
     }
 
-    pub(super) fn read(self, text: &str) -> Result<Reading, String> {
+    pub fn read(self, text: &str) -> Result<Reading, String> {
         if text.len() > MAX_LENGTH {
             return Err(format!("the value is longer than {MAX_LENGTH} bytes"));
         }

@@ -205,8 +205,13 @@ impl<'a> Site<'a> {
 
     /// Blames one claim, if it is trying a new configuration.
     pub fn blame_claim(&self, claim: &ClaimId) -> Blame {
-        let trying = self.members.iter().filter(|member| member.claim == claim).find_map(|member| member.applying);
-        trying.map(|config| (claim.clone(), config.digest())).into_iter().collect()
+        self.blame_claims(|other| other == claim)
+    }
+
+    /// Blames each of these claims that is trying a new configuration.
+    pub fn blame_claims(&self, is_one: impl Fn(&ClaimId) -> bool) -> Blame {
+        let members = self.members.iter().filter(|member| is_one(member.claim));
+        members.filter_map(|member| Some((member.claim.clone(), member.applying?.digest()))).collect()
     }
 
     pub fn blame_certificate(&self, port: u16, certificate: &Arn) -> Blame {

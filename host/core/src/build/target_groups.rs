@@ -41,9 +41,7 @@ fn uses(layout: &Layout, claim: &ClaimId, name: &TargetGroupName) -> bool {
 
 fn blame(site: &Site, name: &TargetGroupName) -> Blame {
     let is_same = site.accepted().target_groups.get(name) == site.wanted.target_groups.get(name);
-    let claims = site.wanted.members.keys().filter(|claim| uses(&site.wanted, claim, name));
-    let newly = claims.filter(|claim| !(is_same && uses(site.accepted(), claim, name)));
-    newly.flat_map(|claim| site.blame_claim(claim)).collect()
+    site.blame_claims(|claim| uses(&site.wanted, claim, name) && !(is_same && uses(site.accepted(), claim, name)))
 }
 
 /// Whether each target group of this claim has the settings that it asks for.

@@ -5,6 +5,11 @@ use std::collections::BTreeSet;
 use super::marker::{self, Marker, marked_host};
 use crate::model::{Installation, LoadBalancer, RecordData, RecordEdit, RecordSet, RecordType, Zone};
 
+/// For each host that has a marker of this installation's, the edit that takes away all that is ours.
+pub fn removals<'a>(installation: &'a Installation, zone: &'a Zone) -> impl Iterator<Item = RecordEdit> {
+    Held::all(installation, zone).map(|held| held.removal())
+}
+
 pub(super) struct Held<'a> {
     installation: &'a Installation,
     zone: &'a Zone,

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Installation, RecordData, RecordType, tags};
+use crate::model::{Installation, RecordData, RecordType, Zone, tags};
 
 /// Starts the name of every marker. No host name has an underscore, and external-dns's registry begins none with one.
 pub(super) const PREFIX: &str = "_berth";
@@ -23,6 +23,17 @@ pub fn marked_host(name: &str) -> Option<String> {
     plain.or_else(|| Some(format!("*.{}", name.strip_prefix(WILDCARD)?)))
 }
 
+/// The id of the installation behind each marker in the zone.
+pub(crate) fn owners(zone: &Zone) -> impl Iterator<Item = &str> {
+    let markers = zone.records.values().filter_map(|sets| sets.get(&RecordType::Txt));
+    markers.filter_map(|data| pairs(data).remove(tags::INSTALLATION))
+}
+
+fn pairs(data: &RecordData) -> BTreeMap<&str, &str> {
+    let RecordData::Text { value, .. } = data else { return BTreeMap::new() };
+    value.split('"').filter_map(|string| string.split_once('=')).collect()
+}
+
 /// Says what Berth wrote, so that a record that someone has changed since is known not to be ours.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Marker {
@@ -36,8 +47,7 @@ pub(super) struct Marker {
 impl Marker {
     /// Absent unless it is this installation's.
     pub fn read(installation: &Installation, data: &RecordData) -> Option<Self> {
-        let RecordData::Text { value, .. } = data else { return None };
-        let pairs: BTreeMap<_, _> = value.split('"').filter_map(|string| string.split_once('=')).collect();
+        let pairs = pairs(data);
         pairs.get(tags::INSTALLATION).filter(|id| **id == installation.id())?;
         Some(Self {
             namespace: (*pairs.get("namespace")?).to_owned(),

@@ -15,8 +15,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use askers::{Asker, Unseen};
 use batches::Batches;
 use held::Held;
+pub use held::removals;
 pub(crate) use holds::{Hold, has_let_go};
 pub use marker::marked_host;
+pub(crate) use marker::owners;
 use zones::Zones;
 
 use crate::build::Build;

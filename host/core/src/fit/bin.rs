@@ -1,8 +1,10 @@
 //! One load balancer while claims are being fitted, and the test of whether it can take some more.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::neighbours::Neighbours;
 use super::settings::{self, Resolved, Resolver};
 use super::{Misfit, lacks, neighbours};
 use crate::build;
@@ -55,6 +57,8 @@ pub(super) struct Bin {
     /// See [`Resolver::inherited`].
     pub inherited: bool,
     usage: Option<Usage>,
+    /// Those of its occupants.
+    hosts: OnceCell<BTreeSet<String>>,
 }
 
 /// What a load balancer would be with some arrivals. [`Bin::take`] makes it so.
@@ -79,6 +83,7 @@ impl Bin {
             earlier_overrides,
             inherited: false,
             usage: None,
+            hosts: OnceCell::new(),
         }
     }
 
@@ -87,8 +92,8 @@ impl Bin {
     }
 
     pub fn has_a_host_of(&self, config: &Config) -> bool {
-        let mut hosts = self.occupants.values().flat_map(|occupant| &occupant.config.hosts);
-        hosts.any(|host| config.hosts.contains(host))
+        let all = || self.occupants.values().flat_map(|occupant| &occupant.config.hosts).cloned().collect();
+        config.hosts.iter().any(|host| self.hosts.get_or_init(all).contains(host))
     }
 
     pub fn resolve(
@@ -98,6 +103,7 @@ impl Bin {
         arrivals: &[ClaimId],
     ) -> Result<Resolved, Misfit> {
         let (spec, earlier_overrides, inherited) = (&self.spec, &self.earlier_overrides, self.inherited);
+        let arrivals = arrivals.iter().collect();
         Resolver { snapshot, spec, earlier_overrides, inherited, built: self.built, occupants, arrivals }.resolve()
     }
 
@@ -110,16 +116,18 @@ impl Bin {
         let warnings = neighbours::yield_routes(&self.occupants, &mut occupants, &ids)?;
         let is_changed = |id: &&ClaimId| self.occupants.get(*id).is_none_or(|old| old.config != occupants[*id].config);
         let changed: Vec<&ClaimId> = ids.iter().filter(is_changed).collect();
+        let neighbours = Neighbours::of(self.spec.overflow, &occupants);
         for id in &changed {
             if let Some(error) = rejection(snapshot, id, &occupants[*id].config) {
                 return Err(Misfit::Rejected(error.to_owned()));
             }
-            neighbours::check(self.spec.overflow, &occupants, id)?;
+            neighbours.check(id)?;
         }
         let resolved = self.resolve(snapshot, &occupants, &ids)?;
         self.check_strangers(snapshot, arrivals, &resolved)?;
+        let offered = lacks::offered(&occupants);
         for id in changed {
-            lacks::check(snapshot, &occupants[id].config, &occupants, &resolved.settings).map_err(Misfit::Clash)?;
+            lacks::check(snapshot, &occupants[id].config, &offered, &resolved.settings).map_err(Misfit::Clash)?;
         }
 
         let usage = usage(snapshot, &resolved.settings, &occupants);
@@ -133,7 +141,7 @@ impl Bin {
     }
 
     pub fn take(&mut self, admission: Admission) {
-        self.occupants = admission.occupants;
+        (self.occupants, self.hosts) = (admission.occupants, OnceCell::new());
         self.usage = Some(admission.usage);
         self.apply(admission.resolved);
     }
@@ -164,10 +172,11 @@ impl Bin {
         room: impl Fn(Quota) -> usize,
     ) -> Result<(), Misfit> {
         let mut added = BTreeSet::new();
+        let has_redirect = self.occupants.values().any(|one| one.config.ssl_redirect.is_some());
         for (id, Occupant { config, .. }) in arrivals {
             let may_redirect = config.ssl_redirect.is_some()
                 || config.routes.iter().any(|route| route.backend.redirect().is_some())
-                || (config.group.is_some() && self.occupants.values().any(|one| one.config.ssl_redirect.is_some()));
+                || (config.group.is_some() && has_redirect);
             if may_redirect || self.occupants.contains_key(id) || self.has_a_host_of(config) {
                 return Ok(());
             }

@@ -6,6 +6,7 @@
 
 mod admit;
 mod bin;
+mod crowds;
 pub(crate) mod fixed;
 mod hosts;
 mod lacks;
@@ -279,10 +280,15 @@ impl<'a> Fitter<'a> {
             for (id, misfit) in self.edit(&at, &undecided) {
                 self.turn_away(&id, misfit, "where it is, and moves wait for the policy");
             }
-            for id in strangers {
-                let occupant = self.bins.get_mut(&at).and_then(|bin| bin.occupants.get_mut(&id));
-                occupant.into_iter().for_each(|occupant| occupant.member = false);
-                if let Err(misfit @ Misfit::Rejected(_)) = self.try_in(&at, std::slice::from_ref(&id)) {
+            let as_strangers = |this: &mut Self, ids: &[ClaimId]| {
+                for id in ids {
+                    let occupant = this.bins.get_mut(&at).and_then(|bin| bin.occupants.get_mut(id));
+                    occupant.into_iter().for_each(|occupant| occupant.member = false);
+                }
+                this.try_in(&at, ids)
+            };
+            for (id, misfit) in self.try_each(&strangers, as_strangers) {
+                if matches!(misfit, Misfit::Rejected(_)) {
                     self.turn_away(&id, misfit, "");
                 }
             }

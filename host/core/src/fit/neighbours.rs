@@ -1,6 +1,6 @@
 //! Whether claims can share listeners without taking each other's requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::bin::{Occupants, Role, by_rank};
@@ -13,20 +13,56 @@ pub(super) fn trust(a: (&ClaimId, &Config), b: (&ClaimId, &Config)) -> bool {
     a.0.namespace() == b.0.namespace() || (a.1.group.is_some() && a.1.group == b.1.group)
 }
 
-pub(super) fn check(overflow: Overflow, occupants: &Occupants, arrival: &ClaimId) -> Result<(), Misfit> {
-    let ours = (arrival, &*occupants[arrival].config);
-    let held = occupants[arrival].elsewhere.iter().filter(|_| occupants[arrival].role == Role::Newcomer);
-    let mut held = held.flat_map(|old| old.existing_target_groups());
-    if let Some(arn) = held.find(|arn| ours.1.existing_target_groups().any(|own| own == *arn)) {
-        return Err(Misfit::Clash(format!(
-            "the target group {} can serve only one load balancer, so it cannot move; forward to another while it does",
-            arn.target_group_name()
-        )));
-    }
-    let mut others = occupants.iter().filter(|(id, _)| *id != arrival);
-    others.try_for_each(|(id, other)| pair(overflow, ours, (id, &other.config))).map_err(Misfit::Clash)
+/// Those who would live on one load balancer.
+pub(super) struct Neighbours<'a> {
+    overflow: Overflow,
+    all: &'a Occupants,
+    /// Without those whom [`pair`] cannot tell from an earlier one. In `nodes` mode that leaves a few of thousands.
+    distinct: Vec<(&'a ClaimId, &'a Config)>,
+    is_one_namespace: bool,
 }
 
+impl<'a> Neighbours<'a> {
+    pub fn of(overflow: Overflow, all: &'a Occupants) -> Self {
+        let first = all.keys().next().map(ClaimId::namespace);
+        let is_one_namespace = all.keys().all(|id| Some(id.namespace()) == first);
+        let mut neighbours = Self { overflow, all, distinct: Vec::new(), is_one_namespace };
+        let mut seen = BTreeSet::new();
+        for (id, config) in all.iter().map(|(id, occupant)| (id, &*occupant.config)) {
+            let shape = (config.load_balancer_type, &config.ports, config.ssl_redirect, &config.group);
+            if neighbours.minds_hosts(config) || seen.insert(shape) {
+                neighbours.distinct.push((id, config));
+            }
+        }
+        neighbours
+    }
+
+    fn minds_hosts(&self, config: &Config) -> bool {
+        !config.proxied || !(config.imported_certificates.is_empty() || self.is_one_namespace)
+    }
+
+    pub fn check(&self, arrival: &ClaimId) -> Result<(), Misfit> {
+        let occupant = &self.all[arrival];
+        let ours = (arrival, &*occupant.config);
+        let held = occupant.elsewhere.iter().filter(|_| occupant.role == Role::Newcomer);
+        let mut held = held.flat_map(|old| old.existing_target_groups());
+        if let Some(arn) = held.find(|arn| ours.1.existing_target_groups().any(|own| own == *arn)) {
+            return Err(Misfit::Clash(format!(
+                "the target group {} can serve only one load balancer, so it cannot move; forward to another while it does",
+                arn.target_group_name()
+            )));
+        }
+        let with =
+            |theirs: (&ClaimId, &Config)| if theirs.0 == arrival { Ok(()) } else { pair(self.overflow, ours, theirs) };
+        let outcome = match self.minds_hosts(ours.1) {
+            true => self.all.iter().try_for_each(|(id, other)| with((id, &other.config))),
+            false => self.distinct.iter().copied().try_for_each(with),
+        };
+        outcome.map_err(Misfit::Clash)
+    }
+}
+
+/// Whatever this reads of a proxied configuration, other than its hosts, is part of a shape in [`Neighbours::of`].
 fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Config)) -> Result<(), String> {
     let (other, a, b) = (theirs.0, ours.1, theirs.1);
     // The type is the load balancer's own matter, since all its claims can change it together.

@@ -29,10 +29,10 @@ impl Fitter<'_> {
                 members.iter().map(|id| (id.clone(), misfit.clone())).collect()
             }
             Err(_) => {
-                let mut singly = |id: &ClaimId| self.try_in(at, std::slice::from_ref(id)).err();
-                let first: Vec<_> = members.iter().filter(|id| singly(id).is_some()).collect();
+                let here = |this: &mut Self, ids: &[ClaimId]| this.try_in(at, ids);
+                let first: Vec<_> = self.try_each(members, here).into_iter().map(|(id, _)| id).collect();
                 // A later edit may have made the room that an earlier one needs.
-                first.into_iter().filter_map(|id| Some((id.clone(), singly(id)?))).collect()
+                self.try_each(&first, here).into_iter().collect()
             }
         }
     }
@@ -61,20 +61,20 @@ impl Fitter<'_> {
                 self.edit_or_unseat(&home, &members);
             }
         }
-        for unit in self.by_shared_hosts(self.seekers(&members)) {
+        for crowd in self.crowds(self.by_shared_hosts(self.seekers(&members)), self.of_group(index)) {
+            let (unit, is_several) = (&crowd.ids, crowd.ids.len() > 1);
             let settled =
                 |id: &ClaimId| self.of_group(index).iter().any(|at| self.bins[at].has_a_host_of(self.asking[id]));
-            let is_new = unit.len() > 1 && !unit.iter().any(settled);
-            if unit.len() > 1 && (self.try_existing(index, &unit) || (is_new && self.try_sibling(index, &unit).is_ok()))
-            {
+            let may_found = crowd.is_alike || (is_several && !unit.iter().any(settled));
+            if is_several && (self.try_existing(index, unit) || (may_found && self.try_sibling(index, unit).is_ok())) {
                 continue;
             }
-            for id in unit.chunks(1) {
-                if !self.try_existing(index, id)
-                    && let Err(misfit) = self.try_sibling(index, id)
-                {
-                    self.turn_away(&id[0], misfit, "a load balancer of its own");
-                }
+            let mut anywhere = |this: &mut Self, id: &[ClaimId]| match this.try_existing(index, id) {
+                true => Ok(()),
+                false => this.try_sibling(index, id).map(drop),
+            };
+            for (id, misfit) in self.try_singly(&crowd, &mut anywhere) {
+                self.turn_away(&id, misfit, "a load balancer of its own");
             }
         }
     }
@@ -109,11 +109,9 @@ impl Fitter<'_> {
         };
         if join(self, &seekers).is_err() {
             // Those that inherit the scheme can join only after one that states it.
-            let later: Vec<_> = seekers.chunks(1).filter(|id| join(self, id).is_err()).collect();
-            for id in later {
-                if let Err(misfit) = join(self, id) {
-                    self.turn_away(&id[0], misfit, &place);
-                }
+            let later: Vec<_> = self.try_each(&seekers, &mut join).into_iter().map(|(id, _)| id).collect();
+            for (id, misfit) in self.try_each(&later, &mut join) {
+                self.turn_away(&id, misfit, &place);
             }
         }
     }

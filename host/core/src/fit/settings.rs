@@ -108,7 +108,7 @@ pub(super) struct Resolver<'a> {
     pub built: bool,
     pub occupants: &'a Occupants,
     /// The occupants that are new here or have a new configuration.
-    pub arrivals: &'a [ClaimId],
+    pub arrivals: BTreeSet<&'a ClaimId>,
 }
 
 impl Resolver<'_> {
@@ -152,7 +152,7 @@ impl Resolver<'_> {
         if all.all(|other| other == first) && (!self.arrivals.is_empty() || is_possible) {
             return Ok(first);
         }
-        for id in self.arrivals {
+        for &id in &self.arrivals {
             let wanted = self.effective(&self.occupants[id]);
             let differing = |row: &Row| wanted.get(row.name) != self.spec.settings.get(row.name);
             if let Some(row) = rows([&wanted, &self.spec.settings]).find(differing) {
@@ -211,7 +211,7 @@ impl Resolver<'_> {
         if is_source(row.name) && setting::SOURCES.iter().any(|name| self.imposed(name).is_some()) {
             return Ok(None);
         }
-        if let Some((other, theirs)) = stating.iter().find(|(id, _)| !self.arrivals.contains(id)).or(stating.first())
+        if let Some((other, theirs)) = stating.iter().find(|(id, _)| !self.arrivals.contains(*id)).or(stating.first())
             && let Some((_, ours)) = stating.iter().find(|(_, value)| value != theirs)
         {
             return Err(self.differs(row, Some(ours), Some(theirs), other.as_str()));
@@ -287,11 +287,10 @@ impl Resolver<'_> {
         }
         let turns_public = self.spec.scheme == Scheme::Internal;
         let staying = || self.occupants.iter().filter(|(_, occupant)| occupant.role != Role::Departing);
-        let at_stake = staying().filter(|(id, _)| turns_public || self.arrivals.contains(id));
+        let at_stake = staying().filter(|(id, _)| turns_public || self.arrivals.contains(*id));
+        let groups: BTreeSet<_> = staying().filter(|(_, one)| one.member).map(|(_, one)| &one.config.group).collect();
         for (_, occupant) in at_stake.filter(|(_, one)| scheme(&own(self.snapshot, &one.config)) == Scheme::Internal) {
-            let mut members = staying().filter(|(_, other)| other.member);
-            if occupant.config.group.is_none() || members.any(|(_, other)| other.config.group != occupant.config.group)
-            {
+            if occupant.config.group.is_none() || groups.iter().any(|group| **group != occupant.config.group) {
                 return Err(Misfit::Clash(
                     "it is internal, the load balancer is internet-facing, and only a group that a claim names \
                      itself can make it public"

@@ -74,6 +74,11 @@ pub fn rule_description(installation: &Installation) -> String {
     format!("{INSTALLATION}={}", installation.id())
 }
 
+/// The id of the installation that wrote a rule with this description.
+pub fn rule_author(description: &str) -> Option<&str> {
+    description.strip_prefix(INSTALLATION)?.strip_prefix('=')
+}
+
 /// `key=value` for each label, with a space between. Every character of a label is legal in a tag.
 pub fn node_labels(labels: &Pairs) -> String {
     labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")

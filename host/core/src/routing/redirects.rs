@@ -1,5 +1,7 @@
 //! Whose requests a plain HTTP listener sends on to HTTPS.
 
+use std::collections::BTreeSet;
+
 use crate::model::{ClaimId, Config, Port, Protocol};
 
 pub(crate) struct Redirects<'a> {
@@ -12,7 +14,8 @@ pub(crate) struct Redirects<'a> {
 impl<'a> Redirects<'a> {
     pub fn on(port: u16, members: &'a [(&'a ClaimId, &'a Config)]) -> Self {
         let groups = members.iter().filter_map(|(_, config)| config.group.as_deref().zip(config.ssl_redirect));
-        Self { members, port, groups: groups.collect() }
+        let mut seen = BTreeSet::new();
+        Self { members, port, groups: groups.filter(|group| seen.insert(*group)).collect() }
     }
 
     /// The port that this member's requests are sent to. It follows its named group only to where it listens too.

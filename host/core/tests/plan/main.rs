@@ -8,6 +8,7 @@ mod world;
 mod actions;
 mod annotations;
 mod answers;
+mod arbitrary;
 mod asking;
 mod authentication;
 mod backends;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use berth_cluster::bounds::Bounds;
 use berth_core::model::{AnnotationRules, ClaimId, Pairs, Quota, Scheme, Snapshot, TargetMode, Time};
 use berth_core::text::quote;
 use serde::de::{DeserializeOwned, Error};
@@ -15,6 +16,7 @@ use crate::commands::read_text;
 use crate::exit::bad_input;
 
 const MAX_BYTES: u64 = 16 << 20;
+const MAX_FAULTS: usize = 100;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map with a list under `cases`")]
@@ -153,31 +155,29 @@ impl Expectation {
 /// Each case, with the snapshot that it starts from. The error has a line for each bad case.
 pub fn read(path: &Path) -> anyhow::Result<Vec<(Case, Snapshot)>> {
     let about = |fault: String| format!("{}: {fault}", path.display());
-    let (mut cases, mut faults) = (Vec::<(Case, Snapshot)>::new(), Vec::new());
+    let (mut cases, mut names, mut faults) = (Vec::new(), BTreeSet::new(), Vec::new());
     for (number, entry) in (1..).zip(entries(path).map_err(|fault| bad_input(about(fault)))?) {
         let label = entry["name"].as_str().map_or(number.to_string(), quote);
-        let read = case(entry).and_then(|case| match cases.iter().any(|(other, _)| other.name == case.name) {
-            true => Err("name: an earlier case has it too".to_owned()),
-            false => world::snapshot(&case, path.parent().unwrap_or(path)).map(|snapshot| (case, snapshot)),
+        let read = case(entry).and_then(|case| match names.insert(case.name.clone()) {
+            false => Err("name: an earlier case has it too".to_owned()),
+            true => world::snapshot(&case, path.parent().unwrap_or(path)).map(|snapshot| (case, snapshot)),
         });
         match read {
             Ok(case) => cases.push(case),
             Err(fault) => faults.extend(fault.lines().map(|line| about(format!("case {label}: {line}")))),
+        }
+        if faults.len() > MAX_FAULTS {
+            faults.push(about("further faults are not shown".to_owned()));
+            break;
         }
     }
     if faults.is_empty() { Ok(cases) } else { Err(bad_input(faults.join("\n"))) }
 }
 
 fn entries(path: &Path) -> Result<Vec<Value>, String> {
-    // Otherwise a label `no` or a key `on` would be a boolean. Cases share much through anchors.
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        strict_booleans: true,
-        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
-    };
-    let text = read_text(path, MAX_BYTES)?;
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&text, options)
-        .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))?;
+    // Otherwise a label `no` or a key `on` would be a boolean.
+    let options = serde_saphyr::options! { strict_booleans: true };
+    let documents = Bounds::default().yaml(&read_text(path, MAX_BYTES)?, options).map_err(|error| error.to_string())?;
     let mut entries = Vec::new();
     for document in documents {
         entries.extend(typed::<File>(document)?.cases.unwrap_or_default());
