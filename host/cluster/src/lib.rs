@@ -6,7 +6,9 @@
 
 mod adoption;
 mod api;
+pub mod bounds;
 mod cache;
+mod cleanup;
 mod connection;
 mod crd;
 mod error;
@@ -28,6 +30,7 @@ mod watched;
 mod writes;
 
 pub use cache::View;
+pub use cleanup::Remains;
 pub use connection::{Kubernetes, Scope};
 pub use crd::crds;
 pub use error::{Error, NotSynced};

@@ -4,12 +4,14 @@
 //! onto load balancers, and records the result. [`build`] turns records into AWS writes, with the rules that
 //! [`routing`] orders and the records of [`dns`].
 //! [`forecast`] runs passes ahead in memory, and [`conformance`] tries a policy on generated
-//! clusters. [`adopt`] plans taking over what others made. [`targets`], [`discovery`] and [`election`] stand apart.
+//! clusters. [`adopt`] plans taking over what others made, and [`cleanup`] removing what is ours.
+//! [`targets`], [`discovery`] and [`election`] stand apart.
 
 pub mod adopt;
 pub mod annotations;
 pub mod build;
 pub mod claims;
+pub mod cleanup;
 pub mod conformance;
 pub mod discovery;
 pub mod dns;

@@ -15,7 +15,7 @@ use crate::shapes::{ec2, elb};
 impl Account {
     /// Every Application and Network Load Balancer in the region, with its tags and no listeners.
     pub async fn list_load_balancers(&self) -> Result<Vec<Listed>> {
-        let shown = self.aws.list(self.aws.sdk.elb.describe_load_balancers().page_size(PAGE_SIZE)).await?;
+        let shown = self.aws.list_confirmed(self.aws.sdk.elb.describe_load_balancers().page_size(PAGE_SIZE), None).await?;
         // One that a list leaves out would lose the security group that it shares with those that are adopted.
         let names: BTreeSet<_> =
             shown.iter().filter_map(|it| Some(it.load_balancer_name()?.to_ascii_lowercase())).collect();
@@ -60,7 +60,7 @@ impl Account {
     }
 
     async fn add_target_groups(&self, survey: &mut Survey, used: BTreeSet<String>) -> Result<()> {
-        let shown = self.aws.list(self.aws.sdk.elb.describe_target_groups().page_size(PAGE_SIZE)).await?;
+        let shown = self.aws.list_confirmed(self.aws.sdk.elb.describe_target_groups().page_size(PAGE_SIZE), None).await?;
         let mut all: Vec<_> = shown.iter().filter_map(elb::target_group).collect();
         let omitted = used.iter().filter(|name| shown.iter().all(|it| it.target_group_name() != Some(name.as_str())));
         all.extend(self.aws.target_groups_by_name(omitted.cloned().collect()).await?);
@@ -85,6 +85,6 @@ impl Account {
     async fn rule_descriptions(&self) -> Result<ec2::Descriptions> {
         let request = self.aws.sdk.ec2.describe_security_groups();
         let in_vpc = request.filters(ec2::filter("vpc-id", [&self.shared.network.vpc_id]));
-        Ok(self.aws.list(in_vpc.max_results(1000)).await?.iter().flat_map(ec2::descriptions).collect())
+        Ok(self.aws.list_confirmed(in_vpc.max_results(1000), None).await?.iter().flat_map(ec2::descriptions).collect())
     }
 }

@@ -9,6 +9,7 @@ use futures::future::join_all;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::account::Account;
+use crate::client::Aws;
 use crate::failure::{Failure, Result, found};
 use crate::shapes::route53;
 
@@ -90,12 +91,21 @@ impl Account {
 
     /// A listing that is too short, or that lacks a known record, is made again. What either shows counts.
     async fn confirmed_records(&self, id: &ZoneId, mut zone: Zone, size: usize) -> Result<Zone> {
-        let shown = self.add_records(id, &mut zone).await?;
+        let shown = self.aws.add_records(id, &mut zone).await?;
         let held = self.inventory().hosted_zones.zones.get(id).cloned().unwrap_or_default();
         let has_lost = held.records.iter().any(|(name, sets)| sets.keys().any(|kind| zone.get(name, *kind).is_none()));
         if shown < size || has_lost {
-            self.add_records(id, &mut zone).await?;
+            self.aws.add_records(id, &mut zone).await?;
         }
+        Ok(zone)
+    }
+}
+
+impl Aws {
+    /// For a caller with nothing to hold a listing against.
+    pub(crate) async fn records_listed_twice(&self, id: &ZoneId, mut zone: Zone) -> Result<Zone> {
+        self.add_records(id, &mut zone).await?;
+        self.add_records(id, &mut zone).await?;
         Ok(zone)
     }
 
@@ -104,9 +114,9 @@ impl Account {
         let (mut start, mut has_soa, mut shown) = ((None, None, None), false, 0);
         loop {
             let (name, kind, identifier) = start.clone();
-            let request = self.aws.sdk.route53.list_resource_record_sets().hosted_zone_id(id.as_str());
+            let request = self.sdk.route53.list_resource_record_sets().hosted_zone_id(id.as_str());
             let request = request.set_start_record_name(name).set_start_record_type(kind);
-            let page = self.aws.send(request.set_start_record_identifier(identifier)).await?;
+            let page = self.send(request.set_start_record_identifier(identifier)).await?;
             // A zone is never empty, and a later page is asked for by the name of a record that is on it.
             if page.resource_record_sets.is_empty() {
                 return Err(Failure::incomplete(LIST, "a page of records"));

@@ -73,7 +73,7 @@ pub(crate) fn descriptions(shown: &sdk::SecurityGroup) -> Descriptions {
     described.collect()
 }
 
-fn sources(permission: &IpPermission) -> impl Iterator<Item = (Source, Option<&str>)> {
+pub(crate) fn sources(permission: &IpPermission) -> impl Iterator<Item = (Source, Option<&str>)> {
     let ranges = permission.ip_ranges().iter();
     let groups = permission.user_id_group_pairs().iter();
     let (ipv6_ranges, lists) = (permission.ipv6_ranges().iter(), permission.prefix_list_ids().iter());

@@ -352,7 +352,7 @@ fn lease_duration(text: &str) -> Result<Duration, String> {
     is_legal.then_some(duration).ok_or_else(|| "it must be whole seconds, from 2s to 1h".to_owned())
 }
 
-fn rate(text: &str) -> Result<f64, String> {
+pub(crate) fn rate(text: &str) -> Result<f64, String> {
     let rate = text.parse().ok().filter(|rate| (0.01..=1e9).contains(rate));
     rate.ok_or_else(|| "it must be a number of at least 0.01".to_owned())
 }

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod adopt;
+pub mod cleanup;
 mod input;
 mod plan;
 pub mod policy;
@@ -18,6 +19,7 @@ pub async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Run(arguments) => run::run(arguments.flags).await,
         Command::Adopt(arguments) => adopt::adopt(*arguments).await,
         Command::Crds => crate::exit::print(&berth_cluster::crds()),
+        Command::Cleanup(arguments) => cleanup::cleanup(arguments).await,
         Command::Plan(arguments) => plan::plan(*arguments).await,
         Command::Route(arguments) => route::route(*arguments).await,
         Command::Snapshot(arguments) => snapshot::save(*arguments).await,

@@ -1,9 +1,11 @@
-//! Shows a forecast to people.
+//! Shows what commands found to people.
 
 mod adoption;
+mod cleanup;
 mod mermaid;
 mod text;
 
 pub use adoption::adoption;
+pub use cleanup::{installations, resources};
 pub use mermaid::mermaid;
 pub use text::{answers, text};

@@ -16,8 +16,10 @@ use askers::{Asker, Unseen};
 use batches::Batches;
 use held::Held;
 pub(crate) use held::hand_over;
+pub use held::removals;
 pub(crate) use holds::{Hold, has_let_go};
 pub use marker::marked_host;
+pub(crate) use marker::owners;
 use zones::Zones;
 
 use crate::build::Build;

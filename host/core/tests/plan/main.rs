@@ -9,6 +9,7 @@ mod actions;
 mod adoption;
 mod annotations;
 mod answers;
+mod arbitrary;
 mod asking;
 mod authentication;
 mod backends;
