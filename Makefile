@@ -9,7 +9,7 @@ POLICIES := --manifest-path policies/Cargo.toml
 SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 TYPED_PYTHON = $(call SOURCES,'tests/*.py' 'deploy/*.py')
 
-.PHONY: build tools rust-tools lint lint-templates test demo
+.PHONY: build tools rust-tools lint lint-templates test soak demo
 
 build: rust-tools
 	$(CARGO) build --locked --workspace
@@ -49,6 +49,13 @@ test: export RUST_TEST_THREADS ?= 4
 test: tools
 	$(CARGO) test $(POLICIES) --locked --workspace
 	$(CARGO) test --locked --workspace --no-fail-fast
+
+# make soak [SEEDS=FROM..TO], or SEEDS=N to replay one seed aloud. Only the crates that it spends its time in are optimised.
+SEEDS ?= 0..2000
+HOT := berth-aws berth-cluster berth-controller berth-core berth-simulator
+soak: rust-tools
+	SEEDS=$(SEEDS) $(CARGO) test $(foreach crate,$(HOT),--config profile.dev.package.$(crate).opt-level=1) \
+		--locked --workspace --test simulation -- --nocapture seeds::every_promise
 
 # make demo [MANIFESTS=path] [POLICY=ref] [FLAGS='flags of berth run'] [ONCE=1]
 # Without --workspace, `cargo run` could pick other features than `build` did, and build the AWS SDK again.

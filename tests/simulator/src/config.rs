@@ -1,6 +1,6 @@
 //! What can be set about the simulated account: its identity, its pace and its quotas.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// Settings of a [`Simulator`](crate::Simulator).
 #[derive(Clone, Debug)]
@@ -9,6 +9,8 @@ pub struct Config {
     pub region: String,
     /// Decides generated ids and the choice among targets.
     pub seed: u64,
+    /// When the account is made. Absent for now.
+    pub date: Option<SystemTime>,
     pub delays: Delays,
     pub quotas: Quotas,
     /// Whether the request buckets of ELBv2 and Route 53 are enforced.
@@ -111,6 +113,7 @@ impl Config {
             account: "123456789012".into(),
             region: "eu-central-1".into(),
             seed: 0,
+            date: None,
             delays: Delays::default(),
             quotas: Quotas::default(),
             throttling: false,

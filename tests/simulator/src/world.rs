@@ -86,7 +86,7 @@ impl World {
         let now = Instant::now();
         Self {
             now,
-            started: (now, SystemTime::now()),
+            started: (now, config.date.unwrap_or_else(SystemTime::now)),
             ids: fastrand::Rng::with_seed(config.seed),
             addresses_given: 0,
             ipv6_addresses_given: 0,

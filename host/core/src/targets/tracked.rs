@@ -165,8 +165,10 @@ impl Tracked {
         let wanted = wanted.filter(|_| self.is_known());
         let missing = wanted.iter().flat_map(|wanted| wanted.targets.keys()).filter(|target| !self.holds(target));
         let (doubtful, new): (Vec<_>, Vec<_>) = missing.cloned().partition(|target| self.may_hold(target));
-        let surplus: Vec<_> =
-            self.held().filter(|target| wanted.is_some_and(|wanted| !wanted.keeps(target))).cloned().collect();
+        let surplus = self.held().filter(|target| wanted.is_some_and(|wanted| !wanted.keeps(target)));
+        let (replaced, surplus): (Vec<_>, Vec<_>) =
+            surplus.cloned().partition(|old| wanted.is_some_and(|wanted| self.awaits_successor(old, wanted, *room)));
+        let poll = Polling { needed: poll.needed || !replaced.is_empty(), ..poll };
         if wanted.is_some() {
             self.forget_failures(Call::Register, doubtful.is_empty() && new.is_empty());
             self.forget_failures(Call::Deregister, surplus.is_empty());
@@ -199,6 +201,16 @@ impl Tracked {
         }
         self.under_way = Some(UnderWay { began: clock.now, targets });
         Some(task)
+    }
+
+    /// Whether the same pod or node is wanted on another port, where it has no verdict yet but can get one.
+    fn awaits_successor(&self, old: &Target, wanted: &Wanted, room: usize) -> bool {
+        let at = |port| Target { id: old.id.clone(), port };
+        wanted.targets.range(at(0)..=at(u16::MAX)).any(|(new, _)| match self.state(new) {
+            Some(TargetState::Initial) => true,
+            None | Some(TargetState::Draining) => room > 0 || self.may_hold(new),
+            Some(TargetState::Healthy | TargetState::Unhealthy | TargetState::Unused) => false,
+        })
     }
 
     /// The calls take turns, so that a stream of new pods starves neither removals nor health reads.
