@@ -102,7 +102,9 @@ impl Aws {
 
     pub(super) async fn parts(&self, installation: &Installation, load_balancer: &Arn) -> Result<Parts> {
         let (client, mut described, mut actions) = (&self.sdk.elb, BTreeMap::<Arn, String>::new(), Vec::new());
-        for listener in self.list_confirmed(client.describe_listeners().load_balancer_arn(load_balancer.as_str()), None).await? {
+        for listener in
+            self.list_confirmed(client.describe_listeners().load_balancer_arn(load_balancer.as_str()), None).await?
+        {
             let (Some(arn), Some(port)) = (listener.listener_arn(), listener.port) else {
                 return Err(Failure::incomplete("DescribeListeners", "a listener's ARN or port"));
             };
@@ -111,7 +113,8 @@ impl Aws {
             if !matches!(listener.protocol(), Some(sdk::ProtocolEnum::Http | sdk::ProtocolEnum::Https)) {
                 continue;
             }
-            let rules = self.list_confirmed(client.describe_rules().listener_arn(arn).page_size(PAGE_SIZE), None).await?;
+            let rules =
+                self.list_confirmed(client.describe_rules().listener_arn(arn).page_size(PAGE_SIZE), None).await?;
             for rule in rules.iter().filter(|rule| rule.is_default != Some(true)) {
                 let words = format!("rule {} of listener {port}", rule.priority().unwrap_or_default());
                 described.extend(rule.rule_arn().map(|arn| (Arn::from(arn), words)));
@@ -155,7 +158,8 @@ impl Aws {
     }
 
     async fn survey_attachments(&self) -> Result<BTreeMap<String, BTreeSet<Arn>>> {
-        let shown = self.list_confirmed(self.sdk.auto_scaling.describe_auto_scaling_groups().max_records(100), None).await?;
+        let shown =
+            self.list_confirmed(self.sdk.auto_scaling.describe_auto_scaling_groups().max_records(100), None).await?;
         let groups = shown.into_iter().filter_map(|group| {
             Some((group.auto_scaling_group_name?, group.target_group_arns?.into_iter().map(Arn::from).collect()))
         });

@@ -15,7 +15,8 @@ use crate::shapes::{ec2, elb};
 impl Account {
     /// Every Application and Network Load Balancer in the region, with its tags and no listeners.
     pub async fn list_load_balancers(&self) -> Result<Vec<Listed>> {
-        let shown = self.aws.list_confirmed(self.aws.sdk.elb.describe_load_balancers().page_size(PAGE_SIZE), None).await?;
+        let shown =
+            self.aws.list_confirmed(self.aws.sdk.elb.describe_load_balancers().page_size(PAGE_SIZE), None).await?;
         // One that a list leaves out would lose the security group that it shares with those that are adopted.
         let names: BTreeSet<_> =
             shown.iter().filter_map(|it| Some(it.load_balancer_name()?.to_ascii_lowercase())).collect();
@@ -60,7 +61,8 @@ impl Account {
     }
 
     async fn add_target_groups(&self, survey: &mut Survey, used: BTreeSet<String>) -> Result<()> {
-        let shown = self.aws.list_confirmed(self.aws.sdk.elb.describe_target_groups().page_size(PAGE_SIZE), None).await?;
+        let shown =
+            self.aws.list_confirmed(self.aws.sdk.elb.describe_target_groups().page_size(PAGE_SIZE), None).await?;
         let mut all: Vec<_> = shown.iter().filter_map(elb::target_group).collect();
         let omitted = used.iter().filter(|name| shown.iter().all(|it| it.target_group_name() != Some(name.as_str())));
         all.extend(self.aws.target_groups_by_name(omitted.cloned().collect()).await?);

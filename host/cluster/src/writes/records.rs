@@ -1,6 +1,8 @@
 //! Writes to Berth's own kinds.
 
-use berth_core::model::{ClaimId, Ledger, LoadBalancerId, LoadBalancerRecord, PAUSE, Placement, PolicyObject, PolicyStatus};
+use berth_core::model::{
+    ClaimId, Ledger, LoadBalancerId, LoadBalancerRecord, PAUSE, Placement, PolicyObject, PolicyStatus,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::Preconditions;
 use serde::Serialize;
