@@ -45,7 +45,8 @@ pub fn in_aws(world: &World, dice: &mut Rng) {
         _ => pick(dice, &WRITES),
     };
     let (hidden_for, lasts) = (seconds(dice.u64(1..60)), seconds(dice.u64(5..240)));
-    let fault = match dice.u8(..9) {
+    let kind = dice.u8(..10);
+    let fault = match kind {
         0 => Fault::error(action, "Throttling"),
         1 => Fault::error(action, pick(dice, &["InternalFailure", "ServiceUnavailable"])),
         2 => Fault::error(action, "AccessDenied"),
@@ -53,9 +54,12 @@ pub fn in_aws(world: &World, dice: &mut Rng) {
         5 => Fault::lost_reply("*").writes_only(),
         6 => Fault::late_visibility("*", hidden_for),
         7 => Fault::late_for_writes_too("Create*", hidden_for),
-        _ => Fault::small_pages("*", dice.usize(1..4)),
+        8 => Fault::small_pages("*", dice.usize(1..4)),
+        _ => pick(dice, &[Fault::short_page as fn(&str) -> Fault, Fault::empty_list])(pick(dice, &READS)),
     };
-    let fault = fault.skip(pick(dice, &[0, 0, 1, 3])).times(pick(dice, &[1, 2, 5, usize::MAX, usize::MAX]));
+    // A list that is wrong in the same way twice running cannot be told from a true one.
+    let times = if kind == 9 { 1 } else { pick(dice, &[1, 2, 5, usize::MAX, usize::MAX]) };
+    let fault = fault.skip(pick(dice, &[0, 0, 1, 3])).times(times);
     tracing::info!("## for {lasts:?}: {fault:?}");
     let (aws, id) = (world.aws.clone(), world.aws.inject(fault));
     world.checks.troubled_for(lasts + hidden_for);

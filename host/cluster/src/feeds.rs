@@ -202,6 +202,13 @@ impl<O: Wire, T: Trimmed> Follower<O> for Filler<O, T> {
             false
         });
     }
+
+    fn set_behind(&mut self, is_behind: bool) {
+        self.edit(|shard| {
+            shard.is_behind = is_behind && shard.synced().is_ok();
+            false
+        });
+    }
 }
 
 impl<O: Wire, T: Trimmed> Feed for Filler<O, T> {

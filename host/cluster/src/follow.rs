@@ -56,6 +56,9 @@ pub(crate) trait Follower<O>: Send {
     fn failed(&mut self, error: &Error) {
         tracing::warn!("{error}; trying again");
     }
+
+    /// True from a failure until a watch is open again.
+    fn set_behind(&mut self, _is_behind: bool) {}
 }
 
 impl Selection {
@@ -122,6 +125,7 @@ impl Selection {
                 },
             };
             let Err(error) = outcome else { continue };
+            follower.set_behind(true);
             // After a broken connection or throttling the version is still good, and a list would only add load.
             if !matches!(error, Error::Transport { .. }) && error.code() != Some(429) {
                 resume_at = None;
@@ -151,6 +155,7 @@ impl Selection {
             let request = self.resource.request(&self.namespace).watch(&params, version);
             let stream = client.request_events::<O>(request.map_err(kube::Error::BuildRequest)?).await?;
             let mut stream = pin!(stream);
+            follower.set_behind(false);
             while let Some(event) = stream.next().await.transpose()? {
                 match event {
                     WatchEvent::Added(object) | WatchEvent::Modified(object) => {

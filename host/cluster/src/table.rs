@@ -68,6 +68,8 @@ pub(crate) struct Shard<T> {
     unsynced: Option<String>,
     /// A list has failed.
     failed: bool,
+    /// It has been listed, and its watch is broken.
+    pub is_behind: bool,
     /// The version up to which `watched` is complete.
     seen: u64,
     watched: BTreeMap<ObjectName, Entry<T>>,
@@ -76,7 +78,8 @@ pub(crate) struct Shard<T> {
 
 impl<T: Clone + PartialEq> Shard<T> {
     pub fn new(unsynced: String) -> Self {
-        Self { unsynced: Some(unsynced), failed: false, seen: 0, watched: BTreeMap::new(), written: BTreeMap::new() }
+        let (watched, written) = Default::default();
+        Self { unsynced: Some(unsynced), failed: false, is_behind: false, seen: 0, watched, written }
     }
 
     pub fn synced(&self) -> Result<(), NotSynced> {
@@ -190,6 +193,10 @@ impl<T: Clone + PartialEq> Table<T> {
     pub fn values(&self) -> Result<impl Iterator<Item = (&ObjectName, &T)>, NotSynced> {
         self.shards.values().try_for_each(Shard::synced)?;
         Ok(self.shards.values().flat_map(Shard::values))
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.shards.values().any(|shard| shard.is_behind)
     }
 
     pub fn has_failed(&self) -> bool {

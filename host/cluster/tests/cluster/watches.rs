@@ -143,6 +143,15 @@ async fn a_forbidden_list_is_not_an_empty_one() {
 }
 
 #[tokio::test]
+async fn a_broken_watch_of_services_shows_until_it_is_open_again() {
+    let api = server().await;
+    let watched = frozen(&api, "services").await;
+    eventually("the failure shows", || async { watched.may_lack_backends() }).await;
+    api.allow_all().await;
+    eventually("it is watched again", || async { !watched.may_lack_backends() }).await;
+}
+
+#[tokio::test]
 async fn a_new_list_of_several_pages_replaces_the_old_one_whole() {
     let api = server().await;
     api.apply_json(&ingress("default", "old")).await;

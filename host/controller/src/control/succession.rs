@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use berth_core::model::{Lane, Snapshot, Step};
 use berth_core::plan::Plan;
+use berth_core::policy::Policy;
 use berth_core::swap;
 use berth_sandbox::Ready;
 

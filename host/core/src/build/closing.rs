@@ -3,7 +3,7 @@
 use super::draft::Draft;
 use super::gates::forbidden;
 use super::site::Site;
-use super::table::Table;
+use super::table::{self, Live, Table};
 use crate::model::{Action, Change, ClaimId, Config, Gate, ListenerSpec, Matcher, Protection, Protocol};
 
 const REASON: &str = "it asks for authentication";
@@ -30,7 +30,8 @@ pub fn close(draft: &mut Draft, site: &Site, table: &mut Table) {
         let wanted = match table.slots.iter().position(|slot| *slot == Some(priority)).map(|at| &table.wanted[at]) {
             Some(rule) if rule.protected => Some(&rule.action),
             Some(_) => None,
-            None => has_protected_heir(site, port, &live.matcher, &live.action).then_some(&refusal),
+            None => has_protected_heir(site, port, &live.matcher, &live.action)
+                .then(|| gated_heir(site, table, live).unwrap_or(&refusal)),
         };
         let change = |action| Change::ModifyRule { port, priority, matcher: live.matcher.clone(), action };
         changes.extend(closed(&live.action, wanted).map(change));
@@ -49,7 +50,17 @@ pub fn close(draft: &mut Draft, site: &Site, table: &mut Table) {
     }
     if changes.into_iter().filter(|change| draft.push(change.clone(), REASON)).count() > 0 {
         table.refresh(draft);
+        table.find_warming(draft, &table::warm(site, draft));
     }
+}
+
+/// The action that is to get a stale rule's requests, if its authentication will do for that rule's backend too.
+fn gated_heir<'a>(site: &Site, table: &Table<'a>, stale: &Live) -> Option<&'a Action> {
+    let owner = site.accepted_owner(table.port, &stale.matcher)?;
+    let heir = table.wanted.iter().find(|rule| rule.claim == *owner && rule.matcher.overlaps(&stale.matcher))?;
+    let mut all = config_of(site, owner)?.protections().filter(|(to, _)| !to.upgrades()).map(|(_, asked)| asked);
+    let first = all.next()?;
+    (heir.action.gate().is_some() && all.all(|other| other == first)).then_some(&heir.action)
 }
 
 /// For a stale rule: the edit that asks for authentication may also have changed its path, conditions or port.

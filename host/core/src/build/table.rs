@@ -44,9 +44,14 @@ pub struct Table<'a> {
 pub fn all<'a>(site: &'a Site, draft: &mut Draft) -> BTreeMap<u16, Table<'a>> {
     let ours = draft.listeners().filter(|(_, listener)| listener.ours && !listener.is_probe()).map(|(port, _)| port);
     let ports: BTreeSet<u16> = ours.chain(site.wanted.listeners.keys().copied()).collect();
-    let serving = draft.actions().flat_map(Action::receiving);
-    let warm = serving.filter(|name| site.accepted().target_groups.contains_key(*name)).cloned().collect();
+    let warm = warm(site, draft);
     ports.into_iter().map(|port| (port, Table::new(site, draft, port, &warm))).collect()
+}
+
+/// The target groups that are serving an accepted route.
+pub fn warm(site: &Site, draft: &Draft) -> BTreeSet<TargetGroupName> {
+    let serving = draft.actions().flat_map(Action::receiving);
+    serving.filter(|name| site.accepted().target_groups.contains_key(*name)).cloned().collect()
 }
 
 impl<'a> Table<'a> {
@@ -78,16 +83,26 @@ impl<'a> Table<'a> {
             indexes,
         };
         table.refresh(draft);
-        let is_warming = |index: usize| {
-            // While it waited, its requests would go to a rule that is open.
-            if wanted[index].protected {
-                return false;
-            }
-            let cold = wanted[index].action.receiving().filter(|name| !warm.contains(*name));
-            cold.filter(|new| !health::is_ready(draft, new, &table.takes_from(index), Proof::Settled)).count() > 0
-        };
-        table.warming = (0..wanted.len()).map(is_warming).collect();
+        table.find_warming(draft, warm);
         table
+    }
+
+    pub fn find_warming(&mut self, draft: &mut Draft, warm: &BTreeSet<TargetGroupName>) {
+        let is_warming = |(index, rule): (usize, &WantedRule)| {
+            let cold = rule.action.receiving().filter(|name| !warm.contains(*name));
+            let cold = cold.filter(|_| !rule.protected || self.is_as_closed_meanwhile(index));
+            cold.filter(|new| !health::is_ready(draft, new, &self.takes_from(index), Proof::Settled)).count() > 0
+        };
+        self.warming = self.wanted.iter().enumerate().map(is_warming).collect();
+    }
+
+    /// Whether the requests of a rule that waits would meet the very authentication that it asks for, or an error.
+    fn is_as_closed_meanwhile(&self, index: usize) -> bool {
+        let gate = self.wanted[index].action.gate();
+        let is_as_closed = |action: &&Action| {
+            !action.is_of_use() || action.gate().zip(gate).is_some_and(|(theirs, own)| theirs.admits_as(own))
+        };
+        self.takes_from(index).iter().all(is_as_closed)
     }
 
     pub fn refresh(&mut self, draft: &Draft) {

@@ -7,7 +7,7 @@ use super::settings;
 use super::stock::blank;
 use crate::model::{
     Config, GroupKey, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Overflow, Rule, Settings, Snapshot, Source,
-    setting, tags,
+    TargetGroupName, setting, tags,
 };
 
 /// The hosts whose requests the load balancer sends to a namespace.
@@ -51,6 +51,10 @@ pub(crate) fn record(
     if let Some(existing) = existing {
         (spec.name, spec.scheme) = (existing.name.clone(), existing.scheme);
         (spec.arn, spec.unattributed) = (Some(existing.arn.clone()), [existing.arn.clone()].into());
+        spec.adopted_from = existing.tags.get(tags::ADOPTED_FROM).cloned();
+        let groups = holdings.into_iter().flat_map(|holdings| holdings.target_groups.keys());
+        let is_adopted = |name: &&TargetGroupName| !snapshot.installation.may_have_named(name.as_str());
+        spec.adopted_target_groups = groups.filter(is_adopted).cloned().collect();
         spec.settings.insert(setting::SCHEME.to_owned(), existing.scheme.to_string());
         // These may be inherited from a member that has left.
         spec.settings.entry(setting::IP_ADDRESS_TYPE.to_owned()).or_insert_with(|| existing.address_type.to_string());

@@ -38,6 +38,7 @@ pub(crate) fn is_settled(snapshot: &Snapshot, id: &LoadBalancerId) -> bool {
 impl Pass {
     /// `asker` is absent while the policy is failing.
     pub(super) fn retire(&mut self, stored: &Records, build: &Build, mut asker: Option<&mut Asker>) {
+        self.date_deletions();
         let records = self.snapshot.records.clone();
         let (before, after) = (members(stored), members(&records));
         let nobody = BTreeSet::new();
@@ -67,6 +68,15 @@ impl Pass {
         if let Some(asker) = asker {
             asker.forget_retirements_but(|id| records.load_balancers.contains_key(id) && !after.contains_key(id));
         }
+    }
+
+    /// A deletion can come long after it was drawn for, so its hour begins again when it is first seen done.
+    fn date_deletions(&mut self) {
+        let records = self.snapshot.records.load_balancers.iter();
+        let due = records.filter(|(_, record)| record.spec.deleting && record.status.dns_name.is_some());
+        let done = due.filter(|(id, _)| is_settled(&self.snapshot, id) && load_balancer(&self.snapshot, id).is_none());
+        let arns: Vec<_> = done.filter_map(|(_, record)| record.spec.arn.as_ref().map(ToString::to_string)).collect();
+        self.snapshot.records.ledger.deletions.extend(arns.into_iter().map(|arn| (arn, self.snapshot.now)));
     }
 
     fn observe(&self, id: &LoadBalancerId, spec: &mut LoadBalancerSpec) {

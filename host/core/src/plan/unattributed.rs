@@ -54,7 +54,9 @@ pub(super) fn users<'a>(
         }
     }
     for (id, placement) in &records.unreadable.placements {
-        placement.sides.iter().for_each(|at| drop(all.entry(at).or_default().obscure.insert(id.namespace())));
+        for at in &placement.sides {
+            all.entry(at).or_default().obscure.insert(id.namespace());
+        }
     }
     all
 }
@@ -86,9 +88,11 @@ impl Users<'_> {
         listening.any(|(_, config)| action.forwarding().is_none() || gives(config))
     }
 
-    /// A rule for a host that one of them has is left from before an edit, and would stand in that one's way.
-    fn have_host_of(&self, matcher: &Matcher) -> bool {
-        let mut routes = self.configs.iter().flat_map(|(_, config)| &config.routes);
+    /// A rule for a host that one of them has is left from before an edit, and would stand in that one's way. One that
+    /// `leads_to` another namespace is not.
+    fn have_host_of(&self, matcher: &Matcher, leads_to: Option<&str>) -> bool {
+        let own = self.configs.iter().filter(|(id, _)| leads_to.is_none_or(|namespace| namespace == id.namespace()));
+        let mut routes = own.flat_map(|(_, config)| &config.routes);
         routes.any(|route| route.host.as_ref().map_or(matcher.hosts.is_empty(), |host| matcher.hosts.contains(host)))
     }
 
@@ -101,11 +105,13 @@ impl Users<'_> {
             let asked = self.matchers(port);
             for (priority, rule) in own_rules(listener) {
                 let matcher = rule.matcher.clone().unwrap_or_default();
-                let is_left = match namespace(holdings, &rule.action) {
-                    Some(own) => leavers.contains(own.as_str()) && !self.obscure.contains(own.as_str()),
+                let leads_to = namespace(holdings, &rule.action);
+                let is_left = match leads_to.as_deref() {
+                    Some(own) => leavers.contains(own) && !self.obscure.contains(own),
                     None => is_clear && !leavers.is_empty(),
                 };
-                if !(is_left || asked.contains(&matcher) || (is_clear && self.have_host_of(&matcher))) {
+                let is_outdated = || is_clear && self.have_host_of(&matcher, leads_to.as_deref());
+                if !(is_left || asked.contains(&matcher) || is_outdated()) {
                     rest.insert(rule.arn.clone(), format!("rule {port}/{priority} ({matcher})"));
                 }
             }

@@ -112,6 +112,30 @@ fn the_first_write_closes_a_served_route_whatever_else_the_edit_does() {
 }
 
 #[test]
+fn a_new_route_waits_for_its_targets_behind_the_same_login() {
+    for before in [secure("a"), secure("a").cognito()] {
+        let mut world = World::new().with_services(&["a/b"]).serving([before]);
+        world.apply(secure("a").to("a.test", "/new", "b").cognito());
+        for _ in 0..5 {
+            let plan = world.plan();
+            world.carry_out(&plan, &mut |_| {});
+            world.snapshot.live.targets.health.clear();
+        }
+        assert_eq!(world.fetch("a", 443, "a.test", "/new"), BY_COGNITO);
+        world.run();
+        assert_eq!(world.fetch("a", 443, "a.test", "/new"), BY_COGNITO.replace("a/a", "a/b"));
+    }
+}
+
+#[test]
+fn a_route_that_goes_as_a_login_comes_serves_those_who_log_in_throughout() {
+    let mut world = World::new().with_services(&["a/b"]).serving([secure("a").to("a.test", "/old", "b")]);
+    world.apply(secure("a").cognito());
+    world.run_checking(&mut |world| assert_ne!(world.fetch("a", 443, "a.test", "/old"), "403"));
+    assert_eq!(world.fetch("a", 443, "a.test", "/old"), BY_COGNITO);
+}
+
+#[test]
 fn a_default_backend_is_closed_in_the_first_write_too() {
     let by_default = || bare("a").default_backend().with(CERTIFICATE, "arn:1");
     let mut world = World::new().serving([by_default()]);

@@ -62,6 +62,19 @@ fn deletions_keep_to_their_budget_across_restarts() {
 }
 
 #[test]
+fn a_deletion_that_comes_late_counts_from_when_it_came() {
+    let mut world = emptied(&["a", "b"]);
+    world.snapshot.options.max_deletions_per_hour = 1;
+    world.poison = Some("DeleteLoadBalancer");
+    world.wait(3000);
+    (world.poison, world.snapshot.live.setbacks) = (None, Vec::new());
+    world.wait(3599);
+    assert_eq!(world.count(), 1);
+    world.wait(1);
+    world.assert_empty();
+}
+
+#[test]
 fn a_crash_after_drawing_on_the_budget_does_not_draw_again() {
     let mut world = emptied(&["a"]);
     world.snapshot.options.max_deletions_per_hour = 1;

@@ -1,7 +1,9 @@
 //! Which pods an `ip` group holds.
 
+use berth_core::model::{IpFamily, TargetState, TargetType};
+
 use crate::fixtures::name;
-use crate::world::{NOTHING, World, writes};
+use crate::world::{NOTHING, POLL, World, writes};
 
 #[test]
 fn an_unready_terminating_or_deleted_pod_goes_at_once() {
@@ -24,10 +26,12 @@ fn each_pod_is_registered_on_its_own_slices_port() {
 }
 
 #[test]
-fn a_new_port_is_registered_before_the_old_one_goes() {
+fn a_new_port_has_its_verdict_before_the_old_one_goes() {
     let mut world = World::with_pods([1]);
     world.slice("web", "a").ports.insert("http".into(), 9090);
-    assert_eq!(world.settle(), ["register web 10.0.0.1:9090", "deregister web 10.0.0.1:8080"]);
+    assert_eq!(writes(world.wait(60)), ["register web 10.0.0.1:9090"]);
+    world.set_health("web", TargetState::Healthy);
+    assert_eq!(writes(world.wait(POLL)), ["deregister web 10.0.0.1:8080"]);
 }
 
 #[test]
@@ -101,7 +105,7 @@ fn a_group_holds_only_addresses_of_its_own_family() {
     let mut world = World::new();
     world.backend("web", 8080, [1, 2]);
     world.pod("web", 2).address = "2001:db8::2".parse().unwrap();
-    world.group("six", "shop/web:80", berth_core::model::TargetType::Ip, 8080).spec.ip_family =
-        berth_core::model::IpFamily::V6;
+    world.group("six", "shop/web:80", TargetType::Ip, 8080).spec.ip_family =
+        IpFamily::V6;
     assert_eq!(writes(world.settle()), ["register six 2001:db8::2:8080", "register web 10.0.0.1:8080"]);
 }

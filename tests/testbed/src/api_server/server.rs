@@ -102,7 +102,7 @@ impl Server {
     }
 
     pub fn is_working(&self) -> bool {
-        self.api_server.is_working()
+        self.api_server.lock().unwrap().is_working()
     }
 
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
