@@ -9,5 +9,6 @@ mod reads;
 mod round_trip;
 mod services;
 mod succession;
+mod sweeps;
 mod targets;
 mod writes;

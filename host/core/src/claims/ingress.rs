@@ -112,6 +112,7 @@ impl Reader<'_> {
     /// Once it is placed, adding or removing an annotation of Zalando's does not change its scheme.
     fn default_scheme(&self) -> Scheme {
         let placed = self.record.and_then(PlacementSpec::latest).map(|config| config.default_scheme);
+        let placed = placed.or_else(|| crate::fit::lost::default_scheme(self.snapshot, self.record));
         let zalando = self.object.annotations.keys().any(|key| key.starts_with("zalando.org/aws-"));
         let by_family = if zalando { Scheme::InternetFacing } else { Scheme::Internal };
         self.snapshot.options.default_scheme.or(placed).unwrap_or(by_family)

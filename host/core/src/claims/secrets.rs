@@ -21,6 +21,15 @@ impl Reader<'_> {
                 format!("spec.tls may name {MAX_SECRETS} Secrets, each by at most {MAX_NAME_LENGTH} characters");
             return Err(Problem::new("Invalid", message));
         }
+        // With no record to say which imports it has, it would seem to have none.
+        if let (Some(_), Err(why)) =
+            (self.record.and_then(PlacementSpec::found_at), self.snapshot.inventory.imports.get())
+        {
+            return Err(Problem::new(
+                "WaitingForCertificate",
+                format!("its imported certificates cannot be listed: {why}"),
+            ));
+        }
         for (name, listed) in named {
             let mut hosts: BTreeSet<String> = listed.iter().filter_map(|name| host(Some(name))).collect();
             if hosts.is_empty() {

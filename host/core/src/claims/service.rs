@@ -92,6 +92,7 @@ impl Reader<'_> {
         };
         let placed = self.record.and_then(PlacementSpec::latest).filter(|old| !is_overruled(old));
         let placed = placed.map(|config| config.default_scheme);
+        let placed = placed.or_else(|| crate::fit::lost::default_scheme(self.snapshot, self.record));
         let mut config = Config {
             load_balancer_type: LoadBalancerType::Network,
             settings: values.settings(),

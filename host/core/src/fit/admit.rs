@@ -1,7 +1,7 @@
 //! Puts some claims on one load balancer, existing or new, if it and the region have room.
 
 use super::bin::{Admission, Bin, Occupant, Occupants, Role};
-use super::{Fitter, Misfit, Seat, settings};
+use super::{Fitter, Misfit, Seat, lost, settings};
 use crate::claims::Problem;
 use crate::model::{ClaimId, LoadBalancerId, LoadBalancerType, Quota, Settings, Snapshot, setting};
 
@@ -101,11 +101,12 @@ impl Fitter<'_> {
     fn arrivals(&self, at: &LoadBalancerId, bin: &Bin, ids: &[ClaimId]) -> Occupants {
         let arrival = |id: &ClaimId| {
             let config = self.asking[id].clone();
+            let is_found = self.home(id) == Some(at) && lost::is_in_place(self.snapshot, id, &config);
             match bin.occupants.get(id).filter(|_| self.home(id) == Some(at)) {
                 Some(old) => Occupant { config, ..old.clone() },
                 None => Occupant {
                     config,
-                    role: Role::Newcomer,
+                    role: if is_found { Role::Found } else { Role::Newcomer },
                     age: (self.snapshot.now, self.claims.all[id].created()),
                     member: self.belongs(id, bin),
                     elsewhere: self.record(id).and_then(|record| record.latest().cloned()),

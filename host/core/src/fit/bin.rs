@@ -15,6 +15,8 @@ pub(super) enum Role {
     Incumbent,
     /// It has moved on, and is still served here.
     Departing,
+    /// It had lost its Placement, and takes nothing here from another.
+    Found,
     /// It arrives in this pass.
     Newcomer,
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::settings;
 use super::stock::blank;
 use crate::model::{
-    Config, GroupKey, LoadBalancer, LoadBalancerId, LoadBalancerSpec, Overflow, Rule, Settings, Snapshot, Source,
-    TargetGroupName, setting, tags,
+    Action, ClaimId, Config, Destination, GroupKey, LoadBalancer, LoadBalancerId, LoadBalancerSpec, LoadBalancerType,
+    ObjectName, Overflow, PlacementSpec, Rule, Scheme, Settings, Snapshot, Source, TargetGroupName, setting, tags,
 };
+use crate::routing::{Entry, arrange};
 
 /// The hosts whose requests the load balancer sends to a namespace.
 pub(super) fn hosts<'a>(snapshot: &'a Snapshot, at: &LoadBalancerId, namespace: &str) -> BTreeSet<&'a str> {
@@ -17,6 +18,34 @@ pub(super) fn hosts<'a>(snapshot: &'a Snapshot, at: &LoadBalancerId, namespace: 
     let listeners = holdings.load_balancer.iter().flat_map(|found| found.listeners.values());
     let rules = listeners.flat_map(|listener| listener.rules.values()).filter(|rule| rule.ours).filter(leads_there);
     rules.filter_map(|rule| rule.matcher.as_ref()).flat_map(|matcher| &matcher.hosts).map(String::as_str).collect()
+}
+
+/// The scheme that a claim which was found again has by default. Only internal can be taken from AWS: one that is
+/// public may have been on its way to internal.
+pub(crate) fn default_scheme(snapshot: &Snapshot, record: Option<&PlacementSpec>) -> Option<Scheme> {
+    let live = snapshot.inventory.holdings.get(record?.found_at()?)?.load_balancer.as_ref()?;
+    (live.scheme == Scheme::Internal).then_some(Scheme::Internal)
+}
+
+/// Whether the claim was found again, and asks for no request that its load balancer sends to other Services. Those may
+/// be a neighbour's, which had them first.
+pub(super) fn is_in_place(snapshot: &Snapshot, id: &ClaimId, config: &Config) -> bool {
+    let at = snapshot.records.placements.get(id).and_then(|placement| placement.spec.found_at());
+    let Some(holdings) = at.and_then(|at| snapshot.inventory.holdings.get(at)) else { return false };
+    let goes_elsewhere = |action: &Action, to: &Destination| {
+        let is_own = |it: &ObjectName| it.namespace == id.namespace() && to.services().any(|to| to.service == it.name);
+        holdings.services(action).any(|(service, _)| !is_own(&service))
+    };
+    !holdings.load_balancer.iter().flat_map(|live| &live.listeners).any(|(&port, listener)| {
+        let unrouted = config.relay(port).map(|relay| &relay.to).or(config.default_backend.as_ref());
+        let is_taken = |entry: &Entry| {
+            let matcher = Some(entry.matcher());
+            let rule = listener.rules.values().find(|rule| rule.matcher == matcher);
+            rule.zip(entry.route).is_some_and(|(rule, route)| goes_elsewhere(&rule.action, &route.backend))
+        };
+        (config.listens_on(port) && unrouted.is_some_and(|to| goes_elsewhere(&listener.spec.default_action, to)))
+            || arrange(&[(id, config)], port).entries.iter().any(is_taken)
+    })
 }
 
 /// The ManagedLoadBalancer for what AWS holds under this id. `configs` are its members', the most senior first.
@@ -55,8 +84,16 @@ pub(crate) fn record(
         let groups = holdings.into_iter().flat_map(|holdings| holdings.target_groups.keys());
         let is_adopted = |name: &&TargetGroupName| !snapshot.installation.may_have_named(name.as_str());
         spec.adopted_target_groups = groups.filter(is_adopted).cloned().collect();
+        spec.adopted_from = existing.tags.get(tags::ADOPTED_FROM).cloned();
+        let groups = holdings.into_iter().flat_map(|holdings| holdings.target_groups.keys());
+        let adopted = groups.filter(|name| !snapshot.installation.may_have_named(name.as_str()));
+        spec.adopted_target_groups = adopted.cloned().collect();
         spec.settings.insert(setting::SCHEME.to_owned(), existing.scheme.to_string());
-        // These may be inherited from a member that has left.
+        // These may be imposed, or inherited from a member that has left.
+        if kind == LoadBalancerType::Network {
+            spec.settings
+                .insert(setting::NO_SECURITY_GROUPS.to_owned(), existing.security_groups.is_empty().to_string());
+        }
         spec.settings.entry(setting::IP_ADDRESS_TYPE.to_owned()).or_insert_with(|| existing.address_type.to_string());
         if let Some(tls) = existing.listeners.values().filter(|it| it.ours).find_map(|it| it.spec.tls.as_ref()) {
             spec.settings.entry(setting::SSL_POLICY.to_owned()).or_insert_with(|| tls.policy.clone());

@@ -320,7 +320,11 @@ impl<'a> Fitter<'a> {
     /// Those of `ids` that are asking, the most senior first.
     fn askers(&self, ids: &[ClaimId]) -> Vec<ClaimId> {
         let mut askers: Vec<ClaimId> = ids.iter().filter(|id| self.asking.contains_key(id)).cloned().collect();
-        askers.sort_by_cached_key(|id| (self.home(id).is_none(), self.claims.all[id].created(), id.clone()));
+        askers.sort_by_cached_key(|id| {
+            // Until one that was found again is seated, what it has would seem free to a neighbour's edit.
+            let can_wait = !lost::is_in_place(self.snapshot, id, self.asking[id]);
+            (self.home(id).is_none(), can_wait, self.claims.all[id].created(), id.clone())
+        });
         askers
     }
 

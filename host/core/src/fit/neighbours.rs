@@ -168,7 +168,8 @@ pub(super) fn yield_routes(
     for (key, rivals) in askers.iter_mut().filter(|(_, rivals)| rivals.len() > 1) {
         let is_it = |route: &Route| route.key() == *key;
         for (is_new, id, _) in rivals.iter_mut() {
-            *is_new = before.get(*id).is_none_or(|old| !old.config.routes.iter().any(is_it));
+            let had_it = before.get(*id).is_some_and(|old| old.config.routes.iter().any(is_it));
+            *is_new = !had_it && wanted[*id].role != Role::Found;
         }
         rivals.sort_by_key(|(is_new, ..)| *is_new);
         for (position, (_, id, config)) in rivals.iter().enumerate().filter(|(_, rival)| arrivals.contains(rival.1)) {

@@ -18,7 +18,8 @@ impl Pass {
             let Some((config, home)) = self.claims.all[id].wanted().or(spec.latest()).zip(home) else { continue };
             let asked = settings::asked(&self.snapshot, config, home);
             let left = spec.leaving.iter().filter_map(|old| settings_of(&old.load_balancer));
-            let mut sides = spec.current().map(|_| home).into_iter().chain(left);
+            let is_there = spec.current().is_some() || spec.found_at().is_some();
+            let mut sides = is_there.then_some(home).into_iter().chain(left);
             self.remarks.entry(id.clone()).or_default().exposed =
                 sides.any(|side| settings::widens(&self.snapshot, &asked, side).is_some());
         }

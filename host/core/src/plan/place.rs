@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::follow::follow;
 use super::gate::{Gate, Keeper};
 use super::progress::dns_name;
-use super::{Pass, Remarks, sides};
+use super::{Pass, Remarks, sides, unattributed};
 use crate::claims::{Claim, State};
 use crate::exposure;
 use crate::fit::{self, Fit, Limits, Seat};
@@ -79,6 +79,10 @@ impl Pass {
         self.wake_at.append(&mut gate.wake_at);
         self.record_placements(&mut fit, &gate, decisions.ok(), stamp.map(|stamp| stamp.name.as_str()));
         self.record_load_balancers(fit);
+        // What was kept for a claim that is evicted has to go before the claim can count as gone.
+        if gate.open.iter().any(|id| self.snapshot.records.placements[id].spec.load_balancer.is_none()) {
+            unattributed::update(&mut self.snapshot, false);
+        }
     }
 
     fn record_placements(&mut self, fit: &mut Fit, gate: &Gate, decisions: Option<&Decisions>, policy: Option<&str>) {

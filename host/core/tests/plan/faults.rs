@@ -1,16 +1,10 @@
-//! One claim's fault stays its own, and lost records or a long absence do no harm.
+//! One claim's fault stays its own, and a long absence does no harm.
 
 use berth_core::model::*;
 
 use crate::manifests::*;
 use crate::policies::*;
 use crate::world::{World, known};
-
-const LOSSES: [fn(&mut Records); 3] = [
-    |records| records.load_balancers.clear(),
-    |records| records.placements.clear(),
-    |records| *records = Records::default(),
-];
 
 fn secure(name: &str) -> Manifest {
     ingress(name).with(CERTIFICATE, "arn:1")
@@ -91,81 +85,6 @@ fn what_happened_while_the_controller_was_down_is_tidied() {
     let world = world.serving([secure("a").with(GROUP, "g")]);
     assert!(world.serves("a") && world.serves("b") && !world.serves_at("a", &world.address("b")));
     assert_eq!((world.count(), world.snapshot.records.placements.len()), (2, 2));
-}
-
-#[test]
-fn lost_records_come_back_without_a_write_to_aws() {
-    for lose in LOSSES {
-        let mut world = World::new();
-        world.limit(Quota::Rules, 2);
-        let mut world = world.serving([secure("a"), secure("b"), secure("c"), ingress("d").with(SCHEME, PUBLIC)]);
-        world.delete("a");
-        let mut world = world.serving([]);
-        let addresses = ["b", "c", "d"].map(|name| world.address(name));
-        lose(&mut world.snapshot.records);
-        world.rest();
-        assert_eq!(["b", "c", "d"].map(|name| world.address(name)), addresses);
-        assert_eq!(world.writes, []);
-    }
-}
-
-#[test]
-fn a_claim_that_is_unreadable_when_its_record_is_lost_keeps_its_routes() {
-    for (lose, mended) in LOSSES[1..].iter().flat_map(|lose| [(lose, true), (lose, false)]) {
-        let world = World::new().serving([secure("a"), secure("b")]);
-        let mut world = world.serving([secure("b").with(GROUP, "Not A Name")]);
-        let address = world.address("b");
-        lose(&mut world.snapshot.records);
-        world.rest();
-        assert!(world.writes.is_empty() && world.serves("b"), "{:?}", world.writes);
-
-        world.apply(secure("a").route("more.test", "/"));
-        world.rest();
-        assert!(world.reaches("a", "more.test", "/") && world.serves("b"));
-        world.assert_says("b", "Ready", "Ingress/b/b has lost its Placement");
-
-        if mended {
-            world.apply(secure("b"));
-        } else {
-            world.delete("b");
-        }
-        world.rest();
-        assert_eq!(world.serves_at("b", &address), mended);
-        world.delete("a");
-        world.delete("b");
-        world.rest();
-        world.assert_empty();
-    }
-}
-
-#[test]
-fn a_host_stays_with_its_owner_when_the_records_are_lost() {
-    for lose in LOSSES {
-        let world = World::under(together("split")).serving([ingress("guest"), ingress("c")]);
-        let mut world = world
-            .serving([ingress("a").with(SHARE, "guest")])
-            .serving([ingress("guest").route("a.test", "/guest"), ingress("c").route("a.test", "/c")]);
-        lose(&mut world.snapshot.records);
-        world.rest();
-        assert_eq!(["a", "guest", "c"].map(|name| world.verdict(name)), ["Accepted", "Accepted", "HostTaken"]);
-        assert!(world.writes.is_empty() && world.serves("c"), "{:?}", world.writes);
-    }
-}
-
-#[test]
-fn a_lost_record_loosens_nothing() {
-    let member = |name| ingress(name).with(GROUP, "g");
-    for lose in LOSSES {
-        let mut world = World::new().serving([member("a").with(CIDRS, "10.0.0.0/8"), member("b")]);
-        world.delete("a");
-        let mut world = world.serving([]);
-        lose(&mut world.snapshot.records);
-        for policy in [broken(), by_certificate()] {
-            world.policy = policy;
-            world.rest();
-            assert!(world.serves("b") && world.ranges("b") == "10.0.0.0/8");
-        }
-    }
 }
 
 #[test]

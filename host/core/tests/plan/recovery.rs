@@ -1,0 +1,571 @@
+//! Lost records are made again, and nothing in AWS is deleted or replaced for it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use berth_core::model::*;
+use berth_core::plan::steps_on_record;
+
+use crate::manifests::*;
+use crate::policies::*;
+use crate::services::{A, B, service};
+use crate::world::World;
+
+pub type Loss = fn(&mut Records);
+
+pub const ALL: Loss = |records| *records = Records::default();
+pub const PLACEMENTS: Loss = |records| records.placements.clear();
+pub const LOAD_BALANCERS: Loss = |records| records.load_balancers.clear();
+const LEDGER: Loss = |records| records.ledger = Ledger::default();
+const ONE_OF_EACH: Loss = |records| drop((records.placements.pop_last(), records.load_balancers.pop_first()));
+pub const LOSSES: [Loss; 5] = [ALL, PLACEMENTS, LOAD_BALANCERS, LEDGER, ONE_OF_EACH];
+
+const BARE: &str = "service.beta.kubernetes.io/aws-load-balancer-disable-nlb-sg";
+const NARROW: &str = "10.0.0.0/8";
+
+pub fn secure(name: &str) -> Manifest {
+    ingress(name).with(CERTIFICATE, "arn:1")
+}
+
+fn member(name: &str) -> Manifest {
+    ingress(name).with(GROUP, "g")
+}
+
+impl World {
+    pub fn lose(&mut self, loss: Loss) {
+        loss(&mut self.snapshot.records);
+        self.planner = Default::default();
+    }
+
+    pub fn managed(&mut self, at: &LoadBalancerId) -> &mut LoadBalancerRecord {
+        Arc::make_mut(self.snapshot.records.load_balancers.get_mut(at).unwrap())
+    }
+
+    /// The message of a ManagedLoadBalancer's condition, or nothing.
+    pub fn said_of(&self, at: &LoadBalancerId, kind: &str) -> &str {
+        let conditions = &self.snapshot.records.load_balancers[at].status.conditions;
+        conditions.iter().find(|one| one.kind == kind).map_or("", |one| &one.message)
+    }
+
+    fn force_delete(&mut self, name: &str) {
+        self.snapshot.cluster.ingresses.remove(&object_name(name));
+    }
+
+    #[track_caller]
+    fn assert_restored(&self, before: &str, estate: usize) {
+        assert_eq!(self.writes, [], "estate {estate}");
+        let after = self.essentials();
+        let differing = before.lines().zip(after.lines()).find(|(old, new)| old != new);
+        assert_eq!((differing, &self.snapshot.records.ledger.waiting_plan), (None, &None), "estate {estate}");
+    }
+
+    /// What has to come back of the records.
+    fn essentials(&self) -> String {
+        let records = &self.snapshot.records;
+        let placements = records.placements.values().map(|one| {
+            let PlacementSpec { claim, key, load_balancer, accepted, applying, published, leaving, .. } = &one.spec;
+            (claim, key, load_balancer, accepted, applying, published, leaving, &one.status.state)
+        });
+        let load_balancers = records.load_balancers.iter().map(|(id, one)| {
+            let LoadBalancerSpec { key, name, arn, overflow, scheme, tags, unattributed, .. } = &one.spec;
+            (id, key, name, arn, overflow, scheme, tags, unattributed, &one.status.state)
+        });
+        format!("{:#?}\n{:#?}", Vec::from_iter(placements), Vec::from_iter(load_balancers))
+    }
+}
+
+const ESTATES: [fn() -> World; 12] = [
+    || {
+        let mut world = World::new();
+        world.limit(Quota::Rules, 2);
+        let mut world = world.serving([secure("a"), secure("b"), secure("c"), ingress("d").with(SCHEME, PUBLIC)]);
+        world.delete("a");
+        world.serving([])
+    },
+    || {
+        let first = member("a").with(SCHEME, PUBLIC).with(CIDRS, NARROW).with(CERTIFICATE, "arn:1");
+        let second = member("b").with(CERTIFICATE, "arn:2").with(SSL_POLICY, "ELBSecurityPolicy-TLS13-1-3-2021-06");
+        World::new().serving([first, second, member("c")])
+    },
+    || {
+        let redirects = secure("c").with(PORTS, r#"[{"HTTP": 80}, {"HTTPS": 443}]"#);
+        let redirects = redirects.with("alb.ingress.kubernetes.io/ssl-redirect", "443");
+        let manifests = [bare("a").default_backend(), bare("b").route("*.b.test", "/api"), redirects];
+        World::under(together("split")).serving(manifests)
+    },
+    || {
+        let marked = |group: &mut berth_core::policy::RawGroup| {
+            (group.tags, group.resource_prefix) = (vec![pair("team", "shop")], Some("shop".to_owned()));
+        };
+        let policy = together("refuse").imposing(CIDRS, NARROW).each_group("marked", marked);
+        World::under(policy).serving([ingress("a"), ingress("b")])
+    },
+    || World::new().balancing([service(A).ranges(NARROW).tcp(&[80, 81]), service(B).udp(&[53])]),
+    || {
+        let mut world = World::new();
+        world.snapshot.options.target_mode = TargetMode::Nodes;
+        world.serving([secure("a"), secure("b")])
+    },
+    || {
+        let mut world = World::under(together("split")).importing();
+        world.issue("a/tls", &["a.test"]);
+        world.issue("b/tls", &["b.test"]);
+        world.serving([ingress("a").secret("tls"), ingress("b").secret("tls")])
+    },
+    || World::under(by_certificate().imposing(BARE, "true")).balancing([service(A)]),
+    // These would be public, had they been placed as they are now.
+    || {
+        let world = World::new().serving([ingress("c")]).balancing([service(A)]);
+        let zalando = ingress("c").with("zalando.org/aws-load-balancer-shared", "true");
+        world.serving([zalando]).balancing([service(A).with("type", "nlb")])
+    },
+    // Edits have used up the room that newcomers leave.
+    || {
+        let mut world = World::new();
+        world.limit(Quota::Rules, 20);
+        let grown = (0..18).fold(secure("a"), |manifest, path| manifest.route("a.test", &format!("/{path}")));
+        world.serving([secure("a"), secure("b")]).serving([grown])
+    },
+    // The older Ingress has asked for the route of the younger.
+    || {
+        let world = World::under(together("split")).serving([ingress("x/a"), ingress("x/b")]);
+        world.serving([ingress("x/a").route("b.test", "/")])
+    },
+    || {
+        let world = World::under(together("split")).serving([ingress("a").with(SHARE, "guest")]);
+        world.serving([bare("guest").route("a.test", "/guest")])
+    },
+];
+
+#[test]
+fn lost_records_come_back_without_a_write_to_aws() {
+    for (number, estate) in ESTATES.iter().enumerate() {
+        for loss in LOSSES {
+            let mut world = estate();
+            let (before, cluster) = (world.essentials(), world.snapshot.cluster.clone());
+            assert!(world.snapshot.records.placements.values().all(|one| one.status.state == "Serving"), "{before}");
+            world.lose(loss);
+            world.run_checking(&mut |world| assert_eq!(world.snapshot.cluster, cluster));
+            assert_eq!(world.rest().troubles, [""; 0]);
+            world.assert_restored(&before, number);
+        }
+    }
+}
+
+#[test]
+fn storing_them_again_may_stop_anywhere() {
+    for (number, estate) in ESTATES.iter().enumerate() {
+        for (loss, writes) in LOSSES.into_iter().flat_map(|loss| (0..6).map(move |writes| (loss, writes))) {
+            let mut world = estate();
+            world.lose(loss);
+            let (new, stored) = (world.plan().records, &mut world.snapshot.records);
+            let rest = usize::saturating_sub(writes, new.load_balancers.len());
+            stored.ledger = new.ledger;
+            stored.load_balancers.extend(new.load_balancers.into_iter().take(writes));
+            stored.placements.extend(new.placements.into_iter().take(rest));
+            assert_eq!(steps_on_record(world.snapshot.clone()), [].into(), "estate {number}, after {writes} writes");
+            assert_eq!(world.rest().troubles, [""; 0]);
+            assert_eq!(world.writes, [], "estate {number}, after {writes} writes");
+        }
+    }
+}
+
+#[test]
+fn they_come_back_while_the_policy_is_failing() {
+    for (number, estate) in ESTATES.iter().enumerate() {
+        for loss in LOSSES {
+            let mut world = estate();
+            let before = world.essentials();
+            let policy = std::mem::replace(&mut world.policy, broken());
+            world.lose(loss);
+            world.rest();
+            world.policy = policy;
+            world.rest();
+            world.assert_restored(&before, number);
+        }
+    }
+}
+
+#[test]
+fn nothing_is_placed_anew_while_aws_cannot_show_whose_address_it_has() {
+    let mut world = World::new().serving([secure("a"), secure("b")]);
+    let (before, home) = (world.essentials(), world.home("a"));
+    let unread = Holdings { unknown: Some("Throttling".to_owned()), ..Holdings::default() };
+    let holdings = world.snapshot.inventory.holdings.insert(home.clone(), Arc::new(unread)).unwrap();
+    let cluster = world.snapshot.cluster.clone();
+    world.lose(ALL);
+    assert!(world.rest().troubles.concat().contains("cannot be placed until AWS shows whose address each has"));
+    assert!(world.snapshot.records.load_balancers.is_empty() && world.snapshot.cluster == cluster);
+
+    world.snapshot.inventory.holdings.insert(home, holdings);
+    world.rest();
+    assert_eq!((world.essentials(), &world.writes[..]), (before, &[][..]));
+}
+
+#[test]
+fn another_policy_moves_nobody_without_approval() {
+    for loss in [ALL, PLACEMENTS, LOAD_BALANCERS] {
+        let mut world = World::under(together("split")).serving([ingress("a"), ingress("b")]);
+        let address = world.address("a");
+        world.lose(loss);
+        world.policy = per_ingress();
+        world.rest();
+        let waiting = world.snapshot.records.ledger.waiting_plan.clone().unwrap();
+        assert!(waiting.reason.contains("has lost a record") && waiting.count == 1, "{waiting:?}");
+        assert!(world.writes.iter().all(|write| matches!(write, Change::AddTags { .. })), "{:?}", world.writes);
+        assert_eq!([world.address("a"), world.address("b")], [address.clone(), address.clone()]);
+
+        world.approve();
+        world.wait_checking(299, &mut |world| {
+            assert!(["a", "b"].iter().all(|name| world.serves(name) && world.serves_at(name, &address)))
+        });
+        assert_eq!(world.rest().troubles, [""; 0]);
+        assert!(world.count() == 2 && world.serves_at("a", &address) != world.serves_at("b", &address));
+    }
+}
+
+#[test]
+fn a_policy_that_evicts_takes_nothing_down_without_approval() {
+    let mut world = World::new().serving([ingress("a")]);
+    world.lose(ALL);
+    world.policy = together("!evict");
+    world.rest();
+    assert!(world.writes.is_empty() && world.serves("a"), "{:?}", world.writes);
+    world.approve();
+    world.rest();
+    assert_eq!((world.address("a").as_str(), world.count()), ("", 0));
+}
+
+#[test]
+fn an_adopted_load_balancer_is_still_not_regrouped_without_approval() {
+    let mut world = World::under(together("split")).serving([ingress("a"), ingress("b")]);
+    let home = world.home("a");
+    let holdings = Arc::make_mut(world.snapshot.inventory.holdings.get_mut(&home).unwrap());
+    holdings.load_balancer.as_mut().unwrap().tags.insert(tags::ADOPTED_FROM.to_owned(), "another".to_owned());
+    world.lose(ALL);
+    world.rest();
+    world.policy = per_ingress();
+    world.rest();
+    assert!(world.count() == 1 && world.snapshot.records.ledger.waiting_plan.is_some());
+}
+
+#[test]
+fn a_claim_that_is_unreadable_when_its_record_is_lost_keeps_its_routes() {
+    for (loss, mended) in [ALL, PLACEMENTS].into_iter().flat_map(|loss| [(loss, true), (loss, false)]) {
+        let world = World::new().serving([secure("a"), secure("b")]);
+        let mut world = world.serving([secure("b").with(GROUP, "Not A Name")]);
+        let address = world.address("b");
+        world.lose(loss);
+        world.rest();
+        assert!(world.writes.is_empty() && world.serves("b"), "{:?}", world.writes);
+
+        world.apply(secure("a").route("more.test", "/"));
+        world.rest();
+        assert!(world.reaches("a", "more.test", "/") && world.serves("b"));
+        world.assert_says("b", "Ready", "Ingress/b/b has lost its Placement");
+
+        if mended {
+            world.apply(secure("b"));
+        } else {
+            world.delete("b");
+        }
+        world.rest();
+        assert_eq!(world.serves_at("b", &address), mended);
+        world.delete("a");
+        world.delete("b");
+        world.rest();
+        world.assert_empty();
+    }
+}
+
+#[test]
+fn an_unreadable_claim_keeps_a_load_balancer_that_it_has_to_itself() {
+    let own = || secure("a").default_backend().with(CIDRS, NARROW);
+    for loss in LOSSES {
+        let mut world = World::new().serving([own()]).balancing([service(B)]);
+        let before = world.essentials();
+        world.apply(own().with(GROUP, "Not A Name"));
+        world.put(service(B).with("healthcheck-interval", "1"));
+        world.lose(loss);
+        world.rest();
+        assert_eq!(world.writes, []);
+
+        world.apply(own());
+        world.put(service(B));
+        world.rest();
+        assert_eq!((world.essentials(), &world.writes[..]), (before, &[][..]));
+    }
+}
+
+#[test]
+fn claims_that_are_out_of_view_keep_all_they_have() {
+    for (number, estate) in ESTATES.iter().enumerate() {
+        for loss in [ALL, PLACEMENTS] {
+            let mut world = estate();
+            let (before, options) = (world.essentials(), world.snapshot.options.clone());
+            world.snapshot.options.ingress_classes.clear();
+            world.snapshot.options.load_balancer_classes.clear();
+            world.lose(loss);
+            world.rest();
+            world.snapshot.options = options;
+            world.rest();
+            world.assert_restored(&before, number);
+        }
+    }
+}
+
+#[test]
+fn with_every_claim_gone_too_all_is_kept() {
+    for (number, estate) in ESTATES.iter().enumerate() {
+        let mut world = estate();
+        world.lose(ALL);
+        world.snapshot.cluster = Cluster::default();
+        assert_eq!(world.rest().troubles.len(), world.count(), "estate {number}");
+        assert_eq!(world.writes, [], "estate {number}");
+    }
+}
+
+#[test]
+fn https_stays_while_the_imported_certificates_cannot_be_listed() {
+    let mut world = World::new().importing();
+    world.issue("a/tls", &["a.test"]);
+    let mut world = world.serving([ingress("a").secret("tls")]);
+    let before = world.essentials();
+    let imports = std::mem::replace(&mut world.snapshot.inventory.imports, Known::Unknown("Timeout".to_owned()));
+    world.lose(ALL);
+    world.rest();
+    world.assert_says("a", "Accepted", "cannot be listed: Timeout");
+    world.snapshot.inventory.imports = imports;
+    world.rest();
+    assert_eq!((world.essentials(), &world.writes[..]), (before, &[][..]));
+}
+
+#[test]
+fn a_port_stays_with_the_service_that_had_it_first() {
+    for loss in LOSSES {
+        let world = World::under(together("refuse")).balancing([service(A), service(B).tcp(&[81])]);
+        let mut world = world.balancing([service(A).tcp(&[80, 81])]);
+        world.lose(loss);
+        world.rest();
+        world.assert_says(A, "Accepted", "Service/b/b already has port 81");
+        assert_eq!(world.writes, []);
+    }
+}
+
+#[test]
+fn a_claim_that_turned_internal_meanwhile_says_that_it_is_exposed_until_its_move_is_approved() {
+    let mut world = World::new().serving([ingress("a").with(SCHEME, PUBLIC)]);
+    world.lose(ALL);
+    world.apply(ingress("a"));
+    world.rest();
+    assert!(world.writes.is_empty() && world.condition("a", "Exposed").is_some());
+    world.approve();
+    world.wait_checking(1800, &mut |world| assert!(world.serves("a")));
+    assert_eq!((world.published("a").scheme, world.count()), (Scheme::Internal, 1));
+}
+
+#[test]
+fn the_routes_of_a_claim_that_went_meanwhile_are_kept_and_reported_until_an_operator_lets_them_go() {
+    let ways: [fn(&mut World, &str); 2] = [World::delete, World::force_delete];
+    for (loss, delete) in [ALL, PLACEMENTS].into_iter().flat_map(|loss| ways.map(|delete| (loss, delete))) {
+        let mut world = World::under(together("split")).serving([secure("a"), ingress("b").with(CERTIFICATE, "arn:2")]);
+        let (home, address) = (world.home("a"), world.address("a"));
+        world.lose(loss);
+        delete(&mut world, "b");
+        let troubles = world.rest().troubles;
+        assert_eq!((&world.writes[..], world.snapshot.cluster.ingresses.len()), (&[][..], 1));
+        let said = world.said_of(&home, "Unattributed");
+        assert!(said.contains("b.test") && said.contains("arn:2") && !said.contains("a.test"), "{said}");
+        assert_eq!(troubles, [said]);
+
+        let mut world = world.serving([secure("a").route("more.test", "/")]).serving([secure("a")]);
+        assert!(world.serves_at("b", &address) && !world.reaches("a", "more.test", "/"));
+
+        world.managed(&home).spec.unattributed.clear();
+        assert_eq!(world.rest().troubles, [""; 0]);
+        assert!(world.serves("a") && !world.serves_at("b", &address));
+        world.delete("a");
+        world.rest();
+        world.assert_empty();
+    }
+}
+
+#[test]
+fn a_guests_route_is_not_taken_for_a_leftover_of_the_hosts_owner() {
+    let world = World::under(together("split")).serving([ingress("a").with(SHARE, "guest")]);
+    let mut world = world.serving([bare("guest").route("a.test", "/guest")]);
+    world.lose(ALL);
+    world.force_delete("guest");
+    assert!(world.rest().troubles.concat().contains("/guest"));
+    assert_eq!(world.writes, []);
+}
+
+#[test]
+fn a_load_balancer_that_nobody_claims_is_kept_and_reported_until_an_operator_lets_it_go() {
+    let mut world = World::new().serving([ingress("a").default_backend()]);
+    let (home, address) = (world.home("a"), world.address("a"));
+    world.lose(ALL);
+    world.force_delete("a");
+    world.rest();
+    assert!(world.writes.is_empty() && world.serves_at("a", &address), "{:?}", world.writes);
+    assert!(world.said_of(&home, "Unattributed").contains("clear spec.unattributed"));
+    assert!(world.said_of(&home, "Kept").contains("lost its record"));
+
+    world.managed(&home).spec.unattributed.clear();
+    world.rest();
+    world.assert_empty();
+}
+
+#[test]
+fn a_claim_that_is_applied_again_takes_up_what_was_kept() {
+    let mut world = World::new().serving([ingress("a").with(CIDRS, NARROW)]);
+    let before = world.essentials();
+    world.lose(ALL);
+    world.force_delete("a");
+    world.rest();
+    world.apply(ingress("a").with(CIDRS, NARROW));
+    assert_eq!(world.rest().troubles, [""; 0]);
+    assert_eq!((world.essentials(), &world.writes[..]), (before, &[][..]));
+}
+
+#[test]
+fn a_newcomer_does_not_widen_access_to_what_is_kept() {
+    let narrow = |name| ingress(name).with(CIDRS, NARROW);
+    for overflow in ["split", "refuse"] {
+        let mut world = World::under(together(overflow)).serving([narrow("a")]);
+        let address = world.address("a");
+        world.lose(ALL);
+        world.force_delete("a");
+        world.rest();
+        world.apply(ingress("b").with(CIDRS, setting::ANYWHERE));
+        world.rest();
+        assert!(world.serves_at("a", &address));
+        assert_eq!(list(world.admitted(world.at(&address).unwrap(), 80)), NARROW, "{overflow}");
+    }
+}
+
+#[test]
+fn an_edit_that_came_meanwhile_is_served_in_place() {
+    for loss in LOSSES {
+        let mut world = World::new().serving([secure("a").route("a.test", "/old"), secure("b")]);
+        let address = world.address("a");
+        world.lose(loss);
+        world.apply(secure("a").route("new.test", "/"));
+        world.wait_checking(1800, &mut |world| assert!(world.serves_at("a", &address) && world.serves("b")));
+        assert_eq!(world.rest().troubles, [""; 0]);
+        let rules = world.published("a").listeners[&443].rules.len();
+        assert!(world.address("a") == address && world.reaches("a", "new.test", "/") && rules == 3);
+    }
+}
+
+#[test]
+fn a_host_stays_with_its_owner_when_the_records_are_lost() {
+    for loss in LOSSES {
+        let world = World::under(together("split")).serving([ingress("guest"), ingress("c")]);
+        let mut world = world
+            .serving([ingress("a").with(SHARE, "guest")])
+            .serving([ingress("guest").route("a.test", "/guest"), ingress("c").route("a.test", "/c")]);
+        world.lose(loss);
+        world.rest();
+        assert_eq!(["a", "guest", "c"].map(|name| world.verdict(name)), ["Accepted", "Accepted", "HostTaken"]);
+        assert!(world.writes.is_empty() && world.serves("c"), "{:?}", world.writes);
+    }
+}
+
+#[test]
+fn a_lost_record_loosens_nothing() {
+    for loss in LOSSES {
+        let mut world = World::new().serving([member("a").with(CIDRS, NARROW), member("b")]);
+        world.delete("a");
+        let mut world = world.serving([]);
+        world.lose(loss);
+        for policy in [broken(), by_certificate()] {
+            world.policy = policy;
+            world.rest();
+            assert!(world.serves("b") && world.ranges("b") == NARROW);
+        }
+    }
+}
+
+/// Each has begun a move of `a`.
+const MOVES: [fn() -> World; 4] = [
+    || {
+        let mut world = World::new().serving([ingress("a").with(SCHEME, PUBLIC)]);
+        world.apply(ingress("a"));
+        world
+    },
+    || {
+        let mut world = World::new().serving([secure("b"), secure("a")]);
+        world.apply(secure("a").with(GROUP, "g"));
+        world
+    },
+    || {
+        let mut world = World::new().serving([secure("b"), secure("a"), ingress("c").with(CERTIFICATE, "arn:2")]);
+        world.apply(ingress("a").with(CERTIFICATE, "arn:2"));
+        world
+    },
+    || {
+        let mut world = World::under(together("split")).serving([ingress("a"), secure("b"), secure("c")]);
+        world.policy = by_certificate();
+        world
+    },
+];
+
+#[test]
+fn a_move_loses_no_request_whenever_the_records_are_lost() {
+    for (number, begin) in MOVES.iter().enumerate() {
+        let (mut world, mut moments) = (begin(), Vec::new());
+        let old = world.address("a");
+        world.wait_checking(3600, &mut |world| moments.push(world.snapshot.clone()));
+        moments.dedup();
+        let new = world.address("a");
+        assert_ne!(new, old);
+        let names: Vec<_> = world.snapshot.cluster.ingresses.keys().map(ToString::to_string).collect();
+
+        for (moment, snapshot) in moments.iter().enumerate() {
+            for (which, loss) in LOSSES.into_iter().enumerate() {
+                let case = format!("move {number}, moment {moment}, loss {which}");
+                (world.snapshot, world.writes) = (snapshot.clone(), Vec::new());
+                let spec = &world.placement("a").spec;
+                let drains = world.address("a") == old || spec.leaving.iter().any(|side| side.serving.is_some());
+                let is_over = |side: &Departure| side.draining_since.is_some_and(|since| since < snapshot.now);
+                let drains = drains && !spec.leaving.iter().any(is_over);
+                let existing: BTreeSet<String> = world.load_balancers().map(|one| one.dns_name.clone()).collect();
+                let serve = |world: &World| assert!(names.iter().all(|name| world.serves(name)), "{case}");
+
+                world.lose(loss);
+                world.wait_checking(299, &mut |world| {
+                    serve(world);
+                    assert!(!drains || world.serves_at("a", &old), "{case}: {:?}", world.writes);
+                });
+                if world.snapshot.records.ledger.waiting_plan.is_some() {
+                    world.approve();
+                }
+                world.wait_checking(3600, &mut |world| serve(world));
+                world.assert_silent();
+
+                // The new side is not built twice, and all that is left over is reported.
+                assert!(!existing.contains(&new) || world.address("a") == new, "{case}");
+                assert!(!world.serves_at("a", &old), "{case}");
+                let creates = world.writes.iter().filter(|write| matches!(write, Change::CreateLoadBalancer { .. }));
+                assert_eq!(creates.count(), usize::from(!existing.contains(&new)), "{case}");
+                for (at, record) in &world.snapshot.records.load_balancers {
+                    assert!(record.status.members > 0 || !world.said_of(at, "Unattributed").is_empty(), "{case}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_placement_from_before_a_move_does_not_move_its_claim_back() {
+    let mut world = World::under(together("split")).serving([ingress("b"), ingress("a")]);
+    let backup = world.snapshot.records.clone();
+    world.policy = per_ingress();
+    let mut world = world.serving([]);
+    let addresses = ["a", "b"].map(|name| world.address(name));
+    world.snapshot.records = backup;
+    world.wait_checking(1800, &mut |world| assert!(world.serves("a") && world.serves("b")));
+    assert_eq!(["a", "b"].map(|name| world.address(name)), addresses);
+    assert!(world.writes.iter().all(|write| matches!(write, Change::AddTags { .. })), "{:?}", world.writes);
+}
