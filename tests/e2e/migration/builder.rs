@@ -59,6 +59,19 @@ impl Builder {
         request.set_tag_specifications(specification).send().await.unwrap().group_id.unwrap()
     }
 
+    /// Sets one tag of a security group or of what has an ARN, and removes another.
+    pub async fn retag(&self, id: &str, (key, value): (&str, &str), gone: &str) {
+        if id.starts_with("sg-") {
+            let tag = |key: &str| ec2::types::Tag::builder().key(key);
+            self.ec2.create_tags().resources(id).tags(tag(key).value(value).build()).send().await.unwrap();
+            self.ec2.delete_tags().resources(id).tags(tag(gone).build()).send().await.unwrap();
+        } else {
+            let tag = Tag::builder().key(key).value(value).build();
+            self.elb.add_tags().resource_arns(id).tags(tag).send().await.unwrap();
+            self.elb.remove_tags().resource_arns(id).tag_keys(gone).send().await.unwrap();
+        }
+    }
+
     /// `source` is a range or a group.
     pub async fn admit(&self, group: &str, source: &str, (from, to): (u16, u16), description: Option<&str>) {
         let description = description.map(str::to_owned);

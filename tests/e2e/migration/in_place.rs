@@ -1,11 +1,14 @@
 //! Taking over from the AWS Load Balancer Controller.
 
-use berth_simulator::{Health, Request, Unreachable};
-use berth_testbed::eventually;
+use std::sync::{Arc, Mutex};
+
+use berth_simulator::{Health, Request, Resolution, Unreachable};
+use berth_testbed::elb::types::{Action, AuthenticateOidcActionConfig};
 use berth_testbed::json::{condition, items, text};
+use berth_testbed::{Visit, eventually};
 use serde_json::{Value, json};
 
-use crate::builder::OLD_TLS_POLICY;
+use crate::builder::{OLD_TLS_POLICY, forward};
 use crate::controller::{Controller, ingress};
 use crate::ingress::Ingress;
 use crate::scene::{LIKE_BEFORE, Scene, about, assert_says};
@@ -108,11 +111,20 @@ async fn the_policy_regroups_what_was_adopted_only_with_approval() {
         addresses.push(built.dns_name);
     }
     let watch = scene.watch(served).await;
-    let flags = ["--ingress-class=alb", "--move-drain=0s"];
-    let report: Value = serde_json::from_str(&scene.adopt(&flags, &["--apply", "-o", "json"]).await.success()).unwrap();
+    scene.berth.start(&["--move-drain=0s", "--move-settle=0s"]);
+    eventually("the policy has decided", || async {
+        scene.api.get("BerthInstallation", "berth").await.is_some_and(|it| !it["status"]["policy"].is_null())
+    })
+    .await;
+    let output = scene.adopt(&["--ingress-class=alb"], &["--apply", "-o", "json"]).await;
+    let report: Value = serde_json::from_str(&output.success()).unwrap();
     assert_says(&report["needsApproval"], &["move Ingress/shop/", &certificate]);
+    assert_says(&report["warnings"], &["do not start", "Ingress/shop/one"]);
 
-    scene.berth.start(&flags);
+    // An edit needs no approval for the move that it causes, and these cause none.
+    for id in ["shop/one", "shop/two"] {
+        scene.api.patch("Ingress", id, json!({"spec": {"ingressClassName": "berth"}})).await;
+    }
     eventually("a plan waits", || async {
         scene.api.get("BerthInstallation", "berth").await.is_some_and(|it| it["status"]["waitingPlan"]["count"] == 1)
     })
@@ -167,4 +179,93 @@ async fn what_stays_with_the_old_controller_keeps_its_way_to_the_pods() {
     scene.adopt(&LIKE_BEFORE, &["--apply"]).await.success();
     old.assert_gone().await;
     watch.end();
+}
+
+#[tokio::test]
+async fn a_route_keeps_its_login_and_its_web_acl_throughout() {
+    let scene = Scene::new().await;
+    let old = Controller::new(&scene).await;
+    let (certificate, web_acl) = (scene.certificate(&["shop.test"]), scene.aws.add_web_acl("shop", &[]));
+    scene.service("shop", "web", 80, 1).await;
+    let at = |path| format!("https://id.example.com{path}");
+    let provider = json!({"issuer": at(""), "authorizationEndpoint": at("/authorize"), "tokenEndpoint": at("/token"),
+        "userInfoEndpoint": at("/me"), "secretName": "login"});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "shop", "name": "login"},
+        "stringData": {"clientID": "shop", "clientSecret": "hush"}});
+    scene.api.apply_json(&secret).await;
+    let web = secure("shop/web", &certificate).prefix("shop.test", "/", "web").with("wafv2-acl-arn", &web_acl);
+    let built = old.serve(&[web.with("auth-type", "oidc").with("auth-idp-oidc", &provider.to_string())]).await;
+    let login = (AuthenticateOidcActionConfig::builder().issuer(at("")).client_id("shop").client_secret("hush"))
+        .authorization_endpoint(at("/authorize"))
+        .token_endpoint(at("/token"))
+        .user_info_endpoint(at("/me"));
+    let login = Action::builder().r#type("authenticate-oidc".into()).authenticate_oidc_config(login.build()).order(1);
+    let mut then = forward(&scene.aws.target_groups()[0].arn);
+    then.order = Some(2);
+    let rule = scene.aws.load_balancer(&built.arn).unwrap().listener(443).unwrap().rules[0].arn.clone();
+    old.aws.elb.modify_rule().rule_arn(rule).actions(login.build()).actions(then).send().await.unwrap();
+
+    let visit = || Visit::get("https://shop.test/");
+    let stranger = visit().request(&built.dns_name).unwrap();
+    let user = visit().cookie(&scene.aws.session_cookie("AWSELBAuthSessionCookie", "shop"));
+    let watch = scene.watch(vec![(user.request(&built.dns_name).unwrap(), &["shop/web"])]).await;
+    eventually("the web ACL inspects requests", || async {
+        let live = scene.aws.load_balancer(&built.arn).unwrap();
+        if live.web_acl.is_none() {
+            drop(scene.aws.by_hand("AssociateWebACL", &[("WebACLArn", &web_acl), ("ResourceArn", &built.arn)]));
+        }
+        scene.aws.resolve(&stranger).unwrap().web_acl.is_some()
+    })
+    .await;
+    let openings = Arc::new(Mutex::new(Vec::new()));
+    let found = openings.clone();
+    scene.aws.observe(move |aws, call| {
+        let is_open = |it: Resolution| it.web_acl.is_none() || it.outcomes.iter().any(|it| it.backend().is_some());
+        found.lock().unwrap().extend(aws.resolve(&stranger).is_ok_and(is_open).then(|| call.to_string()));
+    });
+
+    scene.adopt(&LIKE_BEFORE, &["--apply"]).await.success();
+    scene.berth.start(&[&LIKE_BEFORE[..], &["--waf-delay=1s"]].concat());
+    eventually("the rule has the client from the Secret", || async {
+        let live = scene.aws.load_balancer(&built.arn).unwrap();
+        live.listener(443).unwrap().rules.iter().any(|rule| rule.tags.contains_key("berth.dev/oidc-client"))
+    })
+    .await;
+    scene.assert_converged().await;
+    watch.end();
+    assert_eq!(*openings.lock().unwrap(), [""; 0]);
+}
+
+#[tokio::test]
+async fn the_former_tags_give_it_back_and_cleaning_up_leaves_it_serving() {
+    let scene = Scene::new().await;
+    let old = Controller::new(&scene).await;
+    scene.service("shop", "web", 80, 1).await;
+    let built = old.serve(&[ingress("shop/web").prefix("shop.test", "/", "web")]).await;
+    let watch = scene.watch(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await;
+    let marks = || {
+        let (aws, is_theirs) =
+            (format!("{:#?}", scene.aws.snapshot()), |line: &&str| line.contains("ingress.k8s.aws/"));
+        aws.lines().filter(is_theirs).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let before = marks();
+    let plan: Value = serde_json::from_str(&scene.adopt(&LIKE_BEFORE, &["-o", "json"]).await.success()).unwrap();
+    scene.adopt(&LIKE_BEFORE, &["--apply"]).await.success();
+    scene.berth.start(&LIKE_BEFORE);
+    scene.converge(1).await;
+    scene.berth.stop().await;
+
+    for (id, tags) in plan["formerTags"].as_object().unwrap() {
+        for (key, value) in tags.as_object().unwrap() {
+            old.aws.retag(id, (key, text(value)), "berth.dev/installation").await;
+        }
+    }
+    assert_eq!(marks(), before);
+    let output = scene.clean_up().await;
+    assert!(output.status == Some(1) && output.stdout.contains("relies on it"), "{output:?}");
+    watch.end();
+    let object = scene.api.get("Ingress", "shop/web").await.unwrap();
+    assert!(object["metadata"]["finalizers"].is_null(), "{object}");
+    assert_eq!(scene.published("shop/web").await, Some(built.dns_name));
+    assert_eq!([scene.api.list("Placement").await, scene.api.list("mlb").await].concat(), [Value::Null; 0]);
 }

@@ -13,3 +13,4 @@ mod in_place;
 mod interrupted;
 mod others;
 mod refusals;
+mod side_by_side;

@@ -1,16 +1,14 @@
-//! Load balancers of another installation, of nobody's controller, and of a CloudFormation stack.
-
-use std::sync::{Arc, Mutex};
+//! Load balancers of another installation, and of nobody's controller.
 
 use base64::prelude::*;
-use berth_simulator::{CertificateSpec, Family, Outcome, RecordSet, RecordType, Request, Simulator};
-use berth_testbed::json::{split_id, text};
+use berth_simulator::{CertificateSpec, Family, RecordType, Request};
+use berth_testbed::json::split_id;
 use berth_testbed::{ApiServer, Bed, Berth, eventually};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::builder::{Builder, forward, respond};
 use crate::ingress::Ingress;
-use crate::scene::{BERTH, Scene, about, assert_says};
+use crate::scene::{BERTH, Scene, about, assert_says, configure};
 
 const HOST: &str = "shop.example.com";
 
@@ -19,6 +17,17 @@ async fn copy(from: &ApiServer, to: &ApiServer, kind: &str, id: &str) {
     let (mut object, (namespace, name)) = (from.get(kind, id).await.unwrap(), split_id(id));
     object["metadata"] = json!({"namespace": namespace, "name": name, "labels": object["metadata"]["labels"]});
     to.apply_json(&object).await;
+}
+
+/// A second cluster with the scene's Service `shop/web`, and its installation, which is not started.
+async fn old_installation(scene: &Scene) -> (ApiServer, Berth) {
+    let (cluster, berth) = (ApiServer::lease().await, Berth::new(BERTH));
+    for kind in ["Service", "EndpointSlice"] {
+        copy(&scene.api, &cluster, kind, "shop/web").await;
+    }
+    berth.use_cluster(&cluster).await.use_aws(&scene.server.endpoint(), &scene.aws.config().region);
+    configure(&berth, &scene.network.vpc);
+    (cluster, berth)
 }
 
 #[tokio::test]
@@ -36,17 +45,12 @@ async fn a_rebuilt_cluster_takes_over_the_load_balancer_certificate_and_records_
     let mut web = Ingress::host("shop/web", HOST, "web");
     web.0["spec"]["tls"] = json!([{"hosts": [HOST], "secretName": "tls"}]);
 
-    let old_cluster = ApiServer::lease().await;
-    for kind in ["Service", "EndpointSlice"] {
-        copy(&scene.api, &old_cluster, kind, "shop/web").await;
-    }
+    let (old_cluster, old) = old_installation(&scene).await;
     for api in [&old_cluster, &scene.api] {
         api.apply_json(&secret).await;
         api.apply_json(&web.0).await;
     }
-    let old = Berth::new(BERTH);
-    old.use_cluster(&old_cluster).await.use_aws(&scene.server.endpoint(), &scene.aws.config().region);
-    old.set_default("--cluster-id", Bed::CLUSTER_ID).set_default("--vpc-id", &scene.network.vpc).start(&flags);
+    old.start(&flags);
     let address = eventually("the host has a record", || async { scene.aws.lookup(HOST, Family::Ipv4).pop() }).await;
     let watch = scene.watch(vec![(Request::https(&address, HOST, "/"), &["shop/web"])]).await;
     old.stop().await;
@@ -85,6 +89,47 @@ async fn a_rebuilt_cluster_takes_over_the_load_balancer_certificate_and_records_
 }
 
 #[tokio::test]
+async fn the_old_cluster_can_take_its_load_balancer_back() {
+    let scene = Scene::new().await;
+    scene.service("shop", "web", 80, 1).await;
+    let (old_cluster, old) = old_installation(&scene).await;
+    for api in [&old_cluster, &scene.api] {
+        api.apply_json(&Ingress::host("shop/web", HOST, "web").with("scheme", "internet-facing").0).await;
+    }
+    old.start(&[]);
+    let address = eventually("the old cluster shows an address", || async {
+        let object = old_cluster.get("Ingress", "shop/web").await?;
+        Some(object["status"]["loadBalancer"]["ingress"][0]["hostname"].as_str()?.to_owned())
+    })
+    .await;
+    let watch = scene.watch(vec![(Request::http(&address, HOST, "/"), &["shop/web"])]).await;
+    old.stop().await;
+    let before = scene.aws.snapshot();
+
+    scene.adopt(&[], &["--apply"]).await.success();
+    scene.berth.start(&[]);
+    scene.converge(1).await;
+    scene.berth.stop().await;
+    let new_id = scene.aws.load_balancers()[0].tags["berth.dev/installation"].clone();
+    assert_ne!(new_id, before.load_balancers[0].tags["berth.dev/installation"]);
+
+    old.command(&["adopt", "--apply"]).await.success();
+    old.start(&[]);
+    eventually("only the old cluster's own target group is left", || async {
+        let groups = scene.aws.target_groups();
+        if groups.iter().map(|it| &it.tags).eq([&before.target_groups[0].tags]) { Ok(()) } else { Err(groups) }
+    })
+    .await;
+    scene.clean_up().await.success();
+    watch.end();
+    let mut after = scene.aws.snapshot();
+    assert_eq!((after.load_balancers.len(), old_cluster.list("mlb").await.len()), (1, 1));
+    assert!(after.load_balancers[0].tags.remove("berth.dev/adopted-from").unwrap().contains(&new_id));
+    assert!(!format!("{after:?}").contains(&new_id), "{after:#?}");
+    drop(old);
+}
+
+#[tokio::test]
 async fn one_made_by_hand_is_taken_over_by_its_arn_once_the_manifest_keeps_strangers_out_too() {
     let scene = Scene::new().await;
     let (aws, none) = (Builder::new(&scene).await, Vec::new());
@@ -118,68 +163,4 @@ async fn one_made_by_hand_is_taken_over_by_its_arn_once_the_manifest_keeps_stran
     assert_eq!(scene.aws.load_balancer(&built.arn).unwrap().tags["team"], "shop");
     assert!(scene.aws.auto_scaling_groups()[0].target_groups.is_empty());
     assert!(scene.aws.security_group(&fence).is_some_and(|group| group.tags.is_empty()), "it is not Berth's");
-}
-
-fn point(aws: &Simulator, zone: &str, address: &str) {
-    if aws.record(zone, HOST, RecordType::Cname).is_some() {
-        aws.remove_record(zone, HOST, RecordType::Cname);
-    }
-    aws.add_record(zone, RecordSet::plain(HOST, RecordType::Cname, &[address]));
-}
-
-#[tokio::test]
-async fn a_stacks_load_balancer_is_refused_and_is_left_by_a_cut_over_and_returned_to() {
-    const PROXY_PORT: u16 = 9999;
-    let scene = Scene::new().await;
-    let (aws, none) = (Builder::new(&scene).await, Vec::new());
-    scene.run_proxy(PROXY_PORT);
-    let certificate = scene.certificate(&[HOST]);
-    let fence = scene.add_stack_security_group(PROXY_PORT);
-    let tags = vec![("kubernetes:application", "kube-ingress-aws-controller".to_owned())];
-    let built = aws.load_balancer("kube-ing-LB-1A2B3C4D", "application", &[&fence], &tags).await;
-    scene.aws.give_to_stack(&built.arn, "kube-ingress-aws-controller-playground-1f0c");
-    let nodes: Vec<_> = scene.nodes().into_iter().map(|node| node.instance.id).collect();
-    let group = aws.target_group("kube-ing-TG-1A2B3C4D", "HTTP", PROXY_PORT, &nodes, &none).await;
-    aws.listener(&built, ("HTTPS", 443), Some(&certificate), forward(&group), &none).await;
-    let mut web = Ingress::host("shop/web", HOST, "web");
-    web.0["spec"].as_object_mut().unwrap().remove("ingressClassName");
-    web.apply(&scene).await;
-    let status = json!({"loadBalancer": {"ingress": [{"hostname": built.dns_name}]}});
-    scene.api.patch_status("Ingress", "shop/web", status.clone()).await;
-    let zone = scene.aws.add_hosted_zone("example.com");
-    point(&scene.aws, &zone, &built.dns_name);
-    let old_side = scene.watch(vec![(Request::https(&built.dns_name, HOST, "/"), &[Bed::PROXY])]).await;
-    let theirs = scene.aws.load_balancer(&built.arn);
-
-    let flags = ["--preset=zalando", "--security-group", &fence];
-    let report: Value = scene.refusal(&flags, &[]).await;
-    assert_says(&about(&report, &built.arn)["refusals"], &["CloudFormation stack", "playground-1f0c", "beside it"]);
-
-    let breaks = Arc::new(Mutex::new(Vec::new()));
-    let seen = breaks.clone();
-    let is_served = |aws: &Simulator, address: &str| {
-        let by_proxy = |outcome: &Outcome| outcome.backend() == Some(Bed::PROXY);
-        aws.resolve(&Request::https(address, HOST, "/")).is_ok_and(|it| it.outcomes.iter().all(by_proxy))
-    };
-    scene.aws.observe(move |aws, call| {
-        let is_broken = aws.lookup(HOST, Family::Ipv4).iter().any(|address| !is_served(aws, address));
-        seen.lock().unwrap().extend(is_broken.then(|| call.to_string()));
-    });
-    scene.berth.start(&flags);
-    let new = eventually("the new load balancer is published, and has healthy targets", || async {
-        scene.published("shop/web").await.filter(|address| *address != built.dns_name && is_served(&scene.aws, address))
-    })
-    .await;
-    point(&scene.aws, &zone, &new);
-    scene.settle().await;
-    scene.assert_silent().await;
-
-    // The way back: the old controller publishes its address again, and DNS follows.
-    scene.berth.stop().await;
-    let restored = scene.api.patch_status("Ingress", "shop/web", status).await;
-    point(&scene.aws, &zone, text(&restored["status"]["loadBalancer"]["ingress"][0]["hostname"]));
-    assert!(is_served(&scene.aws, &built.dns_name) && is_served(&scene.aws, &new));
-    assert_eq!(scene.aws.load_balancer(&built.arn), theirs);
-    assert_eq!(*breaks.lock().unwrap(), [""; 0]);
-    old_side.end();
 }

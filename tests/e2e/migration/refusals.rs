@@ -3,9 +3,11 @@
 use std::time::SystemTime;
 
 use berth_simulator::{Request, Scheme};
+use berth_testbed::Bed;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde_json::json;
 
+use crate::builder::forward;
 use crate::controller::{Controller, ingress};
 use crate::scene::{LIKE_BEFORE, Scene, about, assert_says};
 
@@ -118,4 +120,32 @@ async fn requests_that_would_go_elsewhere_have_to_be_accepted() {
     scene.expect_backend("shop/web", "http://shop.test/api", "shop/api").await;
     scene.converge(2).await;
     watch.end();
+}
+
+#[tokio::test]
+async fn the_targets_of_someone_elses_group_have_to_go_on_admitting_it() {
+    let scene = Scene::new().await;
+    let (old, none) = (Controller::new(&scene).await, Vec::new());
+    for name in ["web", "legacy"] {
+        scene.service("shop", name, 80, 1).await;
+    }
+    let web = ingress("shop/web").prefix("shop.test", "/", "web");
+    let built = old.serve(std::slice::from_ref(&web)).await;
+    let pod = scene.pods("shop/legacy")[0].address.to_string();
+    let theirs = old.aws.target_group("legacy", "HTTP", Bed::POD_PORT, &[pod], &none).await;
+    let live = scene.aws.load_balancer(&built.arn).unwrap();
+    old.aws.rule(&live.listeners[0].arn, 2, ("legacy.test", "/"), forward(&theirs), &none).await;
+    let action = json!({"type": "forward", "targetGroupARN": theirs}).to_string();
+    web.prefix("legacy.test", "/", "legacy:use-annotation").with("actions.legacy", &action).apply(&scene).await;
+    let watch = scene.watch(vec![(Request::http(&built.dns_name, "legacy.test", "/"), &["shop/legacy"])]).await;
+
+    let flags = [&LIKE_BEFORE[..], &["--allow-target-group=legacy"]].concat();
+    let report = scene.refusal(&flags, &["--accept-changes"]).await;
+    assert_says(&about(&report, &built.arn)["refusals"], &["the targets of legacy", "no longer admit it"]);
+
+    let frontend = live.security_groups.iter().find(|id| **id != old.backend_group).unwrap();
+    old.aws.admit(&scene.node_security_group, frontend, (Bed::POD_PORT, Bed::POD_PORT), None).await;
+    scene.adopt(&flags, &["--apply"]).await.success();
+    watch.end();
+    assert!(scene.aws.target_groups().iter().any(|group| group.arn == theirs && group.tags.is_empty()));
 }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use berth_simulator::{Config, Request, Snapshot};
 use berth_testbed::json::{id_of, items, text};
-use berth_testbed::{Bed, Output, eventually};
+use berth_testbed::{Bed, Berth, Output, eventually};
 use serde_json::Value;
 
 use crate::watch::Watch;
@@ -29,17 +29,29 @@ impl Deref for Scene {
     }
 }
 
+/// For every command.
+pub fn configure(berth: &Berth, vpc: &str) {
+    berth.env("BERTH_CLUSTER_ID", Bed::CLUSTER_ID).env("BERTH_VPC_ID", vpc);
+    berth.env("BERTH_AWS_CALLS_PER_SECOND", "5000").env("BERTH_AWS_POLL_INTERVAL", "50ms");
+}
+
 impl Scene {
     pub async fn new() -> Self {
         let bed = Bed::new(BERTH, Config::quick()).await;
         bed.berth.set_default("--policy-settings", r#"{"keepEmptySeconds": 0}"#);
-        bed.berth.env("BERTH_CLUSTER_ID", Bed::CLUSTER_ID).env("BERTH_VPC_ID", &bed.network.vpc);
-        bed.berth.env("BERTH_AWS_CALLS_PER_SECOND", "5000").env("BERTH_AWS_POLL_INTERVAL", "50ms");
+        configure(&bed.berth, &bed.network.vpc);
         Self { untouched: bed.aws.snapshot(), bed }
     }
 
     pub async fn adopt(&self, flags: &[&str], more: &[&str]) -> Output {
         self.berth.command(&[&["adopt"], flags, more].concat()).await
+    }
+
+    /// Runs `berth cleanup --apply` for the installation in this cluster.
+    pub async fn clean_up(&self) -> Output {
+        let namespace = self.api.get("Namespace", "kube-system").await.unwrap();
+        let id = format!("{}/berth", text(&namespace["metadata"]["uid"]));
+        self.berth.command(&["cleanup", "--installation", &id, "--apply"]).await
     }
 
     /// The JSON of an adoption that is refused, and that writes nothing in spite of `--apply`.

@@ -125,7 +125,9 @@ impl Adopter {
         const RESUME: &str = "the adoption has not ended; run the same command again";
         let cluster = self.site.kubernetes.watch(Scope { workloads: false, services: false });
         let mut changes = cluster.changes();
-        let synced = timeout(LONGEST_SYNC, changes.wait_for(|()| cluster.view().is_ok())).await.is_ok();
+        // `wait_for` would hold the channel's lock while it takes the cache's, and a watch takes them the other way.
+        let listed = async { while cluster.view().is_err() && changes.changed().await.is_ok() {} };
+        let synced = timeout(LONGEST_SYNC, listed).await.is_ok();
         anyhow::ensure!(synced, "cannot list the cluster's objects; nothing was changed");
 
         let mut outcome = self.carry_out(&cluster, &steps).await;

@@ -8,7 +8,7 @@ use super::{AwsWrite, Report, Survey, Takeover};
 use crate::build;
 use crate::model::{
     IpFamily, Lane, LoadBalancer, ObjectName, Permission, Quota, SecurityGroup, SecurityGroupId, SecurityGroupRef,
-    Snapshot, Source, TargetGroup, Transport, tags, target_attribute,
+    Snapshot, Source, Target, TargetGroup, TargetGroupName, Transport, tags, target_attribute,
 };
 use crate::targets::{self, Clients};
 use crate::text::some;
@@ -55,6 +55,7 @@ impl Backends {
             let Some(built) = end.sides(&takeover.id).and_then(|(_, built)| built.load_balancer.as_ref()) else {
                 continue;
             };
+            planner.keep_others_reachable(takeover, built);
             if takeover.live.security_groups.is_empty() {
                 planner.take_ranges(takeover, end);
             } else if backend.is_some_and(|backend| built.security_groups.contains(backend)) {
@@ -203,6 +204,38 @@ impl<'a> Planner<'a> {
                 takeover.findings.refusals.push(format!(
                     "it would lose {id}, by which its targets may admit it; name that in security-groups, or set \
                      manage-backend-security-group-rules"
+                ));
+            }
+        }
+    }
+
+    /// Nor does it write one for the targets of others' groups, and the old controller's rules go.
+    fn keep_others_reachable(&self, takeover: &mut Takeover, built: &LoadBalancer) {
+        let (origin, live) = (&takeover.origin, takeover.live);
+        let vpc: Vec<_> = self.snapshot.network.vpc_cidrs.iter().map(|range| Source::Range((*range).into())).collect();
+        let is_cut_off = |target: &Target| {
+            let (mut had, mut keeps) = (false, false);
+            for guard in self.survey.interfaces.get(&target.id).into_iter().flatten() {
+                let theirs = self.theirs(origin, guard, |_| true);
+                let rules = self.groups.get(guard).into_iter().flat_map(|it| &it.rules).map(|rule| &rule.permission);
+                for rule in rules.filter(|rule| (rule.from_port..=rule.to_port).contains(&target.port)) {
+                    match &rule.source {
+                        Source::Group(id) if live.security_groups.contains(id) => {
+                            had = true;
+                            keeps |= built.security_groups.contains(id) && !theirs.contains(rule);
+                        }
+                        source => keeps |= vpc.iter().any(|range| source.includes(range)),
+                    }
+                }
+            }
+            had && !keeps
+        };
+        let used = built.actions().flat_map(|action| action.existing_target_groups());
+        for name in used.map(|arn| TargetGroupName::from(arn.target_group_name())).collect::<BTreeSet<_>>() {
+            if self.survey.targets.get(&name).into_iter().flat_map(BTreeMap::keys).any(&is_cut_off) {
+                takeover.findings.refusals.push(format!(
+                    "the targets of {name}, which is not taken over, would no longer admit it; give them a rule of \
+                     your own for a security group that it keeps"
                 ));
             }
         }

@@ -136,6 +136,20 @@ pub(super) fn refuse_shared(takeovers: &mut [Takeover]) {
     }
 }
 
+/// The AWS Load Balancer Controller derives its names from the objects, and AWS may answer a create call with what has
+/// that name already. No tag prevents that.
+pub(super) fn still_claimed(takeovers: &[Takeover]) -> Option<String> {
+    let theirs = takeovers.iter().filter(|it| matches!(it.origin, Origin::LoadBalancerController { .. }));
+    let members: Vec<&ClaimId> = theirs.flat_map(|takeover| &takeover.members).collect();
+    (!members.is_empty()).then(|| {
+        format!(
+            "do not start the AWS Load Balancer Controller again while it would claim {}: it would build anew, under \
+             the same names",
+            crate::text::some(members)
+        )
+    })
+}
+
 /// A sentence for each claim that is served elsewhere and that Berth, with these flags, would serve anew.
 pub(super) fn left_out(snapshot: &Snapshot, claims: &Claims, takeovers: &[Takeover]) -> Vec<String> {
     let is_placed = |id: &ClaimId| {

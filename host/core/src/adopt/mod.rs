@@ -106,8 +106,11 @@ pub fn plan(snapshot: &Snapshot, survey: &Survey, request: &Request, policy: &dy
     }
     members::refuse_shared(&mut takeovers);
     number_siblings(snapshot, &mut takeovers);
+    report.warnings.extend(members::still_claimed(&takeovers));
     report.warnings.extend(members::left_out(snapshot, &claims, &takeovers));
-    let origins: BTreeSet<&Origin> = takeovers.iter().map(|it| &it.origin).collect();
+    let controller = Origin::LoadBalancerController { cluster: String::new() };
+    let crossed = takeovers.iter().any(|it| it.crosses_the_controller(snapshot, survey)).then_some(&controller);
+    let origins: BTreeSet<&Origin> = takeovers.iter().map(|it| &it.origin).chain(crossed).collect();
     let running: BTreeSet<String> = origins.iter().flat_map(|it| it.signs_of_life(snapshot, &survey.rivals)).collect();
     report.refusals.extend(running);
 
@@ -124,9 +127,10 @@ pub fn plan(snapshot: &Snapshot, survey: &Survey, request: &Request, policy: &dy
 
 /// Another installation's load balancers keep their keys, and several may have one.
 fn number_siblings(snapshot: &Snapshot, takeovers: &mut [Takeover]) {
-    let stored = snapshot.records.load_balancers.values();
-    let mut taken: BTreeSet<_> = stored.map(|record| (record.spec.key.clone(), record.spec.shard)).collect();
-    for record in takeovers.iter_mut().flat_map(|takeover| takeover.records.load_balancers.values_mut()) {
+    let stored = &snapshot.records.load_balancers;
+    let mut taken: BTreeSet<_> = stored.values().map(|record| (record.spec.key.clone(), record.spec.shard)).collect();
+    let written = takeovers.iter_mut().flat_map(|takeover| &mut takeover.records.load_balancers);
+    for (_, record) in written.filter(|(id, _)| !stored.contains_key(*id)) {
         let spec = &mut Arc::make_mut(record).spec;
         spec.shard = (0..).find(|shard| taken.insert((spec.key.clone(), *shard))).unwrap_or_default();
     }
@@ -134,6 +138,13 @@ fn number_siblings(snapshot: &Snapshot, takeovers: &mut [Takeover]) {
 
 fn is_adopted(snapshot: &Snapshot, live: &LoadBalancer) -> bool {
     tags::is_ours(&snapshot.installation, &live.tags) && !live.tags.contains_key(tags::ADOPTING)
+}
+
+/// The record that still names it: one that was restored from a backup, or is left from before it was given away.
+fn on_record(snapshot: &Snapshot, live: &LoadBalancer) -> Option<LoadBalancerId> {
+    let (id, _) = snapshot.records.load_balancers.iter().find(|(_, it)| it.spec.arn.as_ref() == Some(&live.arn))?;
+    let has_another = snapshot.inventory.holdings.get(id).is_some_and(|held| held.load_balancer.is_some());
+    (!has_another).then(|| id.clone())
 }
 
 /// Claims are read as they will be once the other installation's imports are ours.
@@ -153,8 +164,9 @@ impl<'a> Takeover<'a> {
         let (installation, live) = (&snapshot.installation, &listed.load_balancer);
         let fresh =
             || format!("{}-{}", installation.controller_id, digest(&[&installation.id(), live.arn.as_str()], 10));
+        let known = tags::owner(installation, &live.tags).or_else(|| on_record(snapshot, live));
         let mut takeover = Self {
-            id: tags::owner(installation, &live.tags).unwrap_or_else(|| fresh().into()),
+            id: known.unwrap_or_else(|| fresh().into()),
             origin: Origin::of(installation, &live.tags),
             live,
             members: BTreeSet::new(),
@@ -175,9 +187,19 @@ impl<'a> Takeover<'a> {
         takeover
     }
 
+    /// Whether it takes a TargetGroupBinding or a finalizer from the AWS Load Balancer Controller, whoever made it.
+    fn crosses_the_controller(&self, snapshot: &Snapshot, survey: &Survey) -> bool {
+        let mut bound = survey.rivals.bindings.values().map(|binding| binding.target_group.target_group_name());
+        let heads = self.members.iter().filter_map(|id| snapshot.cluster.head(id));
+        let mut finalizers = heads.flat_map(|head| head.finalizers).filter(|_| self.origin == Origin::Unknown);
+        bound.any(|name| self.parts.target_groups.keys().any(|own| own.as_str() == name))
+            || finalizers.any(|name| self.origin.is_its_finalizer(&snapshot.installation, name))
+    }
+
+    /// A Placement gets no key, so until the policy leaves its claim here, not even an edit moves it without approval.
     fn write_records(&mut self, snapshot: &Snapshot, claims: &Claims) -> Result<(), String> {
         let live = self.live;
-        let (mut spec, configs) = fit::adopted::seat(snapshot, claims, live, &self.members).map_err(|it| it.message)?;
+        let (spec, configs) = fit::adopted::seat(snapshot, claims, live, &self.members).map_err(|it| it.message)?;
         if live.load_balancer_type == LoadBalancerType::Network {
             match (live.security_groups.is_empty(), setting::has_security_groups(&spec.settings)) {
                 (true, true) => return Err(security_groups_for_life("has none", "set it to true")),
@@ -186,7 +208,6 @@ impl<'a> Takeover<'a> {
             }
         }
         let stored = &snapshot.records;
-        let key = stored.load_balancers.get(&self.id).map_or(&spec.key, |record| &record.spec.key).clone();
         let mut placements = BTreeMap::new();
         for (claim, config) in configs {
             if stored.placements.get(&claim).is_some_and(|placement| placement.spec.current().is_some()) {
@@ -197,7 +218,6 @@ impl<'a> Takeover<'a> {
                 claim: claim.clone(),
                 class: claims.all[&claim].class.clone(),
                 revision: claims.all[&claim].revision(),
-                key: Some(key.clone()),
                 load_balancer: Some(self.id.clone()),
                 since: Some(claims.all[&claim].created()),
                 accepted: Some(config),
@@ -207,10 +227,11 @@ impl<'a> Takeover<'a> {
             placements.insert(claim, Arc::new(Placement { spec, ..Placement::default() }));
         }
         self.records.placements = placements;
-        if !stored.load_balancers.contains_key(&self.id) {
-            spec.adopted_from = Some(self.origin.to_string());
-            spec.adopted_target_groups = self.parts.target_groups.keys().map(|name| (*name).clone()).collect();
-            let record = LoadBalancerRecord { spec, ..LoadBalancerRecord::default() };
+        let before = stored.load_balancers.get(&self.id).map(|record| &**record);
+        let mut record = before.cloned().unwrap_or(LoadBalancerRecord { spec, ..LoadBalancerRecord::default() });
+        record.spec.adopted_from = Some(self.origin.to_string());
+        record.spec.adopted_target_groups.extend(self.parts.target_groups.keys().map(|name| (*name).clone()));
+        if before != Some(&record) {
             self.records.load_balancers.insert(self.id.clone(), Arc::new(record));
         }
         Ok(())

@@ -30,6 +30,13 @@ impl<'a> Finder<'a> {
         tags::is_ours(self.installation, tags)
     }
 
+    /// It is ours, or was adopted from us with no security group by which its targets could admit it anew.
+    fn was_ours(&self, one: &LoadBalancer) -> bool {
+        let id = self.installation.id();
+        let is_adopted = one.tags.get(tags::ADOPTED_FROM).is_some_and(|from| from.split(' ').any(|word| word == id));
+        self.is_ours(&one.tags) || (is_adopted && one.security_groups.is_empty())
+    }
+
     /// For something that these load balancers need. One may have passed to another owner, and still rely on it.
     fn needed_by(&self, name: impl ToString, users: impl IntoIterator<Item = &'a LoadBalancer>) -> Entry {
         let mut entry = Entry::named(name);
@@ -56,6 +63,9 @@ impl<'a> Finder<'a> {
             return;
         }
         let mut entry = Entry::named(&found.name);
+        if found.tags.contains_key(tags::ADOPTING) {
+            entry.block("its adoption has not ended; finish `berth adopt --apply`, or give it back".to_owned());
+        }
         if found.deletion_protection {
             entry.block("deletion protection is on, and Berth never switches it off; do that in AWS".to_owned());
         }
@@ -107,9 +117,11 @@ impl<'a> Finder<'a> {
         for permission in group.found.rules.iter().filter(|rule| rule.ours).map(|rule| &rule.permission) {
             let users = match &permission.source {
                 Source::Group(source) => self.behind(source),
-                // Only a Network Load Balancer is admitted by address, and nothing says which.
+                // Only a Network Load Balancer is admitted by address, and nothing says which. Or the rule admits
+                // clients, in the group of a load balancer that has passed to another owner.
                 Source::Range(_) | Source::PrefixList(_) => (self.survey.load_balancers())
-                    .filter(|one| one.load_balancer_type == LoadBalancerType::Network && self.is_ours(&one.tags))
+                    .filter(|one| one.load_balancer_type == LoadBalancerType::Network && self.was_ours(one))
+                    .chain(self.behind(id))
                     .collect(),
             };
             let entry = self.needed_by(permission, users);

@@ -16,7 +16,7 @@ pub(crate) fn seat(
     members: &BTreeSet<ClaimId>,
 ) -> Result<(LoadBalancerSpec, BTreeMap<ClaimId, Arc<Config>>), Problem> {
     // A key that no policy gives lets the group that has most of its members take it over.
-    let tagged = live.tags.get(tags::KEY).filter(|key| !key.contains('@')).cloned();
+    let tagged = live.tags.get(tags::KEY).map(|key| tags::unescape(key));
     let key = tagged.unwrap_or_else(|| format!("adopted:{}", live.name));
     let mut spec = blank(snapshot, key.into(), [(setting::SCHEME.to_owned(), live.scheme.to_string())].into());
     (spec.name, spec.arn) = (live.name.clone(), Some(live.arn.clone()));

@@ -8,8 +8,8 @@ use super::{Pass, Remarks};
 use crate::build::{Build, Layout, Standing};
 use crate::dns::Hold;
 use crate::model::{
-    ClaimId, Config, Departure, Health, LoadBalancer, LoadBalancerId, LoadBalancerState, PlacementSpec, Snapshot,
-    TargetGroupName, Time,
+    Backend, ClaimId, Config, Departure, Health, LoadBalancer, LoadBalancerId, LoadBalancerState, PlacementSpec,
+    Snapshot, TargetGroupName, Time,
 };
 use crate::text::some;
 
@@ -87,7 +87,12 @@ impl<'a> Progress<'a> {
             .leaving
             .iter()
             .find(|old| old.serving.is_some() && spec.published.as_ref() == Some(&old.load_balancer));
-        let cold = old.map(|old| self.cold_backends(&at, &old.load_balancer)).unwrap_or_default();
+        let foreign = self.foreign_address().filter(|_| spec.published.is_none());
+        let cold = match (old, foreign) {
+            (Some(old), _) => self.cold_backends(&at, &old.load_balancer),
+            (None, Some(_)) => self.unproven_backends(&at, layout, standing),
+            (None, None) => Vec::new(),
+        };
         let ready = standing.built && spec.accepted.is_some() && is_active(self.snapshot, &at);
         if ready && cold.is_empty() {
             spec.published = Some(at);
@@ -97,7 +102,38 @@ impl<'a> Progress<'a> {
                 true => ("WaitingForTargets", format!("{name} has no healthy targets yet for {}", some(cold))),
                 false => ("BuildingNewSide", format!("it is moving to {name}, which is being built")),
             });
+        } else if let Some(address) = foreign.filter(|_| ready) {
+            self.remarks.waiting = Some(format!(
+                "it keeps the address {address} until its new load balancer has healthy targets for {}; to go on \
+                 without, clear its status",
+                some(cold)
+            ));
         }
+    }
+
+    /// What the object shows, if that is none of our load balancers. Another controller's may be serving there.
+    fn foreign_address(&self) -> Option<&'a String> {
+        let snapshot = self.snapshot;
+        let shown = snapshot.cluster.head(self.id)?.addresses.first()?;
+        let mut own = snapshot.records.load_balancers.keys().filter_map(|id| dns_name(snapshot, id));
+        own.all(|name| name != shown).then_some(shown)
+    }
+
+    /// The backends that get requests there and are not healthy yet. A Service with no targets has none anywhere.
+    fn unproven_backends(&mut self, at: &LoadBalancerId, layout: &Layout, standing: &Standing) -> Vec<String> {
+        let actions = load_balancer(self.snapshot, at).into_iter().flat_map(LoadBalancer::actions);
+        let receiving: BTreeSet<&TargetGroupName> = actions.flat_map(|action| action.receiving()).collect();
+        let mut cold = Vec::new();
+        for name in standing.target_groups.iter().filter(|name| receiving.contains(name)) {
+            let Some(backend) = layout.target_groups.get(name).map(|wanted| &wanted.backend) else { continue };
+            self.watch_health.insert(name.clone());
+            let health = self.snapshot.live.targets.health.get(name).copied();
+            let is_empty = health == Some(Health::default()) && *backend != Backend::Nodes;
+            if !is_empty && !is_as_good(health, None) {
+                cold.push(backend.to_string());
+            }
+        }
+        cold
     }
 
     /// The backends that are healthy on the old side and not yet on the new.
@@ -116,7 +152,9 @@ impl<'a> Progress<'a> {
             }
             self.watch_health.extend(before.iter().copied().chain([name]).cloned());
             let health = |name| self.snapshot.live.targets.health.get(name).copied();
-            if !before.into_iter().all(|old| is_as_good(health(name), health(old))) {
+            // A route that is new with the move may take requests from one that works on the old side.
+            let lacks_verdict = before.is_empty() && health(name).is_none_or(|new| new.pending > 0);
+            if lacks_verdict || !before.into_iter().all(|old| is_as_good(health(name), health(old))) {
                 cold.push(backend.to_string());
             }
         }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use berth_core::adopt::{self, Adoption, AwsWrite, ClusterWrite, Lease, Listed, Request, Step, Survey};
+use berth_core::adopt::{self, Adoption, AwsWrite, Binding, ClusterWrite, Lease, Listed, Request, Step, Survey};
+use berth_core::cleanup::{self, Removal, SurveyedLoadBalancer, SurveyedSecurityGroup, Traces};
 use berth_core::model::*;
 
 use crate::manifests::*;
@@ -146,7 +147,7 @@ fn what_clients_would_notice_has_to_be_accepted() {
     let other = secure("shop").with(CERTIFICATE, "arn:aws:acm:eu-central-1:123456789012:certificate/b");
     rebuilt([other], [secure("shop")]).assert_changed("would lose the certificate");
     let wild = || shop().route("*.shop.test", "/");
-    rebuilt([wild().with("berth.dev/wildcard-hosts", "any-depth")], [wild()]).assert_changed("x.y.shop.test");
+    rebuilt([wild().with("berth.dev/wildcard-hosts", "any-depth")], [wild()]).assert_changed("x.x.shop.test");
     let sticky = shop().with("alb.ingress.kubernetes.io/target-group-attributes", "stickiness.enabled=true");
     rebuilt([sticky], [shop()]).assert_changed("with another stickiness.enabled");
 }
@@ -218,4 +219,74 @@ fn no_policy_moves_a_claim_off_an_adopted_load_balancer_unasked() {
     world.approve();
     world.rest();
     assert_eq!(world.count(), 1);
+}
+
+#[test]
+fn a_record_that_is_made_again_says_that_it_was_adopted() {
+    let mut world = World::under(per_ingress()).serving([ingress("shop")]);
+    let home = world.home("shop");
+    let held = Arc::make_mut(world.snapshot.inventory.holdings.get_mut(&home).unwrap());
+    held.load_balancer.as_mut().unwrap().tags.insert(tags::ADOPTED_FROM.to_owned(), "unknown".to_owned());
+    world.snapshot.records.load_balancers.clear();
+    world.rest();
+    assert_eq!(world.snapshot.records.load_balancers[&home].spec.adopted_from.as_deref(), Some("unknown"));
+}
+
+#[test]
+fn nothing_is_taken_from_under_a_running_controller_whoever_made_the_load_balancer() {
+    let scene = || {
+        let mut scene = rebuilt([ingress("shop")], [ingress("shop")]);
+        scene.survey.rivals.pods.push(object_name("kube-system/controller"));
+        assert!(!scene.plan().report.is_refused());
+        scene
+    };
+    let mut bound = scene();
+    let target_group = bound.survey.target_groups.values().next().unwrap().arn.clone();
+    let service = ServiceRef { service: "shop".to_owned(), port: "80".to_owned() };
+    bound.survey.rivals.bindings.insert(object_name("shop"), Binding { target_group, service, waiting: [].into() });
+    bound.assert_refused("still runs");
+
+    let mut held = scene();
+    held.live().tags.clear();
+    held.request =
+        Request { arns: [held.live().arn.clone()].into(), members: [id("shop")].into(), ..Request::default() };
+    held.world.object("shop").finalizers.push("ingress.k8s.aws/resources".to_owned());
+    held.assert_refused("still runs");
+}
+
+#[test]
+fn another_controllers_address_stays_until_the_new_load_balancer_has_healthy_targets() {
+    let mut world = World::new();
+    world.apply(ingress("shop"));
+    world.object("shop").addresses = vec!["theirs.test".to_owned()];
+    let plan = world.plan();
+    world.sick.extend(plan.records.load_balancers.keys().cloned());
+    world.rest();
+    assert_eq!(world.address("shop"), "theirs.test");
+    world.assert_says("shop", "Ready", "healthy targets for shop/shop:80");
+
+    world.sick.clear();
+    world.rest();
+    assert!(world.serves("shop"));
+}
+
+#[test]
+fn cleaning_up_leaves_the_rules_that_admit_the_clients_of_what_was_adopted_from_it() {
+    let installation = World::new().snapshot.installation;
+    let source = Source::Range("0.0.0.0/0".parse().unwrap());
+    let permission = Permission { source, from_port: 30080, to_port: 30080, transport: Transport::Tcp };
+    let found = SecurityGroup {
+        rules: vec![SecurityGroupRule { permission, ours: true, confirmed: true }],
+        ..SecurityGroup::default()
+    };
+    let mut survey = cleanup::Survey::default();
+    survey.security_groups.insert("sg-nodes".into(), SurveyedSecurityGroup { found, ..Default::default() });
+    for (from, due) in [(installation.id(), 0), ("another/berth".to_owned(), 1)] {
+        let tags = [(tags::ADOPTED_FROM.to_owned(), format!("berth {from} berth-0123456789"))].into();
+        let found = LoadBalancer { load_balancer_type: LoadBalancerType::Network, tags, ..LoadBalancer::default() };
+        survey.load_balancers.insert("arn:edge".into(), SurveyedLoadBalancer { found, foreign_parts: Vec::new() });
+        let mut removal = Removal::default();
+        removal.update(&installation, &survey, &Traces::default());
+        assert_eq!(removal.due().len(), due, "{from}");
+    }
 }

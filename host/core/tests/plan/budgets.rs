@@ -66,7 +66,7 @@ fn a_pin_holds_the_whole_plan() {
     let mut world = four_on_one(10).serving([ingress("d").with(PIN, "true")]);
     world.policy = per_ingress();
     world.rest();
-    assert!(world.snapshot.records.ledger.waiting_plan.as_ref().unwrap().reason.contains("pinned: Ingress/d/d"));
+    assert!(world.snapshot.records.ledger.waiting_plan.as_ref().unwrap().reason.contains("adopted: Ingress/d/d"));
     assert_eq!(world.count(), 1);
     assert_eq!(world.serving([ingress("d")]).count(), 4);
 }
