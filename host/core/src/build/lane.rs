@@ -112,6 +112,10 @@ fn clear_for_a_trade(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, 
 
 fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {
     let (snapshot, spec) = (site.snapshot, site.spec);
+    if spec.name.is_empty() {
+        draft.block("its name was lost with its record, and it waits for the policy to give one");
+        return false;
+    }
     let zones = match addressing::first_zones(site) {
         Ok(zones) => zones,
         Err(reason) => {

@@ -54,6 +54,10 @@ impl Fitter<'_> {
         }
         let region = self.snapshot.inventory.region.get();
         region.map_err(|why| wait("WaitingForAWS", format!("load balancers cannot be listed: {why}")))?;
+        // A new record would take the place of a lost one, and know nothing of what it guarded.
+        if let Some(why) = self.snapshot.inventory.holdings.get(at).and_then(|has| has.unknown.as_ref()) {
+            return Err(wait("WaitingForAWS", format!("what AWS holds of {at} is unknown: {why}")));
+        }
         if !settings.contains_key(setting::SUBNETS) {
             let discovered = self.snapshot.network.subnets(setting::scheme(settings)).get();
             discovered.map_err(|why| wait("WaitingForSubnets", why.to_owned()))?;
@@ -91,11 +95,29 @@ impl Fitter<'_> {
         let Some(bin) = self.bins.get_mut(at) else { return Ok(()) };
         let had = target_groups(bin, self.snapshot);
         let admission = bin.admit(self.snapshot, &arrivals)?;
+        self.check_the_found(at, ids, &admission.resolved.settings)?;
         self.check_addresses(at, ids, &admission.resolved.settings)?;
         self.hold(at).map_or(Ok(()), |problem| Err(Misfit::Held(problem)))?;
         self.check_region(had, &admission)?;
         self.commit(at, ids, admission);
         Ok(())
+    }
+
+    /// A claim that has lost its Placement and is not seated is no occupant, and yet keeps its ports and its protection.
+    fn check_the_found(&self, at: &LoadBalancerId, ids: &[ClaimId], settings: &Settings) -> Result<(), Misfit> {
+        let bin = &self.bins[at];
+        if !bin.inherited {
+            return Ok(());
+        }
+        let is_unseated = |id: &ClaimId| !bin.occupants.contains_key(id) && !ids.contains(id);
+        let clash = |id: &ClaimId, what: String| Err(Misfit::Clash(format!("{id} has lost its Placement, and {what}")));
+        let mut rivals = ids.iter().flat_map(|id| lost::rivals(self.snapshot, at, id, self.asking[id]));
+        if let Some((port, rival)) = rivals.find(|(_, rival)| is_unseated(rival)) {
+            return clash(rival, format!("may have port {port}"));
+        }
+        let Some(name) = settings::widens(self.snapshot, &bin.spec.settings, settings) else { return Ok(()) };
+        let unseated = lost::found(self.snapshot, at).find(|id| is_unseated(id));
+        unseated.map_or(Ok(()), |id| clash(id, format!("may rely on {name}")))
     }
 
     fn arrivals(&self, at: &LoadBalancerId, bin: &Bin, ids: &[ClaimId]) -> Occupants {

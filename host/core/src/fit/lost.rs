@@ -48,6 +48,35 @@ pub(super) fn is_in_place(snapshot: &Snapshot, id: &ClaimId, config: &Config) ->
     })
 }
 
+/// The claims that were found again on this load balancer.
+pub(super) fn found<'a>(snapshot: &'a Snapshot, at: &LoadBalancerId) -> impl Iterator<Item = &'a ClaimId> {
+    snapshot.records.placements.iter().filter(move |(_, one)| one.spec.found_at() == Some(at)).map(|(id, _)| id)
+}
+
+/// Those of [`found`] that may have a port's default action that `config` asks for. Ingresses of one namespace answer
+/// for each other; a Service has its ports to itself.
+pub(super) fn rivals<'a>(
+    snapshot: &'a Snapshot,
+    at: &LoadBalancerId,
+    id: &ClaimId,
+    config: &Config,
+) -> Vec<(u16, &'a ClaimId)> {
+    let Some(holdings) = snapshot.inventory.holdings.get(at) else { return Vec::new() };
+    let listeners = holdings.load_balancer.iter().flat_map(|live| &live.listeners);
+    let asks = |port: u16| config.listens_on(port) && (id.is_service() || config.default_backend.is_some());
+    let mut rivals = Vec::new();
+    for (&port, listener) in listeners.filter(|(port, _)| asks(**port)) {
+        for (service, _) in holdings.services(&listener.spec.default_action) {
+            let may_have_it = |other: &&ClaimId| match other.is_service() {
+                true => other.object() == service,
+                false => other.namespace() == service.namespace && other.namespace() != id.namespace(),
+            };
+            rivals.extend(found(snapshot, at).filter(may_have_it).map(|other| (port, other)));
+        }
+    }
+    rivals
+}
+
 /// The ManagedLoadBalancer for what AWS holds under this id. `configs` are its members', the most senior first.
 /// Absent while what AWS holds is unknown, and where there is nothing to go by.
 pub(crate) fn record(
@@ -84,10 +113,6 @@ pub(crate) fn record(
         let groups = holdings.into_iter().flat_map(|holdings| holdings.target_groups.keys());
         let is_adopted = |name: &&TargetGroupName| !snapshot.installation.may_have_named(name.as_str());
         spec.adopted_target_groups = groups.filter(is_adopted).cloned().collect();
-        spec.adopted_from = existing.tags.get(tags::ADOPTED_FROM).cloned();
-        let groups = holdings.into_iter().flat_map(|holdings| holdings.target_groups.keys());
-        let adopted = groups.filter(|name| !snapshot.installation.may_have_named(name.as_str()));
-        spec.adopted_target_groups = adopted.cloned().collect();
         spec.settings.insert(setting::SCHEME.to_owned(), existing.scheme.to_string());
         // These may be imposed, or inherited from a member that has left.
         if kind == LoadBalancerType::Network {

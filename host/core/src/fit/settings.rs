@@ -234,10 +234,22 @@ impl Resolver<'_> {
             return Ok(in_force.filter(|_| source.is_none()).cloned());
         };
         let senior = self.by_rank().map(|(id, _)| id).find(|id| is_incumbent(id));
+        let senior = senior.or_else(|| self.found_senior().filter(|_| !self.would_widen(row, stated)));
         match self.is_in_force(row, stated) || stating.iter().any(|(id, _)| [source, senior].contains(&Some(*id))) {
             true => Ok(Some(stated.clone())),
             false => Err(self.differs(row, Some(stated), in_force, "the others")),
         }
+    }
+
+    /// The most senior of those that had lost their Placements. It may not be the one that made a setting.
+    fn found_senior(&self) -> Option<&ClaimId> {
+        self.by_rank().find(|(_, one)| one.role == Role::Found).map(|(id, _)| id)
+    }
+
+    fn would_widen(&self, row: &Row, value: &str) -> bool {
+        let mut changed = self.spec.settings.clone();
+        changed.insert(row.name.to_owned(), value.to_owned());
+        widens(self.snapshot, &self.spec.settings, &changed).is_some()
     }
 
     /// The policy's value, unless it admits more than one of the occupants asks for.

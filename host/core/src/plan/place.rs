@@ -31,11 +31,16 @@ impl Pass {
         for (id, claim) in &self.claims.all {
             let applying = self.snapshot.records.placements.get(id).and_then(|one| one.spec.applying.as_ref());
             let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
+            let is_unaccepted = rejected && unrecorded_home(&self.snapshot, id).is_some();
             let controller = &self.snapshot.installation.controller_id;
             edit_placement(&mut self.snapshot.records, id, |spec| {
                 (spec.controller, spec.claim) = (controller.clone(), id.clone());
                 if rejected {
                     spec.applying = None;
+                }
+                // It has no accepted configuration to go back to, so it is as when it was found.
+                if is_unaccepted && spec.accepted.is_none() {
+                    spec.key = None;
                 }
                 if claim.is_removed() {
                     take_down(spec);
@@ -177,11 +182,14 @@ fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit
 
 /// What a claim serves where it was found again, if it leaves before that is on record.
 fn found_side(snapshot: &Snapshot, id: &ClaimId, seat: &Seat) -> Option<Arc<Config>> {
+    sides::served(snapshot, id, &seat.config, unrecorded_home(snapshot, id).filter(|home| **home != seat.at)?)
+}
+
+/// The claim's load balancer, if its object shows that address and its Placement, being made again, does not yet.
+fn unrecorded_home<'a>(snapshot: &'a Snapshot, id: &ClaimId) -> Option<&'a LoadBalancerId> {
     let spec = &snapshot.records.placements.get(id)?.spec;
-    let home = spec.load_balancer.as_ref().filter(|home| **home != seat.at)?;
-    let is_shown =
-        dns_name(snapshot, home).zip(snapshot.cluster.head(id)).is_some_and(|(own, it)| it.addresses == [own]);
-    (is_shown && spec.published.is_none()).then(|| sides::served(snapshot, id, &seat.config, home))?
+    let home = spec.load_balancer.as_ref().filter(|_| spec.published.is_none())?;
+    (snapshot.cluster.head(id)?.addresses == [dns_name(snapshot, home)?]).then_some(home)
 }
 
 /// The load balancers that a claim leaves and that admit more than it now asks for.

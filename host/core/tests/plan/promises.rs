@@ -77,7 +77,8 @@ impl Promises {
     /// Once no write is due, only the recorded versions and the newest excuse anything.
     pub fn caught_up(&mut self, world: &World) {
         let is_held_up = world.snapshot.inventory.holdings.values().any(|has| has.unknown.is_some());
-        if is_held_up || !world.snapshot.live.setbacks.is_empty() {
+        let keeps = world.snapshot.records.load_balancers.values().any(|one| !one.spec.unattributed.is_empty());
+        if is_held_up || keeps || !world.snapshot.live.setbacks.is_empty() {
             return;
         }
         for (claim, asked) in &mut self.asked {

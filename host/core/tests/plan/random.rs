@@ -1,18 +1,18 @@
-//! Seeded runs of edits, policy swaps, waits and crashes, with the promises checked after every write.
+//! Seeded runs of edits, policy swaps, waits, crashes and lost records, with the promises checked after every write.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_core::build::build;
 use berth_core::forecast::edit_objects;
 use berth_core::model::*;
-use berth_core::plan::{ObjectChanges, Plan, Planner};
+use berth_core::plan::{ObjectChanges, Plan, Planner, steps_on_record};
 use fastrand::Rng;
 
 use crate::manifests::*;
 use crate::policies::*;
 use crate::promises::Promises;
+use crate::recovery::LOSSES;
 use crate::world::World;
 
 const CLAIMS: [&str; 5] = ["x/a", "x/b", "x/c", "y/d", "y/e"];
@@ -65,7 +65,8 @@ impl Run {
 
     fn act(&mut self) {
         let name = self.pick(&CLAIMS);
-        match self.rng.u8(..22) {
+        match self.rng.u8(..23) {
+            22 => self.lose_records(),
             20..=21 => self.upset_aws(),
             0..=6 => self.edit(name, 1),
             7 => self.delete(name),
@@ -131,6 +132,13 @@ impl Run {
         self.story.push(format!("delete {name}"));
         self.promises.deleted(name);
         self.world.delete(name);
+    }
+
+    fn lose_records(&mut self) {
+        let which = self.rng.usize(..LOSSES.len());
+        self.story.push(format!("loss {which}"));
+        self.world.lose(LOSSES[which]);
+        self.pass();
     }
 
     fn swap_policy(&mut self) {
@@ -199,7 +207,7 @@ impl Run {
         self.story.push(format!("crash after up to {writes} writes"));
         store(&mut self.world.snapshot, &mut plan, writes, &mut self.rng);
         self.promises.check(&self.world);
-        for (lane, steps) in &build(&self.world.snapshot).lanes {
+        for (lane, steps) in &steps_on_record(self.world.snapshot.clone()) {
             let steps = &steps[..self.rng.usize(..=steps.len())];
             self.world.take_steps(lane, steps, &mut |world| self.promises.check(world));
         }
@@ -226,10 +234,14 @@ impl Run {
         for (claim, placement) in &self.world.snapshot.records.placements {
             let name = claim.object().to_string();
             let is_fine = self.world.verdict(&name) == "Accepted" && self.world.serves(&name);
-            assert!(is_fine || self.world.verdict(&name) == "Invalid", "{placement:#?}");
+            // A change of class that coincides with a loss cannot be told from a change of flags.
+            assert!(is_fine || ["Invalid", "OutOfView"].contains(&self.world.verdict(&name)), "{placement:#?}");
         }
 
         CLAIMS.into_iter().for_each(|name| self.delete(name));
+        self.wait(8000);
+        let records = self.world.snapshot.records.load_balancers.values_mut();
+        records.for_each(|record| Arc::make_mut(record).spec.unattributed.clear());
         self.wait(8000);
         self.world.assert_empty();
     }

@@ -192,12 +192,14 @@ fn nothing_is_placed_anew_while_aws_cannot_show_whose_address_it_has() {
     let (before, home) = (world.essentials(), world.home("a"));
     let unread = Holdings { unknown: Some("Throttling".to_owned()), ..Holdings::default() };
     let holdings = world.snapshot.inventory.holdings.insert(home.clone(), Arc::new(unread)).unwrap();
+    world.apply(secure("newcomer"));
     let cluster = world.snapshot.cluster.clone();
     world.lose(ALL);
     assert!(world.rest().troubles.concat().contains("cannot be placed until AWS shows whose address each has"));
     assert!(world.snapshot.records.load_balancers.is_empty() && world.snapshot.cluster == cluster);
 
     world.snapshot.inventory.holdings.insert(home, holdings);
+    world.delete("newcomer");
     world.rest();
     assert_eq!((world.essentials(), &world.writes[..]), (before, &[][..]));
 }
@@ -344,12 +346,23 @@ fn https_stays_while_the_imported_certificates_cannot_be_listed() {
 fn a_port_stays_with_the_service_that_had_it_first() {
     for loss in LOSSES {
         let world = World::under(together("refuse")).balancing([service(A), service(B).tcp(&[81])]);
-        let mut world = world.balancing([service(A).tcp(&[80, 81])]);
+        let mut world = world.balancing([service(A).tcp(&[80, 81]), service("c")]);
         world.lose(loss);
         world.rest();
         world.assert_says(A, "Accepted", "Service/b/b already has port 81");
         assert_eq!(world.writes, []);
     }
+}
+
+#[test]
+fn a_newcomer_does_not_take_the_default_backend_of_an_unreadable_claim() {
+    let mut world = World::under(together("refuse")).serving([bare("a").default_backend()]);
+    world.apply(bare("a").default_backend().with(GROUP, "Not A Name"));
+    world.lose(ALL);
+    world.apply(bare("b").default_backend());
+    world.rest();
+    world.assert_says("b", "Accepted", "Ingress/a/a has lost its Placement, and may have port 80");
+    assert_eq!(world.writes, []);
 }
 
 #[test]
@@ -456,6 +469,59 @@ fn an_edit_that_came_meanwhile_is_served_in_place() {
         let rules = world.published("a").listeners[&443].rules.len();
         assert!(world.address("a") == address && world.reaches("a", "new.test", "/") && rules == 3);
     }
+}
+
+#[test]
+fn an_edit_that_came_meanwhile_and_that_aws_rejects_takes_no_route_down() {
+    let mut world = World::new().serving([secure("a"), secure("b")]);
+    world.lose(ALL);
+    world.poison = Some("new.test");
+    world.apply(secure("a").route("new.test", "/"));
+    world.wait_checking(1800, &mut |world| assert!(world.serves("a") && world.serves("b")));
+    assert_eq!(world.verdict("a"), "RejectedByAWS");
+    world.poison = None;
+    world.wait(3600);
+    assert!(world.rest().troubles.is_empty() && world.reaches("a", "new.test", "/"));
+}
+
+#[test]
+fn a_neighbour_that_stays_does_not_widen_access_to_the_old_side_of_one_that_leaves() {
+    let mut world = World::new().serving([member("a"), member("b").with(CIDRS, NARROW)]);
+    let old = world.address("b");
+    world.lose(PLACEMENTS);
+    world.policy = per_ingress();
+    let mut check = |world: &World| {
+        assert!(!world.serves_at("b", &old) || list(world.admitted(world.at(&old).unwrap(), 80)) == NARROW)
+    };
+    world.wait_checking(1800, &mut check);
+    world.approve();
+    world.wait_checking(1800, &mut check);
+    assert_eq!([world.ranges("a"), world.ranges("b")], [setting::ANYWHERE, NARROW]);
+}
+
+#[test]
+fn a_named_group_may_narrow_its_access_meanwhile_but_not_widen_it() {
+    for (asked, given) in [("10.1.0.0/16", "10.1.0.0/16"), ("10.0.0.0/7", NARROW)] {
+        let mut world = World::new().serving([member("a").with(CIDRS, NARROW), member("b")]);
+        world.lose(ALL);
+        let world = world.serving([member("a").with(CIDRS, asked)]);
+        assert!(world.serves("a") && world.serves("b"));
+        assert_eq!((world.ranges("a").as_str(), world.verdict("a") == "Accepted"), (given, asked == given));
+    }
+}
+
+#[test]
+fn a_load_balancer_that_was_not_made_yet_waits_for_the_policy_to_name_it_again() {
+    let mut world = World::new();
+    world.apply(ingress("a"));
+    world.snapshot.records = world.plan().records;
+    world.lose(LOAD_BALANCERS);
+    world.policy = broken();
+    world.rest();
+    assert_eq!(world.count(), 0);
+    world.policy = by_certificate();
+    world.rest();
+    assert!(world.serves("a") && world.published("a").name.starts_with("lb-"));
 }
 
 #[test]
