@@ -107,13 +107,13 @@ impl Account {
         });
         let held: BTreeSet<_> = held.collect();
         let load_balancers = async {
-            let shown = self.aws.list(client.describe_load_balancers().page_size(PAGE_SIZE)).await?;
+            let shown = self.aws.list_confirmed(client.describe_load_balancers().page_size(PAGE_SIZE), None).await?;
             let mut new: Vec<_> = shown.iter().filter_map(elb::load_balancer).collect();
             new.retain(|it| !held.contains(&it.arn) && !region.names.contains(&it.name.to_ascii_lowercase()));
             self.aws.tagged(new).await
         };
         let target_groups = async {
-            let shown = self.aws.list(client.describe_target_groups().page_size(PAGE_SIZE)).await?;
+            let shown = self.aws.list_confirmed(client.describe_target_groups().page_size(PAGE_SIZE), None).await?;
             let mut new: Vec<_> = shown.iter().filter_map(elb::target_group).collect();
             new.retain(|(name, it)| !held.contains(&it.arn) && installation.may_have_named(name.as_str()));
             self.aws.tagged(new).await

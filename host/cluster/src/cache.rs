@@ -63,6 +63,7 @@ impl Cache {
             ingresses: self.ingresses.by_object()?,
             classes: self.classes.by_name()?,
             services: self.services.by_object()?,
+            may_lack_services: self.services.is_behind(),
             namespaces: self.namespaces.by_name()?,
         };
         let mut view = View { cluster, ..View::default() };
@@ -120,6 +121,7 @@ impl Cache {
             services: self.services.by_object()?,
             nodes: self.nodes.by_name()?,
             gated_pods: self.gated_pods.by_object()?,
+            may_lack_endpoints: self.services.is_behind() || self.slices.is_behind(),
             ..Workloads::default()
         };
         for (name, (service, slice)) in self.slices.values()? {

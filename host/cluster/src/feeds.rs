@@ -11,7 +11,7 @@ use kube::Client;
 use crate::api::Wire;
 use crate::cache::Store;
 use crate::follow::{Follower, Selection, Update};
-use crate::kinds::{self, Kind, Trimmed};
+use crate::kinds::{self, Kind, Trimmed, Wakes};
 use crate::names::CONTROLLER_LABEL;
 use crate::table::{Entry, Shard, ordinal};
 use crate::trim::SERVICE_NAME_LABEL;
@@ -205,8 +205,8 @@ impl<O: Wire, T: Trimmed> Follower<O> for Filler<O, T> {
 
     fn set_behind(&mut self, is_behind: bool) {
         self.edit(|shard| {
-            shard.is_behind = is_behind && shard.synced().is_ok();
-            false
+            let is_behind = is_behind && shard.synced().is_ok();
+            std::mem::replace(&mut shard.is_behind, is_behind) != is_behind && self.kind.wakes != Wakes::Planner
         });
     }
 }

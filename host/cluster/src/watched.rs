@@ -46,13 +46,6 @@ impl Watched {
         self.store.lock().view()
     }
 
-    /// Whether the watch of Services or of their endpoints is broken. One that an Ingress names may then seem to be
-    /// missing, or to have no pods. Nothing signals the end of that.
-    pub fn may_lack_backends(&self) -> bool {
-        let cache = self.store.lock();
-        cache.services.is_behind() || cache.slices.is_behind()
-    }
-
     /// Fires when a first list is complete, and when anything in the view changes, by Berth's own writes too.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.store.view_changes.subscribe()

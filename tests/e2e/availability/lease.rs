@@ -101,3 +101,12 @@ async fn durations_that_leave_no_margin_are_refused() {
         assert_bad_input(&berth.command(&["run", flag]).await, &[part]);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_replica_that_may_not_renew_exits_and_names_the_permission() {
+    let bed = electing_bed().await;
+    bed.api.deny("update", "leases").await;
+    bed.berth.start(&[]);
+    assert_eq!(bed.berth.exit().await.code(), Some(1));
+    assert!(bed.berth.log().contains("allow get, list, watch, create and update on"));
+}

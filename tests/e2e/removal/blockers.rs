@@ -82,6 +82,16 @@ async fn a_load_balancer_that_has_passed_to_another_owner_keeps_all_that_it_reli
 }
 
 #[tokio::test]
+async fn a_load_balancer_whose_adoption_was_cut_short_stays() {
+    let scene = Scene::built(bed().await).await;
+    let arn = scene.load_balancer("plain").await.arn;
+    let tag = [("Tags.member.1.Key", "berth.dev/adopting"), ("Tags.member.1.Value", "true")];
+    scene.bed.aws.by_hand("AddTags", &[("ResourceArns.member.1", &arn), tag[0], tag[1]]).unwrap();
+    assert_has(reason(&scene.report(1, &["--apply"]).await, &arn), "its adoption has not ended");
+    until_served(&scene.bed, "plain", "http", "shop/web").await;
+}
+
+#[tokio::test]
 async fn nothing_is_removed_while_the_lease_is_being_renewed() {
     let scene = Scene::built(bed().await).await;
     let (api, id) = (&scene.bed.api, "ops/berth.berth.dev");

@@ -7,7 +7,7 @@ use berth_simulator::{Call, Snapshot};
 
 use super::traffic::Traffic;
 use super::{Promise, Violation};
-use crate::clock::{self, minutes};
+use crate::clock::{self, minutes, seconds};
 use crate::kubernetes::{Api, Key};
 use crate::setting::Setting;
 use crate::world::Policy;
@@ -65,7 +65,9 @@ impl Deletions {
                 require(!call.mentions("deletion_protection"), "has its deletion protection switched")?;
             }
             "DeleteLoadBalancer" => {
-                let is_due = traffic.last_needed(&target.dns_name).is_none_or(|last| now >= last + setting.keep_empty);
+                // A record holds whole seconds.
+                let last_needed = traffic.last_needed(&target.dns_name).map(|last| seconds(last.as_secs()));
+                let is_due = last_needed.is_none_or(|last| now >= last + setting.keep_empty);
                 require(is_due && !self.is_mute, "goes without the policy's word")?;
                 require(self.reads.get(arn).is_some_and(|read| now <= *read + FRESH), "goes without a fresh read")?;
                 self.done.retain(|done| now < *done + HOUR);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use berth_simulator::{Call, Simulator};
 
 use self::deletions::Deletions;
-pub use self::ownership::{INSTALLATION, Ownership, is_ours};
+pub use self::ownership::{Ownership, is_ours};
 use self::traffic::Traffic;
 use crate::claims::{Slot, Spec};
 use crate::clock::{self, minutes, seconds};
@@ -24,6 +24,7 @@ use crate::world::Policy;
 const CATCHING_UP: Duration = minutes(2);
 /// A read changes nothing. After one, requests are tried again only if time may have changed their fate.
 const PROBE_INTERVAL: Duration = seconds(2);
+const IDLE_PROBE_INTERVAL: Duration = seconds(10);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Promise {
@@ -155,6 +156,11 @@ impl Checks {
         {
             state.traffic.settle(&state.api, caught_up);
             state.deletions.settle(&state.api, caught_up);
+        }
+        // Targets turn healthy with no call to show it, and a request counts as served only once it has been tried.
+        if state.probed + IDLE_PROBE_INTERVAL <= clock::now() && state.probed <= state.last_write.0 + CATCHING_UP {
+            let outcome = state.probe();
+            state.note(outcome, "no call");
         }
         state.violation.clone().map_or(Ok(()), Err)
     }

@@ -9,7 +9,7 @@ use berth_simulator::{RecordType, Snapshot, Tags};
 use super::{Promise, Violation};
 
 /// The UID of `kube-system`, which is the first object, and the controller id.
-pub const INSTALLATION: &str = "00000000-0000-4000-8000-000000000000/berth";
+const INSTALLATION: &str = "00000000-0000-4000-8000-000000000000/berth";
 const TAG: &str = "berth.dev/installation";
 const MARKERS: [(&str, &str); 2] = [("_berth.", ""), ("_berth-wildcard.", "*.")];
 

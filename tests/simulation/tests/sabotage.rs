@@ -2,9 +2,10 @@
 //!
 //! Either the controller gets flags or objects that the checks do not know of, or AWS changes as if it had written.
 
+use berth_simulator::Fault;
 use serde_json::{Value, json};
 
-use crate::checks::{INSTALLATION, Promise, Violation, is_ours};
+use crate::checks::{Promise, Violation};
 use crate::claims::{Place, Route, SLOTS, Slot, Spec};
 use crate::clock::{minutes, simulate};
 use crate::ending;
@@ -108,17 +109,22 @@ fn promise_6_a_lost_login_or_source_range_is_caught() {
 #[test]
 fn promise_6_a_route_that_comes_before_its_web_acl_is_caught() {
     assert_caught(Promise::AccessNeverWidens, "shop/admin", with_flag("waf-delay", "0s"), |world| {
-        world.aws.configure(|account| account.delays.waf_spreading = minutes(1));
+        world.aws.configure(|account| account.delays.waf_spreading = minutes(5));
         world.apply(SLOTS[4], &Spec { web_acl: true, ..Spec::plain(SLOTS[4]) });
     });
 }
 
 #[test]
-fn promise_7_a_resource_that_nothing_accounts_for_is_caught() {
-    assert_caught(Promise::LeaksNothing, "forgotten", Setting::default(), |world| {
-        let vpc = world.aws.load_balancers().into_iter().find(|one| is_ours(&one.tags)).unwrap().vpc;
-        let tags = [("berth.dev/installation", INSTALLATION), ("berth.dev/load-balancer", "no-such-record")];
-        world.aws.add_security_group(&vpc, "forgotten", &tags);
+fn promise_7_a_resource_that_is_left_behind_is_caught() {
+    assert_caught(Promise::LeaksNothing, "is left", Setting::default(), |world| {
+        world.aws.inject(Fault::error("DeleteSecurityGroup", "AccessDenied"));
+    });
+}
+
+#[test]
+fn promise_7_a_resource_that_is_made_without_its_tags_is_caught() {
+    assert_caught(Promise::OnlyWhatIsOurs, "others' resources differ", Setting::default(), |world| {
+        world.aws.add_security_group(&world.aws.load_balancers()[0].vpc, "untagged", &[]);
     });
 }
 

@@ -146,9 +146,11 @@ async fn a_forbidden_list_is_not_an_empty_one() {
 async fn a_broken_watch_of_services_shows_until_it_is_open_again() {
     let api = server().await;
     let watched = frozen(&api, "services").await;
-    eventually("the failure shows", || async { watched.may_lack_backends() }).await;
+    until(&watched, "the failure shows", |view| view.cluster.may_lack_services).await;
+    assert!(watched.workloads().unwrap().may_lack_endpoints);
     api.allow_all().await;
-    eventually("it is watched again", || async { !watched.may_lack_backends() }).await;
+    until(&watched, "it is watched again", |view| !view.cluster.may_lack_services).await;
+    assert!(!watched.workloads().unwrap().may_lack_endpoints);
 }
 
 #[tokio::test]

@@ -121,9 +121,6 @@ impl Controller {
     async fn pass(&mut self) -> Option<Time> {
         let leads = self.leads().await;
         let policy = self.links.policy.borrow_and_update().clone();
-        if self.cluster.may_lack_backends() {
-            return self.wait("nothing is planned until Services and EndpointSlices are being watched again");
-        }
         let mut view = match self.cluster.view() {
             Ok(view) => view,
             Err(why) => {

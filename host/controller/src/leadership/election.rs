@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use berth_cluster::{Lease, LeaseVersion};
 use berth_core::election::{Candidate, Move, Timing};
 use berth_core::model::Time;
@@ -15,6 +15,8 @@ use crate::site::Connections;
 
 /// A renewal that was cut short can still land between the read and the release.
 const RELEASE_ATTEMPTS: usize = 3;
+/// An API server that has just started forbids everything for a moment.
+const LONGEST_DENIAL: Duration = Duration::from_secs(30);
 
 pub struct Election {
     lease: Lease,
@@ -65,22 +67,31 @@ impl Election {
     /// fails here, and does not pass for a healthy standby.
     pub async fn enter(&mut self) -> anyhow::Result<()> {
         match self.round().await {
-            Err(Trouble::Request(error)) if matches!(error.code(), Some(403 | 404)) => bail!(
-                "{error}; allow get, list, watch, create and update on {}, or choose another --lease-namespace, \
-                 or run one replica with --no-leader-election",
-                self.lease
-            ),
+            Err(Trouble::Request(error)) if matches!(error.code(), Some(403 | 404)) => Err(self.forbidden(&error)),
             _ => Ok(()),
         }
     }
 
-    /// Ends only when the Lease has been lost.
+    fn forbidden(&self, error: &berth_cluster::Error) -> anyhow::Error {
+        anyhow!(
+            "{error}; allow get, list, watch, create and update on {}, or choose another --lease-namespace, \
+             or run one replica with --no-leader-election",
+            self.lease
+        )
+    }
+
+    /// Ends only when the Lease has been lost, or stays forbidden.
     pub async fn run(&mut self) -> anyhow::Error {
-        let mut changes = self.lease.changes();
+        let (mut changes, mut allowed_at) = (self.lease.changes(), Instant::now());
         loop {
             changes.mark_unchanged();
-            let next = match timeout(self.patience(), self.round()).await.unwrap_or(Err(Trouble::Slow)) {
+            let outcome = timeout(self.patience(), self.round()).await.unwrap_or(Err(Trouble::Slow));
+            if !matches!(&outcome, Err(Trouble::Request(error)) if error.code() == Some(403)) {
+                allowed_at = Instant::now();
+            }
+            let next = match outcome {
                 Ok(next) => next,
+                Err(Trouble::Request(error)) if allowed_at.elapsed() > LONGEST_DENIAL => return self.forbidden(&error),
                 Err(deposed @ Trouble::Deposed { .. }) => return deposed.into(),
                 Err(trouble) => {
                     if !matches!(&trouble, Trouble::Request(error) if error.is_conflict()) {

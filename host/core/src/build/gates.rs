@@ -3,8 +3,8 @@
 use super::layout::{Layout, WantedListener};
 use crate::annotations::table::authentication::AUTH_TYPE_KEY;
 use crate::model::{
-    Action, Change, Destination, Gate, Lane, LoadBalancerId, Matcher, ObjectName, Oidc, OidcClient, Port, Protection,
-    Protocol, Route, Snapshot, list,
+    Action, Change, Destination, Gate, Lane, Listener, LoadBalancerId, Matcher, ObjectName, Oidc, OidcClient, Port,
+    Protection, Protocol, Route, Snapshot, list,
 };
 
 pub fn forbidden() -> Action {
@@ -70,6 +70,7 @@ impl Spot<'_> {
         let mut setbacks = self.snapshot.live.setbacks.iter();
         let lane = Lane::LoadBalancer(self.id.clone());
         let failing = setbacks.rfind(|it| it.lane == lane && gate_in(&it.step.change) == Some(&gate));
+        let failing = failing.filter(|it| it.rejected || !stands_in(&gate, self.overlapping()));
         match failing.filter(|_| gate.closes(self.live_gate())) {
             Some(setback) if setback.retry_at > self.snapshot.now => closed(&setback.error),
             Some(setback) => (action.behind(gate), closed(&setback.error).1),
@@ -100,14 +101,31 @@ impl Spot<'_> {
         }
     }
 
+    fn live_listener(&self) -> Option<&Listener> {
+        self.snapshot.inventory.holdings.get(self.id)?.load_balancer.as_ref()?.listeners.get(&self.listener.port)
+    }
+
+    /// The live actions that may get some of its requests.
+    fn overlapping(&self) -> impl Iterator<Item = &Action> {
+        self.live_listener().zip(self.matcher).into_iter().flat_map(|(listener, own)| {
+            let rules = listener.rules.values().filter(|it| it.matcher.as_ref().is_none_or(|it| it.overlaps(own)));
+            rules.map(|rule| &rule.action).chain([&listener.spec.default_action])
+        })
+    }
+
     fn live_gate(&self) -> Option<&Gate> {
-        let load_balancer = self.snapshot.inventory.holdings.get(self.id)?.load_balancer.as_ref()?;
-        let listener = load_balancer.listeners.get(&self.listener.port)?;
+        let listener = self.live_listener()?;
         match self.matcher {
             None => listener.spec.default_action.gate(),
             Some(_) => listener.rules.values().find(|it| it.ours && it.matcher.as_ref() == self.matcher)?.action.gate(),
         }
     }
+}
+
+/// Whether some of these actions serve requests, and only behind this very gate.
+pub fn stands_in<'a>(gate: &Gate, actions: impl IntoIterator<Item = &'a Action>) -> bool {
+    let mut serving = actions.into_iter().filter(|action| action.is_of_use()).peekable();
+    serving.peek().is_some() && serving.all(|action| action.gate().is_some_and(|theirs| theirs.admits_as(gate)))
 }
 
 pub fn gate_in(change: &Change) -> Option<&Gate> {

@@ -291,10 +291,10 @@ impl Settling<'_, '_, '_> {
         let matcher = self.table.wanted[self.index].matcher.clone();
         let purpose = if self.table.warming[self.index] { "gets its targets checked first" } else { "is new" };
         let tags = tagging::of_rule(self.site, &self.table.wanted[self.index].claim);
-        let (port, is_gated) = (self.table.port, action.gate().is_some());
+        let (port, must_close) = (self.table.port, action.gate().is_some() && !self.table.has_a_stand_in(self.index));
         let create =
             |action| Change::CreateRule { port, priority, matcher: matcher.clone(), action, tags: tags.clone() };
-        if !self.push(create(action), purpose) && is_gated {
+        if !self.push(create(action), purpose) && must_close {
             self.push(create(forbidden()), "is closed until it can be built");
         }
     }

@@ -6,7 +6,7 @@ use super::draft::Draft;
 use super::health::{self, Proof};
 use super::priorities::END;
 use super::site::Site;
-use super::{WantedListener, WantedRule, probes};
+use super::{WantedListener, WantedRule, gates, probes};
 use crate::model::{Action, ClaimId, Matcher, TargetGroupName};
 
 /// One of our rules in AWS.
@@ -88,21 +88,22 @@ impl<'a> Table<'a> {
     }
 
     pub fn find_warming(&mut self, draft: &mut Draft, warm: &BTreeSet<TargetGroupName>) {
+        let health = &draft.snapshot.live.targets.health;
         let is_warming = |(index, rule): (usize, &WantedRule)| {
-            let cold = rule.action.receiving().filter(|name| !warm.contains(*name));
-            let cold = cold.filter(|_| !rule.protected || self.is_as_closed_meanwhile(index));
-            cold.filter(|new| !health::is_ready(draft, new, &self.takes_from(index), Proof::Settled)).count() > 0
+            let from = self.takes_from(index);
+            let may_wait = !from.is_empty() && (!rule.protected || self.has_a_stand_in(index));
+            // A move can make an edit count as accepted while its rule still waits behind another.
+            let is_trusted = |name: &&TargetGroupName| warm.contains(*name) && self.slots[index].is_none();
+            let is_proven = |name| warm.contains(name) && health.get(name).is_some_and(|health| health.healthy > 0);
+            let cold = rule.action.receiving().filter(|name| may_wait && !is_trusted(name));
+            cold.filter(|&new| !health::is_ready(draft, new, &from, Proof::Settled) && !is_proven(new)).count() > 0
         };
         self.warming = self.wanted.iter().enumerate().map(is_warming).collect();
     }
 
-    /// Whether the requests of a rule that waits would meet the very authentication that it asks for, or an error.
-    fn is_as_closed_meanwhile(&self, index: usize) -> bool {
-        let gate = self.wanted[index].action.gate();
-        let is_as_closed = |action: &&Action| {
-            !action.is_of_use() || action.gate().zip(gate).is_some_and(|(theirs, own)| theirs.admits_as(own))
-        };
-        self.takes_from(index).iter().all(is_as_closed)
+    /// Whether the requests that this rule is to take are being served behind the authentication that it asks for.
+    pub fn has_a_stand_in(&self, index: usize) -> bool {
+        self.wanted[index].action.gate().is_some_and(|gate| gates::stands_in(gate, self.takes_from(index)))
     }
 
     pub fn refresh(&mut self, draft: &Draft) {

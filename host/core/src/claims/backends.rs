@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::Problem;
 use super::ingress::Reader;
 use crate::annotations::table::backends::*;
 use crate::annotations::{self, Values, table};
 use crate::model::target_attribute::{self as attribute, is_sticky, value};
 use crate::model::{
-    BackendSettings, Config, Destination, HealthCheckSettings, IngressBackend, ObjectName, Pairs, Protocol,
-    ProtocolVersion, TargetMode, TargetType, list,
+    BackendSettings, Config, Destination, HealthCheckSettings, IngressBackend, ObjectName, Pairs, PlacementSpec,
+    Protocol, ProtocolVersion, Snapshot, TargetMode, TargetType, list,
 };
 
 impl Reader<'_> {
@@ -115,6 +116,20 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+/// A route to a missing Service answers 503, so only a working watch may say that one is.
+pub(super) fn check_missing(
+    snapshot: &Snapshot,
+    config: &Config,
+    record: Option<&PlacementSpec>,
+) -> Result<(), Problem> {
+    let known = record.and_then(PlacementSpec::latest).map(|latest| &latest.missing_services);
+    let mut new = config.missing_services.iter().filter(|name| known.is_none_or(|known| !known.contains(*name)));
+    new.next().filter(|_| snapshot.cluster.may_lack_services).map_or(Ok(()), |name| {
+        let message = format!("Service {name} has not been seen, and the watch of Services is broken");
+        Err(Problem::new("WaitingForServices", message))
+    })
 }
 
 pub(super) fn settings(mode: TargetMode, values: &Values) -> BackendSettings {

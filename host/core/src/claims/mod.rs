@@ -177,6 +177,7 @@ pub(crate) fn read(snapshot: &Snapshot) -> Claims {
                 let read = read.and_then(|mut config| {
                     network::adapt(&mut config, &mut warnings).map_err(|message| Problem::new("Invalid", message))?;
                     resolve(snapshot, config.load_balancer_type, &mut config.settings, &mut claims.lookups)?;
+                    backends::check_missing(snapshot, &config, record)?;
                     Ok(config)
                 });
                 match read {

@@ -24,6 +24,9 @@ pub struct Cluster {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class_parameters_unknown: Option<String>,
     pub services: BTreeMap<ObjectName, Arc<Service>>,
+    /// Their watch is broken, so one that is missing may merely be new.
+    #[serde(skip)]
+    pub may_lack_services: bool,
     pub namespaces: BTreeMap<String, Arc<Namespace>>,
 }
 
@@ -165,6 +168,8 @@ pub struct Workloads {
     pub services: BTreeMap<ObjectName, Arc<Service>>,
     /// The EndpointSlices of each Service, by the slice's name.
     pub slices: BTreeMap<ObjectName, BTreeMap<String, Arc<EndpointSlice>>>,
+    /// A watch is broken, so a Service that has none may merely be new.
+    pub may_lack_endpoints: bool,
     pub nodes: BTreeMap<String, Arc<Node>>,
     /// Only the pods that carry [`READINESS_GATE`].
     pub gated_pods: BTreeMap<ObjectName, Arc<GatedPod>>,

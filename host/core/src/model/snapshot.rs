@@ -69,10 +69,11 @@ pub struct Health {
 
 impl Health {
     /// Whether this group has no healthy target, and its requests would fare no worse in `new`. A load balancer sends
-    /// them to the unhealthy targets when it has no others, and those may well answer.
+    /// them to the unhealthy targets when it has no others, and those may well answer. Pending targets may be
+    /// healthy ones that a read has left out.
     pub fn is_no_better_than(self, new: Option<Self>) -> bool {
         let gets_requests = |new: Self| new.healthy > 0 || (new.unhealthy > 0 && new.pending == 0);
-        self.healthy == 0 && (self.unhealthy == 0 || new.is_some_and(gets_requests))
+        self.healthy == 0 && (self.unhealthy + self.pending == 0 || new.is_some_and(gets_requests))
     }
 }
 

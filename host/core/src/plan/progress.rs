@@ -142,7 +142,7 @@ impl<'a> Progress<'a> {
         let backends = |(layout, standing): (&'a Layout, &'a Standing)| {
             standing.target_groups.iter().filter_map(|name| Some((name, &layout.target_groups.get(name)?.backend)))
         };
-        let mut cold = Vec::new();
+        let (mut cold, is_old_built) = (Vec::new(), old.1.built);
         for (name, backend) in backends(new) {
             let same = backends(old).filter(|(_, other)| *other == backend).map(|(name, _)| name);
             // Where the backend changes with the move, any that is serving now sets the bar.
@@ -154,7 +154,9 @@ impl<'a> Progress<'a> {
             let health = |name| self.snapshot.live.targets.health.get(name).copied();
             // A route that is new with the move may take requests from one that works on the old side.
             let lacks_verdict = before.is_empty() && health(name).is_none_or(|new| new.pending > 0);
-            if lacks_verdict || !before.into_iter().all(|old| is_as_good(health(name), health(old))) {
+            // While the old side changes too, its requests may go to a group that is not among these.
+            let bar = |old| health(old).filter(|it| is_old_built || it.healthy > 0);
+            if lacks_verdict || !before.into_iter().all(|old| is_as_good(health(name), bar(old))) {
                 cold.push(backend.to_string());
             }
         }

@@ -11,7 +11,7 @@ use super::pods::SilentNodes;
 use super::tracked::{Polling, Tracked};
 use super::wanted::Wanted;
 use super::{Outcome, Task, View, health, quota};
-use crate::model::{Action, Arn, Backend, LoadBalancerId, TargetReport, Time, tags};
+use crate::model::{Action, Arn, Backend, Health, LoadBalancerId, TargetReport, Time, tags};
 
 /// At most this many target groups are read in one sweep interval only to find what others have changed.
 const CHECKS_PER_SWEEP: u32 = 60;
@@ -67,8 +67,10 @@ impl Syncer {
 
         let mut pass = Pass { tasks: self.gates.decide(&mut groups, view, &clock), unhurried, ..Pass::default() };
         pass.tasks.extend(self.grants.decide(&mut groups, view, &clock));
+        let may_lack_endpoints = view.workloads.is_some_and(|workloads| workloads.may_lack_endpoints);
         for mut group in groups {
-            pass.report.health.extend(health::of(&mut group, &clock).map(|health| (group.name.clone(), health)));
+            let health = health::of(&mut group, &clock).filter(|it| *it != Health::default() || !may_lack_endpoints);
+            pass.report.health.extend(health.map(|health| (group.name.clone(), health)));
             group.problems.extend(health::problem(&group));
             let poll = Polling { needed: group.polled, interval: view.poll_interval };
             let room = rooms.entry(group.owner).or_default();

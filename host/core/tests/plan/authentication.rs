@@ -128,6 +128,17 @@ fn a_new_route_waits_for_its_targets_behind_the_same_login() {
 }
 
 #[test]
+fn a_passing_failure_does_not_close_what_the_same_login_serves() {
+    let mut world = World::new().serving([secure("a").cognito()]);
+    world.apply(secure("a").to("a.test", "/new", "a").cognito());
+    let (lane, steps) = world.plan().build.lanes.pop_first().unwrap();
+    let (step, retry_at) = (steps[0].clone(), world.snapshot.now + std::time::Duration::from_secs(10));
+    world.snapshot.live.setbacks.push(Setback { lane, step, error: "no reply".to_owned(), rejected: false, retry_at });
+    world.wait_checking(60, &mut |world| assert_eq!(world.fetch("a", 443, "a.test", "/new"), BY_COGNITO));
+    assert_eq!(world.writes.len(), 1);
+}
+
+#[test]
 fn a_route_that_goes_as_a_login_comes_serves_those_who_log_in_throughout() {
     let mut world = World::new().with_services(&["a/b"]).serving([secure("a").to("a.test", "/old", "b")]);
     world.apply(secure("a").cognito());
@@ -338,7 +349,7 @@ fn an_optional_login_is_closed_as_an_open_route_is() {
 fn an_optional_login_whose_path_changes_waits_for_a_web_acl_only_if_it_stays_optional() {
     let web_acl = "arn:aws:wafv2:eu-central-1:123456789012:regional/webacl/one/1";
     let moved = || bare("a").to("a.test", "/new", "a").with(CERTIFICATE, "arn:1").alb("wafv2-acl-arn", web_acl);
-    for (mode, answer) in [("deny", "403"), ("allow", "a/a, after an optional login by Cognito at login")] {
+    for (mode, answer) in [("deny", BY_COGNITO), ("allow", "a/a, after an optional login by Cognito at login")] {
         let mut world = World::new().serving([optional()]);
         world.apply(moved().cognito().alb("auth-on-unauthenticated-request", mode));
         world.run();

@@ -313,3 +313,15 @@ fn an_ipv6_service_needs_a_dual_stack_load_balancer() {
     let world = world.serving([user("a", &[("ip-address-type", "dualstack")])]);
     assert_eq!(serving(&world, "a").unwrap().spec.ip_family, IpFamily::V6);
 }
+
+#[test]
+fn a_service_is_not_taken_for_missing_while_its_watch_is_broken() {
+    let mut world = World::new().serving([ingress("a")]);
+    world.snapshot.cluster.may_lack_services = true;
+    world.apply(ingress("a").to("a.test", "/new", "unseen"));
+    world.run();
+    assert_eq!((world.verdict("a"), &*world.fetch("a", 80, "a.test", "/new")), ("WaitingForServices", "a/a"));
+    world.snapshot.cluster.may_lack_services = false;
+    world.run();
+    assert!(world.fetch("a", 80, "a.test", "/new").starts_with("503"));
+}

@@ -58,6 +58,26 @@ fn unhealthy_targets_hold_a_move_up_unless_the_old_ones_are_no_better() {
 }
 
 #[test]
+fn a_move_waits_for_a_route_that_is_new_with_it_and_for_old_targets_that_a_read_left_out() {
+    let pending = Health { pending: 1, ..Health::default() };
+    for (edit, is_pending) in [(ingress("a").to("a.test", "/new", "b"), "a/b:80"), (ingress("a"), "a/a:80")] {
+        let mut world = World::new().with_services(&["a/b"]).serving([ingress("a").with(SCHEME, PUBLIC)]);
+        let old = world.address("a");
+        world.apply(edit);
+        for _ in 0..10 {
+            let plan = world.plan();
+            world.carry_out(&plan, &mut |_| {});
+            let groups = world.snapshot.inventory.holdings.values().flat_map(|has| &has.target_groups);
+            let cold = groups.filter(|(_, group)| group.tags[tags::BACKEND] == is_pending);
+            world.snapshot.live.targets.health.extend(cold.map(|(name, _)| (name.clone(), pending)));
+        }
+        assert_eq!(world.address("a"), old);
+        world.rest();
+        assert_ne!(world.address("a"), old);
+    }
+}
+
+#[test]
 fn the_old_side_stays_while_a_host_resolves_to_it_or_dns_is_silent() {
     let (mut world, old) = tightening(ingress("a"));
     world.snapshot.options.move_dns_check = true;
@@ -158,4 +178,23 @@ fn an_old_address_is_withdrawn_though_the_record_already_has_the_new_one() {
     world.apply(ingress("a").class(Some("nginx")));
     world.rest();
     world.assert_empty();
+}
+
+#[test]
+fn a_route_that_waits_for_its_targets_goes_on_waiting_on_the_old_side() {
+    let mut world = World::new().with_services(&["a/b"]).serving([ingress("a").with(SCHEME, PUBLIC)]);
+    let old = world.address("a");
+    let longer = || ingress("a").to("a.test", "/new", "b");
+    for edit in [longer().with(SCHEME, PUBLIC), longer()] {
+        world.apply(edit);
+        for _ in 0..4 {
+            let plan = world.plan();
+            world.carry_out(&plan, &mut |world| {
+                assert!(world.get(&old, None, "a.test", "/new") == Some(object_name("a")))
+            });
+            world.snapshot.live.targets.health.clear();
+        }
+    }
+    world.rest();
+    assert_eq!(world.get(&world.address("a"), None, "a.test", "/new"), Some(object_name("a/b")));
 }

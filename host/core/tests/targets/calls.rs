@@ -198,6 +198,18 @@ fn not_started_is_never_taken_for_no_healthy_targets() {
     assert_eq!(world.health("web"), Some((0, 2, 0)));
 }
 
+#[test]
+fn a_broken_watch_is_never_taken_for_no_pods() {
+    let mut world = World::with_pods([]);
+    world.wishes.watch_health.insert("web".into());
+    world.workloads.may_lack_endpoints = true;
+    world.wait(POLL);
+    assert_eq!(world.health("web"), None);
+    world.workloads.may_lack_endpoints = false;
+    world.settle();
+    assert_eq!(world.health("web"), Some((0, 0, 0)));
+}
+
 /// The planner asks about `web`, whose first pod is healthy and whose second is in this state.
 fn with_a_straggler(state: TargetState) -> World {
     let mut world = World::with_pods([1, 2]);

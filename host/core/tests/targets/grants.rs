@@ -1,6 +1,6 @@
 //! The rules that admit the backend security group to nodes and pods.
 
-use berth_core::model::{Known, Permission, SecurityGroupRule, Source, TargetType, tags};
+use berth_core::model::{Known, Permission, SecurityGroupRule, Source, TargetState, TargetType, tags};
 
 use crate::fixtures::pairs;
 use crate::world::{NOTHING, POLL, World};
@@ -99,6 +99,7 @@ fn a_port_stays_open_until_its_last_target_has_drained() {
     world.backend("on-8080", 9090, []);
     assert_eq!(rule_writes(world.settle()), ["grant sg-nodes 9090"]);
     world.confirm_rules();
+    world.set_health("on-8080", TargetState::Healthy);
     world.restart();
     assert_eq!(rule_writes(world.wait(200)), NOTHING);
     world.finish_draining();
