@@ -66,8 +66,8 @@ async fn a_standby_that_missed_everything_repeats_and_undoes_nothing() {
     pair.api
         .apply_json(&json!({"apiVersion": "berth.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}))
         .await;
-    let tagged = pair.web().annotation("alb.ingress.kubernetes.io/tags", "team=shop");
-    tagged.path("/api", "api").apply(&pair.api).await;
+    let tuned = pair.web().annotation("alb.ingress.kubernetes.io/healthcheck-path", "/healthz");
+    tuned.path("/api", "api").apply(&pair.api).await;
     ingress("shop/new").certificate(&certificate(&pair)).apply(&pair.api).await;
     delete(&pair.api, "shop/old").await;
     rotate(&pair, "two").await;

@@ -93,12 +93,19 @@ impl<'a> Table<'a> {
             let from = self.takes_from(index);
             let may_wait = !from.is_empty() && (!rule.protected || self.has_a_stand_in(index));
             // A move can make an edit count as accepted while its rule still waits behind another.
-            let is_trusted = |name: &&TargetGroupName| warm.contains(*name) && self.slots[index].is_none();
+            let is_trusted = |name: &&TargetGroupName| warm.contains(*name) && !self.is_staged(index);
             let is_proven = |name| warm.contains(name) && health.get(name).is_some_and(|health| health.healthy > 0);
             let cold = rule.action.receiving().filter(|name| may_wait && !is_trusted(name));
             cold.filter(|&new| !health::is_ready(draft, new, &from, Proof::Settled) && !is_proven(new)).count() > 0
         };
         self.warming = self.wanted.iter().enumerate().map(is_warming).collect();
+    }
+
+    /// It exists, and a rule that it is to beat or to replace still gets its requests.
+    fn is_staged(&self, index: usize) -> bool {
+        let Some(priority) = self.slots[index] else { return false };
+        let covers = |stale: &u16| *stale < priority && self.live[stale].matcher.covers(&self.wanted[index].matcher);
+        !self.is_placed(index) || self.stale.iter().any(covers)
     }
 
     /// Whether the requests that this rule is to take are being served behind the authentication that it asks for.

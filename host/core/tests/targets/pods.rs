@@ -105,7 +105,6 @@ fn a_group_holds_only_addresses_of_its_own_family() {
     let mut world = World::new();
     world.backend("web", 8080, [1, 2]);
     world.pod("web", 2).address = "2001:db8::2".parse().unwrap();
-    world.group("six", "shop/web:80", TargetType::Ip, 8080).spec.ip_family =
-        IpFamily::V6;
+    world.group("six", "shop/web:80", TargetType::Ip, 8080).spec.ip_family = IpFamily::V6;
     assert_eq!(writes(world.settle()), ["register six 2001:db8::2:8080", "register web 10.0.0.1:8080"]);
 }
