@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use berth_simulator::{Call, Simulator};
+use berth_simulator::{Call, CallOutcome, Simulator};
 
 use self::deletions::Deletions;
 pub use self::ownership::{Ownership, is_ours};
@@ -173,6 +173,9 @@ impl State {
         if call.is_write {
             tracing::debug!("AWS {call}");
             self.last_write = (clock::now(), call.action.clone());
+            if call.outcome != CallOutcome::Ok && call.mentions("authenticate") {
+                self.traffic.login_failed();
+            }
             outcome = outcome.and_then(|()| self.ownership.check(self.aws.snapshot()));
         } else {
             tracing::trace!("AWS {call}");

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use berth_simulator::{Kind, LoadBalancer, Request, Resolution, Simulator, Snapshot};
+use berth_simulator::{Kind, LoadBalancer, Outcome, Request, Resolution, Simulator, Snapshot};
 
 use super::{Promise, Violation, is_ours};
 use crate::claims::{Place, Route, SLOTS, Slot, Spec, Visit};
@@ -36,6 +36,8 @@ struct Claim {
     /// Every route that it has ever had, since a stray rule may be an old one.
     routes: BTreeSet<Route>,
     changed: Duration,
+    /// It is gaining a login, and a write of one has failed. Promise 6 then lets it answer 403.
+    may_refuse: bool,
     /// It may have been evicted.
     may_fail: bool,
     /// Someone may have changed its rules by hand.
@@ -55,6 +57,7 @@ impl Traffic {
             versions: vec![None],
             routes: BTreeSet::new(),
             changed: Duration::ZERO,
+            may_refuse: false,
             may_fail: false,
             may_open: false,
             published: None,
@@ -96,6 +99,13 @@ impl Traffic {
         }
     }
 
+    pub fn login_failed(&mut self) {
+        for claim in &mut self.claims {
+            let logins = || claim.versions.iter().flatten().map(|spec| spec.login);
+            claim.may_refuse |= logins().skip_while(|login| *login).any(|login| login);
+        }
+    }
+
     pub fn excuse(&mut self, until: Duration) {
         for claim in &mut self.claims {
             (claim.may_fail, claim.may_open, claim.changed) = (true, true, until);
@@ -108,7 +118,7 @@ impl Traffic {
             if (claim.versions.len() > 1 || claim.may_fail != self.is_evicting) && claim.is_done(api).is_ok() {
                 tracing::info!("## {} is in force", claim.slot.key());
                 claim.versions.drain(..claim.versions.len() - 1);
-                (claim.may_fail, claim.may_open) = (self.is_evicting, false);
+                (claim.may_fail, claim.may_open, claim.may_refuse) = (self.is_evicting, false, false);
             }
         }
     }
@@ -247,7 +257,11 @@ impl Claim {
 
     fn is_served(&self, visit: Visit, found: &Resolution) -> bool {
         let right: Vec<_> = self.versions.iter().flatten().filter_map(|spec| self.backend(spec, visit.route)).collect();
-        found.outcomes.iter().all(|outcome| right.iter().any(|name| Some(name.as_str()) == outcome.backend()))
+        let is_refused = |outcome: &Outcome| self.may_refuse && matches!(outcome, Outcome::Fixed { status: 403, .. });
+        found
+            .outcomes
+            .iter()
+            .all(|outcome| is_refused(outcome) || right.iter().any(|name| Some(name.as_str()) == outcome.backend()))
     }
 
     /// A backend that the visit reaches, although no version lets it. In `nodes` mode that is the proxy's to prevent.
