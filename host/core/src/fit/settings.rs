@@ -228,7 +228,13 @@ impl Resolver<'_> {
             return Ok(stated.cloned());
         }
         let is_incumbent = |id: &ClaimId| self.occupants.get(id).is_some_and(|one| one.role == Role::Incumbent);
-        let source = self.spec.set_by.get(row.name).filter(|id| is_incumbent(id));
+        // A crash as a move begins can leave the load balancer's record without the member, who has not left.
+        let had_it = |id: &&ClaimId| {
+            let current = self.snapshot.records.placements.get(*id).and_then(|one| one.spec.current());
+            current.is_some_and(|config| config.settings.contains_key(row.name))
+        };
+        let unrecorded = self.arrivals.iter().copied().filter(had_it).filter(|_| stated.is_none());
+        let source = self.spec.set_by.get(row.name).into_iter().chain(unrecorded).find(|id| is_incumbent(id));
         let Some(stated) = stated else {
             // Only the member that set it can take it back, by dropping the annotation.
             return Ok(in_force.filter(|_| source.is_none()).cloned());

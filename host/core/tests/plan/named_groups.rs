@@ -44,6 +44,15 @@ fn a_newcomer_may_state_a_tls_policy_but_not_contradict_one() {
 }
 
 #[test]
+fn a_member_takes_its_setting_back_though_a_crash_has_struck_it_off_the_record() {
+    let mut world = World::new().serving([member("a").with(CIDRS, OFFICE)]);
+    for record in world.snapshot.records.load_balancers.values_mut() {
+        std::sync::Arc::make_mut(record).spec.set_by.clear();
+    }
+    assert_eq!(world.serving([member("a")]).ranges("a"), setting::ANYWHERE);
+}
+
+#[test]
 fn nothing_loosens_because_a_member_left() {
     let ways: [fn(&mut World); 3] = [
         |world| world.delete("a"),
