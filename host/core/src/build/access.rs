@@ -190,7 +190,9 @@ impl<'a> Access<'a> {
     /// Removes the permissions and the groups that nothing depends on any more.
     pub fn tidy(&self, draft: &mut Draft) {
         if self.managed {
-            let admitted = self.admitted(draft);
+            // One whose revocation got no answer may be gone, and replaces nothing until a read has shown it.
+            let rules = frontend(draft).into_iter().flat_map(|(_, group)| &group.rules);
+            let admitted: Vec<_> = rules.filter(|rule| rule.confirmed).map(|rule| rule.permission.clone()).collect();
             let mut spare = self.surplus(draft);
             spare.retain(|old| {
                 let is_served = |(port, live): (u16, &Listener)| {

@@ -270,8 +270,8 @@ impl fmt::Display for Change {
         match self {
             Self::CreateSecurityGroup { name, .. } => write!(f, "create security group {name}"),
             Self::DeleteSecurityGroup { group } => write!(f, "delete security group {group}"),
-            Self::Grant { group, permissions } => write!(f, "in {group}, admit {}", list(permissions)),
-            Self::Revoke { group, permissions } => write!(f, "in {group}, stop admitting {}", list(permissions)),
+            Self::Grant { group, permissions } => write!(f, "let {group} admit {}", list(permissions)),
+            Self::Revoke { group, permissions } => write!(f, "make {group} stop admitting {}", list(permissions)),
             Self::CreateLoadBalancer { name, load_balancer_type: LoadBalancerType::Network, scheme, zones, .. } => {
                 write!(f, "create {scheme} network load balancer {name} in {zones}")
             }

@@ -95,3 +95,20 @@ fn an_edit_that_opens_access_and_changes_backend_never_exposes_the_old_one() {
         assert_eq!([world.get(80, "a.io", "/"), admitted(&world)], ["a/web", "0.0.0.0/0 to port 80"]);
     }
 }
+
+#[test]
+fn a_range_whose_revocation_got_no_answer_replaces_no_other() {
+    let mut world = World::serving([("a", config(&[("a.io", "/", "web")]))]);
+    admit(&mut world, "10.0.0.0/8");
+    world.pass(1, |_, _| {});
+    world.record().settings.clear();
+    let confirm_all_but = |world: &mut World, doubted: &str| {
+        let rules = known(&mut world.snapshot.inventory.security_groups).values_mut().flat_map(|it| &mut it.rules);
+        rules.for_each(|rule| rule.confirmed = rule.permission.to_string() != doubted);
+    };
+    confirm_all_but(&mut world, "0.0.0.0/0 to port 80");
+    assert_eq!(world.converge(), []);
+    confirm_all_but(&mut world, "");
+    assert_eq!(calls(&world.converge()), ["Revoke"]);
+    assert_eq!(admitted(&world), "0.0.0.0/0 to port 80");
+}
