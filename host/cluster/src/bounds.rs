@@ -8,6 +8,8 @@ use serde_saphyr::{DuplicateKeyPolicy, Error as YamlError, ExternalMessageSource
 
 /// CRDs nest their schemas deeply, and lie among other manifests.
 const MAX_DEPTH: usize = 100;
+/// What a thread needs to read YAML of that depth, in a debug build too. A main thread has as much.
+pub const STACK_BYTES: usize = 8 << 20;
 /// Keys count too. A size in bytes is no bound by itself, since `{"a":0}` takes a hundred times its size once parsed.
 const MAX_VALUES: usize = 2_000_000;
 /// How many values, and how many bytes of text, aliases may add.

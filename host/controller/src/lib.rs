@@ -21,6 +21,7 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
+use berth_cluster::bounds::STACK_BYTES;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
@@ -33,7 +34,8 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         start_logging(if matches!(command, cli::Command::Run(_)) { "info" } else { "warn" });
         // With none installed, rustls picks by its features and panics if a dependency has enabled a second one.
         drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
         let outcome = runtime.block_on(commands::dispatch(command));
         // A policy that is still compiling need not be waited for.
         runtime.shutdown_background();

@@ -103,12 +103,14 @@ fn any_text_is_read_or_refused_with_its_file_line_and_object() {
     assert_eq!(outcomes.len(), 2, "some are to be read, and some refused");
 }
 
-/// A test's thread has as little stack as one that reads `--config` again.
 #[test]
 fn the_deepest_input_that_is_allowed_fits_the_stack() {
     let nested = |depth: usize| format!("kind: Other\na: {}{}", "{a: ".repeat(depth - 1), "}".repeat(depth - 1));
-    assert_eq!(parse("in.yaml", &nested(100)).unwrap().ignored, 1);
-    assert!(parse("in.yaml", &nested(101)).unwrap_err().to_string().contains("nested more than 100 levels"));
+    let read = move || {
+        assert_eq!(parse("in.yaml", &nested(100)).unwrap().ignored, 1);
+        assert!(parse("in.yaml", &nested(101)).unwrap_err().to_string().contains("nested more than 100 levels"));
+    };
+    std::thread::Builder::new().stack_size(berth_cluster::bounds::STACK_BYTES).spawn(read).unwrap().join().unwrap();
 }
 
 #[test]
