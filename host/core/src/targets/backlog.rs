@@ -1,4 +1,4 @@
-//! The order in which a new leader reads its target groups.
+//! The order in which a new leader, or a process that has just started, reads its target groups.
 //!
 //! Nothing is written to a group before it has been read, and reading a thousand takes minutes. A standby reads none,
 //! but it sees whose pods and nodes change. The last leader can have fallen behind on those, so they go first.
@@ -6,22 +6,27 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::View;
 use super::clock::Clock;
 use super::group::Group;
-use crate::model::{Arn, Time};
+use crate::model::{Arn, Backend, EndpointSlice, ObjectName, Time};
 
 /// Longer than it takes to replace a leader that has died.
 const RECENT: Duration = Duration::from_secs(60);
 /// Reads queue for the rate budget, so more at once would only hold up the next that matters.
 const URGENT_AT_ONCE: usize = 4;
 const UNHURRIED_AT_ONCE: usize = 2;
+/// So many are read within the rate budget's burst, and need no order.
+const FEW: usize = 20;
 
-/// The groups that were seen while standing by, and have not been read since.
+/// The groups that were seen while standing by or starting, and have not been read since.
 #[derive(Default)]
 pub struct Backlog {
+    /// As they were first listed, until every group has been seen. Pods change while AWS is still being read.
+    first_slices: Option<BTreeMap<ObjectName, BTreeMap<String, Arc<EndpointSlice>>>>,
     unread: BTreeMap<Arn, Unread>,
     leading_since: Option<Time>,
 }
@@ -55,6 +60,21 @@ impl Unread {
 impl Backlog {
     pub fn stand_by(&mut self, groups: &[Group], now: Time) {
         self.follow(groups, now, || Some(Unread::default()));
+    }
+
+    /// For each pass up to the one that sees every group.
+    pub fn start(&mut self, groups: &[Group], view: &View) {
+        let slices = view.workloads.map(|workloads| &workloads.slices);
+        let first = self.first_slices.take().or_else(|| slices.cloned());
+        let has_changed = |group: &Group| match (&group.backend, first.as_ref().zip(slices)) {
+            (Some(Backend::Service(name, _)), Some((first, now))) => first.get(name) != now.get(name),
+            _ => false,
+        };
+        for group in groups.iter().filter(|group| groups.len() > FEW && !group.tracked.is_known()) {
+            let unread = || Unread { changed_at: has_changed(group).then_some(view.now), ..Unread::default() };
+            self.unread.entry(group.found.arn.clone()).or_insert_with(unread);
+        }
+        self.first_slices = first.filter(|_| !view.lists_every_group());
     }
 
     /// Lets the next groups be read. Gives those among them whose read is to give way to other calls.

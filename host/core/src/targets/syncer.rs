@@ -57,7 +57,11 @@ impl Syncer {
         if let Some(workloads) = view.workloads {
             self.silent.update(workloads, &clock);
         }
+        let is_starting = !self.has_seen_all;
         let mut groups = self.take_groups(view, &clock);
+        if is_starting {
+            self.backlog.start(&groups, view);
+        }
         let unhurried = self.backlog.advance(&groups, view, &clock);
         self.check_the_oldest(&mut groups, view, &clock);
         let quotas = view.quotas();

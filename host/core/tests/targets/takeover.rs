@@ -1,4 +1,4 @@
-//! The first reads of a replica that has stood by.
+//! The first reads of a replica that has stood by, or has just started.
 
 use std::time::Duration;
 
@@ -55,4 +55,21 @@ fn the_rest_are_read_a_few_at_a_time_and_hold_up_nothing() {
 
     slow.into_iter().chain(asked).for_each(|task| drop(world.carry_out(task)));
     assert_eq!(writes(world.settle()), ["register web9 10.0.0.10:8080"]);
+}
+
+#[test]
+fn after_a_restart_a_pod_that_came_while_aws_was_being_read_goes_before_a_hundred_groups() {
+    let mut world = World::new();
+    for number in 0..100 {
+        world.backend(&format!("web{number}"), 8080, [number + 1]);
+    }
+    world.wait(2 * POLL);
+    world.restart();
+    let inventory = std::mem::take(&mut world.inventory);
+    assert_eq!(world.settle(), NOTHING);
+    world.pod("web77", 200);
+    world.targets.remove("web9");
+    world.inventory = inventory;
+    assert_eq!(world.settle(), ["read web77", "register web77 10.0.0.200:8080"]);
+    assert_eq!(writes(world.wait(2 * POLL)), ["register web9 10.0.0.10:8080"]);
 }
