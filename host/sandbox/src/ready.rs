@@ -1,6 +1,7 @@
 //! A policy with its settings, as the planner calls it.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use berth_core::model::PolicyStamp;
 use berth_core::policy::{
@@ -74,9 +75,12 @@ impl Policy for Ready {
     }
 
     fn group(&self, context: &Context, request: &GroupRequest) -> Result<Grouping, PolicyError> {
-        let mut input = Input::default();
+        let (began, mut input) = (Instant::now(), Input::default());
         let (context, request) = (input.context(context, &self.settings), input.group_request(request));
-        self.call(input.size, |guest, store| guest.call_group(store, &context, &request)).map(Grouping::from)
+        let answer = self.call(input.size, |guest, store| guest.call_group(store, &context, &request));
+        let answer = answer.map(Grouping::from);
+        tracing::debug!(claims = input.size.claims, group_micros = began.elapsed().as_micros(), "asked the policy");
+        answer
     }
 
     fn name(&self, context: &Context, request: &NameRequest) -> Result<String, PolicyError> {

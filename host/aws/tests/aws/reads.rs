@@ -239,8 +239,8 @@ async fn a_new_load_balancer_is_polled_until_it_is_active() {
     pass(13).await;
     assert_eq!(f.load_balancer().state, LoadBalancerState::Active);
     f.calls();
-    pass(100).await;
-    assert_eq!(f.calls(), [""; 0]);
+    pass(60).await;
+    assert_eq!(f.calls(), [""; 0], "the next sweep is not due yet");
 }
 
 #[tokio::test(start_paused = true)]

@@ -97,13 +97,11 @@ impl<'a> Draft<'a> {
         if !self.permits(&change) || self.is_set_back(&change, &blame) {
             return false;
         }
-        let mut next = self.inventory.clone();
-        apply(&mut next, &self.snapshot.installation, &self.lane, &change);
-        if let Some(quota) = self.exceeded(&next).or_else(|| self.spend_in_region(&change).err()) {
+        if let Some(quota) = self.exceeded(&change).or_else(|| self.spend_in_region(&change).err()) {
             self.full.insert(quota);
             return false;
         }
-        self.inventory = next;
+        apply(&mut self.inventory, &self.snapshot.installation, &self.lane, &change);
         self.steps.push(Step { change, reason: reason.into(), blame });
         true
     }
@@ -160,14 +158,30 @@ impl<'a> Draft<'a> {
         true
     }
 
-    /// The quota that `next` goes over, or further over.
-    fn exceeded(&self, next: &Inventory) -> Option<Quota> {
-        let after = holdings(next, &self.lane)?.load_balancer.as_ref()?;
+    /// The quota that the change goes over, or further over. Trying it costs a copy of the holdings, so that is done
+    /// only near a limit.
+    fn exceeded(&self, change: &Change) -> Option<Quota> {
+        let now = self.load_balancer()?;
         let all = [Quota::Rules, Quota::TargetGroups, Quota::Certificates, Quota::Listeners];
-        all.into_iter().map(|quota| quota.on(after.load_balancer_type)).find(|&quota| {
-            let needed = taken(after, quota);
-            needed > self.quotas.limit(quota) && needed > self.load_balancer().map_or(0, |now| taken(now, quota))
-        })
+        let all = all.map(|quota| quota.on(now.load_balancer_type));
+        let action = match change {
+            Change::CreateRule { action, .. } | Change::ModifyRule { action, .. } => Some(action),
+            Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => Some(&spec.default_action),
+            _ => None,
+        };
+        let at_most = |quota| match quota {
+            Quota::TargetGroups => {
+                now.actions().chain(action).filter_map(Action::forwarding).flat_map(Forward::shares).count()
+            }
+            _ => taken(now, quota) + 1,
+        };
+        if all.iter().all(|&quota| at_most(quota) <= self.quotas.limit(quota)) {
+            return None;
+        }
+        let mut next = self.inventory.clone();
+        apply(&mut next, &self.snapshot.installation, &self.lane, change);
+        let after = holdings(&next, &self.lane)?.load_balancer.as_ref()?;
+        all.into_iter().find(|&quota| taken(after, quota) > self.quotas.limit(quota).max(taken(now, quota)))
     }
 
     fn spend_in_region(&mut self, change: &Change) -> Result<(), Quota> {

@@ -1,5 +1,6 @@
 //! Lays the operator's defaults under a claim's annotations, and what the operator imposes over them.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use super::{Problem, class};
@@ -26,6 +27,7 @@ pub(super) struct Layers {
     warnings: Vec<String>,
     /// Why they are incomplete.
     fault: Option<Problem>,
+    digest: OnceCell<String>,
 }
 
 /// Reads each class once in a pass.
@@ -199,7 +201,7 @@ impl Layers {
 
     /// Changes with what the operator says, and with nothing else.
     pub fn digest(&self) -> String {
-        digest(&[&self.defaults.digest(), &self.imposed.digest()], 8)
+        self.digest.get_or_init(|| digest(&[&self.defaults.digest(), &self.imposed.digest()], 8)).clone()
     }
 }
 

@@ -100,6 +100,9 @@ fn assume_classes(snapshot: &mut Snapshot) -> Vec<String> {
             Default::default()
         });
     }
+    if cluster.class_parameters.is_empty() {
+        return assumptions;
+    }
     for (id, claim) in claims::read(snapshot).all {
         if matches!(claim.state, State::Unreadable(problem) if problem.reason == claims::NO_NAMESPACE) {
             snapshot.cluster.namespaces.entry(id.namespace().to_owned()).or_insert_with(|| {
