@@ -111,6 +111,14 @@ impl Workloads {
         self.publish(&id);
     }
 
+    /// Adds ready pods, or removes the newest.
+    pub fn scale(&mut self, namespace: &str, name: &str, count: usize) {
+        let id = (namespace.to_owned(), name.to_owned());
+        (self.all[&id].pods.len()..count).for_each(|_| self.add_pod(&id, true));
+        self.all.get_mut(&id).unwrap().pods.truncate(count);
+        self.publish(&id);
+    }
+
     /// Scales a Service up or down, or begins a rollout.
     pub fn churn(&mut self, dice: &mut Rng) {
         let Some(id) = dice.choice(self.all.keys()).cloned() else { return };

@@ -1,3 +1,4 @@
+mod calls;
 mod crashes;
 mod sabotage;
 mod seeds;
