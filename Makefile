@@ -8,8 +8,10 @@ BIN := $(BERTH_TOOLS)/bin
 POLICIES := --manifest-path policies/Cargo.toml
 SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 TYPED_PYTHON = $(call SOURCES,'tests/*.py' 'deploy/*.py')
+TARGET_DIRECTORY = $(CARGO) metadata --format-version 1 --no-deps | \
+	$(PYTHON) -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])'
 
-.PHONY: build tools rust-tools lint lint-templates test soak demo
+.PHONY: build tools rust-tools lint lint-templates test soak bench demo
 
 build: rust-tools
 	$(CARGO) build --locked --workspace
@@ -57,10 +59,13 @@ soak: rust-tools
 	SEEDS=$(SEEDS) $(CARGO) test $(foreach crate,$(HOT),--config profile.dev.package.$(crate).opt-level=1) \
 		--locked --workspace --test simulation -- --nocapture seeds::every_promise
 
+# make bench [FLAGS='--stages changes,planning']; FLAGS=--help lists the rest.
+bench: tools
+	$(CARGO) build --locked --release --workspace --bins
+	@exec "$$($(TARGET_DIRECTORY))/release/berth-bench" $(FLAGS)
+
 # make demo [MANIFESTS=path] [POLICY=ref] [FLAGS='flags of berth run'] [ONCE=1]
 # Without --workspace, `cargo run` could pick other features than `build` did, and build the AWS SDK again.
 demo: tools build
-	@target=$$($(CARGO) metadata --format-version 1 --no-deps | \
-		$(PYTHON) -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])') && \
-	exec "$$target/debug/berth-demo" --manifests "$(or $(MANIFESTS),deploy/examples)" \
+	@exec "$$($(TARGET_DIRECTORY))/debug/berth-demo" --manifests "$(or $(MANIFESTS),deploy/examples)" \
 		$(if $(POLICY),--policy "$(POLICY)") $(if $(filter-out 0,$(ONCE)),--once) -- $(FLAGS)

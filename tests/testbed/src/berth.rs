@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, Mutex};
 
+use anyhow::Context;
 use rustix::process::Signal;
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
@@ -211,6 +212,12 @@ impl Berth {
 
     pub(crate) fn is_working(&self) -> bool {
         lock(&self.running.0).as_ref().is_some_and(Process::is_working)
+    }
+
+    /// Its resident memory in megabytes: now, and at its peak.
+    pub fn memory(&self) -> anyhow::Result<(u64, u64)> {
+        let read = |process: &Process| process.megabytes("VmRSS").zip(process.megabytes("VmHWM"));
+        lock(&self.running.0).as_ref().and_then(read).context("cannot read the controller's memory from /proc")
     }
 
     /// How it ended, if it did so unasked.

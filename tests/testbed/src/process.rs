@@ -114,6 +114,13 @@ impl Process {
         threads.into_iter().flatten().flatten().any(|thread| is_runnable(read_text(&thread.path().join("stat"))))
     }
 
+    /// A field of Linux's `/proc/PID/status` that is in kilobytes, in megabytes.
+    pub fn megabytes(&self, field: &str) -> Option<u64> {
+        let status = read_text(Path::new(&format!("/proc/{}/status", lock(&self.child).id())));
+        let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+        Some(value.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024 / 1_000_000)
+    }
+
     /// Does nothing once it has ended: its id may then be another process's.
     pub fn signal(&self, signal: Signal) {
         let mut child = lock(&self.child);
