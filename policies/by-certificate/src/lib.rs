@@ -20,7 +20,8 @@ impl Policy for ByCertificate {
         let unshared: BTreeSet<String> =
             request.claims.iter().filter(|claim| !claim.shares).map(|claim| keys::alone(&claim.id)).collect();
         let mut answer = Answer::new();
-        let mut leaders = Leaders::default();
+        let may_follow = |claim: &&Claim| claim.named_certificates.is_empty() && claim.requested_group.is_none();
+        let mut leaders = Leaders::of(request.claims.iter().filter(may_follow));
         let mut undecided = BTreeMap::new();
 
         for claim in &request.claims {
@@ -63,24 +64,31 @@ fn age(claim: &Claim) -> Age<'_> {
     (claim.created, &claim.id)
 }
 
-/// For each host, the oldest Ingress that has it and shares, with its key.
-#[derive(Default)]
-struct Leaders<'a>(BTreeMap<&'a str, (Age<'a>, String)>);
+/// For each host that someone may ask about, the oldest Ingress that has it and shares, with its key.
+struct Leaders<'a>(BTreeMap<&'a str, Option<(Age<'a>, String)>>);
 
 impl<'a> Leaders<'a> {
+    fn of(followers: impl Iterator<Item = &'a Claim>) -> Self {
+        let mut hosts = BTreeMap::new();
+        hosts.extend(followers.flat_map(|claim| &claim.hosts).map(|host| (host.as_str(), None)));
+        Self(hosts)
+    }
+
     fn offer(&mut self, claim: &'a Claim, key: &str) {
         if !claim.is_ingress() || !claim.shares {
             return;
         }
         for host in &claim.hosts {
-            if self.0.get(host.as_str()).is_none_or(|(leader, _)| age(claim) < *leader) {
-                self.0.insert(host, (age(claim), key.to_owned()));
+            if let Some(leader) = self.0.get_mut(host.as_str())
+                && leader.as_ref().is_none_or(|(leader, _)| age(claim) < *leader)
+            {
+                *leader = Some((age(claim), key.to_owned()));
             }
         }
     }
 
     fn key_for(&self, claim: &Claim) -> Option<&String> {
-        claim.hosts.iter().filter_map(|host| self.0.get(host.as_str())).min().map(|(_, key)| key)
+        claim.hosts.iter().filter_map(|host| self.0.get(host.as_str())?.as_ref()).min().map(|(_, key)| key)
     }
 }
 
