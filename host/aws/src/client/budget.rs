@@ -1,4 +1,6 @@
 //! The rate budget: token buckets that mirror AWS's own, so that calls wait here instead of being throttled there.
+//!
+//! Others draw on AWS's buckets too. A throttled call lowers the rate at which ours refill, and time raises it again.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -58,9 +60,20 @@ impl Kind {
     }
 }
 
+/// What is left of a bucket's share of its rate after a throttled call, and the least that is ever left.
+const CUT: f64 = 0.7;
+const LEAST_SHARE: f64 = 0.1;
+/// The share grows by this much a second.
+const RECOVERY: f64 = 0.01;
+/// Calls that were under way together are throttled together, and count as one.
+const BETWEEN_CUTS: Duration = Duration::from_secs(1);
+
 struct Bucket {
     burst: f64,
     per_second: f64,
+    /// How much of `per_second` it takes, from 0 to 1.
+    share: f64,
+    cut: Option<Instant>,
     tokens: f64,
     refilled: Instant,
 }
@@ -68,16 +81,29 @@ struct Bucket {
 impl Bucket {
     fn new((burst, per_second): (f64, f64), scale: f64) -> Self {
         let burst = (burst * scale).max(1.0);
-        Self { burst, per_second: per_second * scale, tokens: burst, refilled: Instant::now() }
+        Self { burst, per_second: per_second * scale, share: 1.0, cut: None, tokens: burst, refilled: Instant::now() }
     }
 
     /// How long until a token can be taken and this share of the rest still be left.
     fn wait(&mut self, reserve: f64) -> Duration {
-        let now = Instant::now();
-        self.tokens = self.burst.min(self.tokens + (now - self.refilled).as_secs_f64() * self.per_second);
-        self.refilled = now;
+        self.refill();
         let lacking = 1.0 + reserve * (self.burst - 1.0) - self.tokens;
-        Duration::from_secs_f64(lacking.max(0.0) / self.per_second)
+        Duration::from_secs_f64(lacking.max(0.0) / (self.per_second * self.share))
+    }
+
+    fn refill(&mut self) {
+        let now = Instant::now();
+        let seconds = (now - std::mem::replace(&mut self.refilled, now)).as_secs_f64();
+        self.tokens = self.burst.min(self.tokens + seconds * self.per_second * self.share);
+        self.share = (self.share + seconds * RECOVERY).min(1.0);
+    }
+
+    fn give_way(&mut self) {
+        self.refill();
+        self.tokens = 0.0;
+        if self.cut.is_none_or(|cut| cut + BETWEEN_CUTS <= self.refilled) {
+            (self.share, self.cut) = ((self.share * CUT).max(LEAST_SHARE), Some(self.refilled));
+        }
     }
 }
 
@@ -133,11 +159,11 @@ impl Budget {
         Ok(())
     }
 
-    /// AWS's bucket is empty, since others draw on it too. So ours starts from empty as well.
+    /// One of the two buckets that the call draws on in AWS is empty, and the reply does not say which.
     pub fn throttled(&self, kind: Kind) {
         let Buckets { common, own } = &mut *self.buckets();
         for bucket in kind.draws_on_common().then_some(common).into_iter().chain([&mut own[kind as usize]]) {
-            (bucket.tokens, bucket.refilled) = (0.0, Instant::now());
+            bucket.give_way();
         }
     }
 

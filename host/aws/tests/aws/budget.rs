@@ -87,6 +87,26 @@ async fn writes_get_through_when_another_user_draws_on_the_account() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_rate_falls_while_another_user_takes_a_share_and_rises_again_after() {
+    let f = throttling().await;
+    let rate = AwsSettings { calls_per_second: 5.0, ..AwsSettings::default() };
+    let other = Account::new(connect(&f.simulator, &rate).await, installation(), f.network.clone(), Default::default());
+    let start = Instant::now();
+    let own = async {
+        create_groups(&f.account, "a", 300).await;
+        start.elapsed()
+    };
+    let (took, ()) = tokio::join!(own, create_groups(&other, "b", 300));
+    // Half of AWS's three writes a second are left.
+    assert!(throttled(&f) < 45 && took < Duration::from_secs(200), "{} in {took:?}", throttled(&f));
+
+    pass(120).await;
+    let start = Instant::now();
+    create_groups(&f.account, "c", 110).await;
+    assert!(start.elapsed() < Duration::from_secs((110 - 20) / 3).mul_f64(1.1), "{:?}", start.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_rate_can_be_capped_but_not_to_nonsense() {
     let rate = |calls_per_second| AwsSettings { calls_per_second, ..AwsSettings::default() };
     let f = Fixture::with(Config::instant(), rate(0.5)).await;
