@@ -214,9 +214,9 @@ impl Berth {
         lock(&self.running.0).as_ref().is_some_and(Process::is_working)
     }
 
-    /// Its resident memory in megabytes: now, and at its peak.
-    pub fn memory(&self) -> anyhow::Result<(u64, u64)> {
-        let read = |process: &Process| process.megabytes("VmRSS").zip(process.megabytes("VmHWM"));
+    /// In megabytes. `field` is one of `/proc/PID/status`, such as `VmRSS`.
+    pub fn memory(&self, field: &str) -> anyhow::Result<u64> {
+        let read = |process: &Process| process.megabytes(field);
         lock(&self.running.0).as_ref().and_then(read).context("cannot read the controller's memory from /proc")
     }
 

@@ -303,12 +303,16 @@ impl Simulator {
 
     /// Like [`Simulator::add_pod_address`], with the lowest free address of the interface's subnet.
     pub fn allocate_pod_address(&self, holder: &str) -> Ipv4Addr {
+        self.allocate_pod_addresses(holder, 1)[0]
+    }
+
+    pub fn allocate_pod_addresses(&self, holder: &str, count: usize) -> Vec<Ipv4Addr> {
         self.world(|world| {
             let subnet = pod_interface(world, holder).subnet.clone();
-            let address = world.free_addresses(&world.subnets[&subnet]).next();
-            let address = address.unwrap_or_else(|| panic!("{subnet} is full"));
-            pod_interface(world, holder).pod_addresses.insert(address);
-            address
+            let addresses: Vec<_> = world.free_addresses(&world.subnets[&subnet]).take(count).collect();
+            assert_eq!(addresses.len(), count, "{subnet} is full");
+            pod_interface(world, holder).pod_addresses.extend(&addresses);
+            addresses
         })
     }
 

@@ -7,25 +7,25 @@ use serde_json::json;
 
 use crate::Options;
 use crate::fleet::{Fleet, id};
-use crate::table::{self, Row};
+use crate::table::{self, Row, counted};
 
 pub async fn measure(options: &Options, berth: &Path) -> anyhow::Result<()> {
     let fleet = Fleet::new(options, berth).await?;
     // A sweep would fall among the calls that are counted.
     fleet.bed.berth.start(&["--sweep-interval=24h"]);
-    let mut count = 0;
+    let mut added = 0;
     for others in [1, 50, 90] {
-        fleet.add(count..others).await;
+        fleet.add(added..others).await;
         fleet.until_built(others).await?;
         let cost = fleet.cost_of(fleet.add([others])).await;
         report(&format!("Add an Ingress beside {others}"), cost, 3, 2);
-        count = others + 1;
+        added = others + 1;
     }
     report("Change a path", fleet.cost_of(fleet.set_path(0, "/other")).await, 1, 0);
     report("Add a pod", fleet.cost_of(fleet.bed.scale(&id(0), 2)).await, 1, 0);
     report("Remove a pod", fleet.cost_of(fleet.bed.scale(&id(0), 1)).await, 1, 0);
 
-    fleet.add(count..100).await;
+    fleet.add(added..100).await;
     fleet.until_built(100).await?;
     let label = json!({"metadata": {"labels": {"seen": "yes"}}});
     let trifles = async {
@@ -38,8 +38,8 @@ pub async fn measure(options: &Options, berth: &Path) -> anyhow::Result<()> {
         (format!("{} calls; {writes} writes to Kubernetes", calls.len()), calls.len() + writes == 0);
     Row { work: "Events that change nothing", measured, floor: "0", goal: "none of either", is_met }.print();
 
-    let (resident, _) = fleet.bed.berth.memory()?;
-    let measured = format!("{resident} MB");
+    let (resident, mapped) = (fleet.bed.berth.memory("VmRSS")?, fleet.bed.berth.memory("RssFile")?);
+    let measured = format!("{resident} MB, of which {mapped} are pages of the binary");
     Row { work: "Resident memory, 100 Ingresses", measured, floor: "", goal: "under 50 MB", is_met: resident < 50 }
         .print();
     Ok(())
@@ -49,8 +49,8 @@ fn report(work: &str, (calls, kubernetes): (Vec<Call>, usize), floor: usize, mos
     let (writes, reads) = table::count(&calls);
     Row {
         work,
-        measured: format!("{}; {kubernetes} writes to Kubernetes", table::calls(&calls)),
-        floor: &format!("{floor} writes"),
+        measured: format!("{}; {} to Kubernetes", table::calls(&calls), counted(kubernetes, "write")),
+        floor: &counted(floor, "write"),
         goal: &format!("the floor, and at most {most_reads} reads"),
         is_met: writes == floor && reads <= most_reads,
     }

@@ -1,5 +1,7 @@
 //! A cluster of like Ingresses, each with a host, a Service and a pod of its own, and the calls that are made for it.
 
+use std::net::Ipv4Addr;
+use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -17,7 +19,11 @@ use crate::Options;
 
 const PATIENCE: Duration = Duration::from_secs(3 * 3600);
 const QUIET: Duration = Duration::from_secs(4);
+/// AWS's buckets are full again after this.
+pub const REFILL: Duration = Duration::from_secs(10);
 const PER_NAMESPACE: usize = 50;
+const ENDPOINTS: usize = 5;
+const PER_INSTANCE: usize = 250;
 
 pub struct Fleet {
     pub bed: Bed,
@@ -98,6 +104,43 @@ impl Fleet {
         stream::iter(numbers).for_each_concurrent(8, add).await;
     }
 
+    /// Like [`Self::add`], with five endpoints each and no Pod objects, which Berth does not read.
+    pub async fn add_crowd(&self, numbers: Range<usize>) {
+        let (bed, mut addresses) = (&self.bed, Vec::new());
+        // The private subnets alone are too small.
+        let subnets = bed.network.private_subnets.iter().flat_map(|id| [id; 5]).chain(&bed.network.public_subnets);
+        for subnet in subnets.cycle().take((numbers.len() * ENDPOINTS).div_ceil(PER_INSTANCE)) {
+            let instance = bed.aws.add_instance(subnet, &[&bed.node_security_group], &[]);
+            addresses.extend(bed.aws.allocate_pod_addresses(&instance.id, PER_INSTANCE));
+        }
+        let add = async |(number, addresses): (usize, &[Ipv4Addr])| {
+            let id = id(number);
+            let (namespace, name) = id.split_once('/').unwrap_or_default();
+            let labels = json!({"kubernetes.io/service-name": name});
+            let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
+            let ports = json!([{"name": "http", "port": 80, "targetPort": Bed::POD_PORT}]);
+            let spec = json!({"clusterIP": "None", "selector": {"app": name}, "ports": ports});
+            let endpoint = |(at, address): (usize, &Ipv4Addr)| {
+                let pod = json!({"kind": "Pod", "namespace": namespace, "name": format!("{name}-{at}")});
+                json!({"addresses": [address.to_string()], "nodeName": "crowded", "targetRef": pod})
+            };
+            let slice = json!({
+                "apiVersion": "discovery.k8s.io/v1",
+                "kind": "EndpointSlice",
+                "metadata": metadata,
+                "addressType": "IPv4",
+                "ports": [{"name": "http", "port": Bed::POD_PORT}],
+                "endpoints": addresses.iter().enumerate().map(endpoint).collect::<Vec<_>>(),
+            });
+            bed.api
+                .apply_json(&json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}))
+                .await;
+            bed.api.apply_json(&slice).await;
+            self.set_path(number, "/").await;
+        };
+        stream::iter(numbers.zip(addresses.chunks(ENDPOINTS))).for_each_concurrent(8, add).await;
+    }
+
     pub async fn set_path(&self, number: usize, path: &str) {
         self.bed.api.apply_json(&ingress(number, path, &self.class, &self.certificate)).await;
     }
@@ -116,6 +159,17 @@ impl Fleet {
 
     pub fn calls_since(&self, since: Instant) -> Vec<Call> {
         self.look(since, |seen| seen.iter().map(|(_, call)| call.clone()).collect())
+    }
+
+    /// Waits until no load balancer's rules have been read for a while, as they are after a start.
+    pub async fn until_read(&self) {
+        loop {
+            let since = Instant::now();
+            sleep(3 * QUIET).await;
+            if self.look(since, |seen| seen.iter().all(|(_, call)| call.action != "DescribeRules")) {
+                return;
+            }
+        }
     }
 
     pub fn last_write(&self, since: Instant) -> Instant {
@@ -143,6 +197,17 @@ impl Fleet {
             sleep(QUIET).await;
         }
         self.rest().await;
+        Ok(())
+    }
+
+    /// Has a controller build so many with no rate limits, and stops it.
+    pub async fn build_quickly(&self, count: usize) -> anyhow::Result<()> {
+        self.bed.aws.configure(|account| account.throttling = false);
+        self.bed.berth.start(&["--aws-calls-per-second=5000"]);
+        self.until_built(count).await?;
+        self.bed.berth.stop().await;
+        self.bed.aws.configure(|account| account.throttling = true);
+        sleep(REFILL).await;
         Ok(())
     }
 

@@ -4,6 +4,7 @@
 
 mod changes;
 mod fleet;
+mod large;
 mod planning;
 mod scale;
 mod table;
@@ -17,8 +18,10 @@ use clap::{Parser, ValueEnum};
 enum Stage {
     /// The calls that one change takes.
     Changes,
-    /// The first build, latencies, idling and restarts of a large cluster.
+    /// The first build, idling and restarts of 1,000 Ingresses.
     Scale,
+    /// Latencies and memory with many more.
+    Large,
     /// `berth plan` and the default policy, with no cluster.
     Planning,
 }
@@ -26,12 +29,12 @@ enum Stage {
 /// Measures Berth or another controller. AWS is simulated, and everything listens on loopback only.
 #[derive(Parser)]
 struct Options {
-    #[arg(long, value_delimiter = ',', default_value = "changes,scale,planning")]
+    #[arg(long, value_delimiter = ',', default_value = "changes,scale,large,planning")]
     stages: Vec<Stage>,
-    /// How many Ingresses the stage `scale` has.
-    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u16).range(200..))]
-    ingresses: u16,
-    /// Builds those with no rate limits, and leaves that row out.
+    /// How many Ingresses the stage `large` has.
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u16).range(200..=10_000))]
+    large: u16,
+    /// Has the stage `scale` build with no rate limits, and leave that row out.
     #[arg(long)]
     quick_build: bool,
     /// Target groups of others in the account.
@@ -57,6 +60,7 @@ async fn main() -> anyhow::Result<()> {
         match stage {
             Stage::Changes => changes::measure(&options, &binary).await?,
             Stage::Scale => scale::measure(&options, &binary).await?,
+            Stage::Large => large::measure(&options, &binary).await?,
             Stage::Planning => planning::measure(&binary)?,
         }
     }

@@ -1,44 +1,33 @@
-//! A large cluster under AWS's rate limits: its first build, latencies, idling, a restart and a failover.
+//! A large cluster under AWS's rate limits: its first build, idling, a restart and a failover.
 
 use std::path::Path;
 use std::time::Duration;
 
-use futures::future::join_all;
 use tokio::time::{Instant, sleep};
 
 use crate::Options;
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, REFILL};
 use crate::table::{self, Row, time};
 
-const SAMPLES: usize = 100;
-/// Four a second, which is what AWS allows for registrations.
-const POD_INTERVAL: Duration = Duration::from_millis(250);
-const EDIT_INTERVAL: Duration = Duration::from_secs(1);
+const COUNT: usize = 1000;
 /// One interval of Berth's sweep, so that a whole one is counted.
 const IDLE: Duration = Duration::from_secs(240);
-/// AWS's buckets are full again after this.
-const REFILL: Duration = Duration::from_secs(10);
+/// The changes come this long after the lead is free, so that they are not in the controller's first lists.
+const HEAD_START: Duration = Duration::from_millis(750);
 
 pub async fn measure(options: &Options, berth: &Path) -> anyhow::Result<()> {
-    let (fleet, count) = (Fleet::new(options, berth).await?, usize::from(options.ingresses));
+    let (fleet, count) = (Fleet::new(options, berth).await?, COUNT);
     fleet.add(0..count).await;
     if options.quick_build {
-        fleet.bed.aws.configure(|account| account.throttling = false);
-        fleet.bed.berth.start(&["--aws-calls-per-second=5000"]);
-        fleet.until_built(count).await?;
-        fleet.bed.aws.configure(|account| account.throttling = true);
-        fleet.bed.berth.stop().await;
+        fleet.build_quickly(count).await?;
     } else {
         first_build(&fleet, count).await?;
-        memory(&fleet, &format!("Memory through the first build, {count} Ingresses"))?;
         fleet.bed.berth.stop().await;
+        sleep(REFILL).await;
     }
-    sleep(REFILL).await;
     takeover(&fleet, &format!("Restart, {count} Ingresses"), 0, async { fleet.bed.berth.start(&[]) }).await?;
     until_all_is_read(&fleet).await;
     idle(&fleet, count).await;
-    latencies(&fleet, count).await?;
-    memory(&fleet, &format!("Memory since the restart, {count} Ingresses"))?;
     if options.command.is_none() {
         let standby = fleet.bed.berth.replica(&fleet.bed.api);
         standby.start(&[]);
@@ -86,9 +75,11 @@ async fn takeover(fleet: &Fleet, work: &str, round: usize, begin: impl Future) -
     let (path, before) = (format!("/takeover-{round}"), Instant::now());
     begin.await;
     let start = Instant::now();
-    let (pod, ()) = tokio::join!(fleet.add_pod(round), fleet.set_path(2 + round, &path));
+    sleep(HEAD_START).await;
+    // They are on different load balancers.
+    let (pod, ()) = tokio::join!(fleet.add_pod(COUNT / 2 + round), fleet.set_path(COUNT - 1 - round, &path));
     let (pod, edit) = (fleet.write_of(&pod, before).await? - start, fleet.write_of(&path, before).await? - start);
-    fleet.rest().await;
+    fleet.until_read().await;
     let others = table::count(&fleet.calls_since(before)).0 - 2;
     Row {
         work,
@@ -123,54 +114,4 @@ async fn idle(fleet: &Fleet, count: usize) {
         is_met: writes == 0 && rate <= 1.0,
     }
     .print();
-}
-
-async fn latencies(fleet: &Fleet, count: usize) -> anyhow::Result<()> {
-    let pods = || sample(fleet, POD_INTERVAL, async |number| fleet.add_pod(number).await);
-    report(&format!("A new pod to its call, {count} Ingresses"), pods().await?, Duration::from_millis(100));
-    sleep(REFILL).await;
-    let edit = async |number| {
-        let path = format!("/edit-{number}");
-        fleet.set_path(number, &path).await;
-        path
-    };
-    let edits = sample(fleet, EDIT_INTERVAL, edit).await?;
-    report(&format!("An edit to its call, {count} Ingresses"), edits, Duration::from_millis(500));
-
-    // These take longer than the pods do.
-    join_all((SAMPLES..2 * SAMPLES).map(|number| fleet.set_path(number, "/busy"))).await;
-    report("A new pod to its call, amid rule writes", pods().await?, Duration::from_secs(1));
-    fleet.rest().await;
-    Ok(())
-}
-
-/// The times from the API server's reply to the write, sorted. `change` gives what that write mentions.
-async fn sample(
-    fleet: &Fleet,
-    interval: Duration,
-    change: impl AsyncFn(usize) -> String,
-) -> anyhow::Result<Vec<Duration>> {
-    let (mut ticks, start, mut changes) = (tokio::time::interval(interval), Instant::now(), Vec::new());
-    for number in 0..SAMPLES {
-        ticks.tick().await;
-        changes.push((change(number).await, Instant::now()));
-    }
-    let mut times = Vec::new();
-    for (text, made) in changes {
-        times.push(fleet.write_of(&text, start).await?.saturating_duration_since(made));
-    }
-    times.sort();
-    Ok(times)
-}
-
-fn report(work: &str, times: Vec<Duration>, goal: Duration) {
-    let (median, p99) = (times[SAMPLES / 2], times[SAMPLES * 99 / 100 - 1]);
-    let measured = format!("p50 {}, p99 {}", time(median), time(p99));
-    Row { work, measured, floor: "", goal: &format!("p99 under {}", time(goal)), is_met: p99 < goal }.print();
-}
-
-fn memory(fleet: &Fleet, work: &str) -> anyhow::Result<()> {
-    let (_, peak) = fleet.bed.berth.memory()?;
-    Row { work, measured: format!("{peak} MB at peak"), floor: "", goal: "under 200 MB", is_met: peak < 200 }.print();
-    Ok(())
 }

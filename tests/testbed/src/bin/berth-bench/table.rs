@@ -43,5 +43,13 @@ pub fn calls(calls: &[Call]) -> String {
     let mut reads = BTreeMap::<_, usize>::new();
     calls.iter().filter(|call| !call.is_write).for_each(|call| *reads.entry(&call.action).or_default() += 1);
     let names: Vec<_> = reads.iter().map(|(action, count)| format!("{count} {action}")).collect();
-    format!("{} writes, {}", count(calls).0, if names.is_empty() { "no read".to_owned() } else { names.join(", ") })
+    format!(
+        "{}, {}",
+        counted(count(calls).0, "write"),
+        if names.is_empty() { "no read".to_owned() } else { names.join(", ") }
+    )
+}
+
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
