@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use crate::account::Interests;
 use crate::details::Schedules;
 use crate::failure::Result;
+use crate::read::Listed;
 use crate::recent::{GRACE, MEMORY, Recent};
 use crate::succession::Succession;
 
@@ -53,6 +54,10 @@ pub(crate) struct LaneState {
     pub turn: usize,
     /// What may be ours though the inventory lacks it, and until when to look for it.
     pub leads: BTreeMap<Lead, Instant>,
+    /// What the first sweep listed of it and left to be read, and when that sweep began.
+    pub listed: Option<(Listed, Began)>,
+    /// Something waits for that read.
+    pub is_awaited: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -124,6 +129,7 @@ impl State {
         }
         for (id, arn) in &interests.load_balancer_arns {
             let accounted_for = self.recorded(id) == Some(arn)
+                || self.lanes.get(id).is_some_and(|lane| lane.listed.is_some())
                 || self.holdings(id).load_balancer.as_ref().is_some_and(|held| held.arn == *arn)
                 || self.recent.is_gone(arn.as_str(), Instant::now());
             if !accounted_for {

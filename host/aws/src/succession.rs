@@ -64,6 +64,7 @@ impl Account {
             new.holdings = old.holdings;
         }
         state.schedules.clear();
+        state.lanes.values_mut().for_each(|lane| lane.listed = None);
         state.start_from(new);
     }
 

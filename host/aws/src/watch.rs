@@ -16,8 +16,11 @@ use crate::details::Detail;
 use crate::failure::Result;
 use crate::read::provisioning;
 use crate::state::State;
+use crate::succession::Succession;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+/// A read cannot be hurried once it has begun, so few begin that nothing waits for.
+const UNHURRIED_AT_ONCE: usize = 2;
 
 impl Account {
     /// Keeps the inventory current for as long as it is polled. It never returns.
@@ -82,8 +85,22 @@ impl Account {
     /// Every edit waits for the first sweep. Later ones only look for drift, and give way.
     async fn sweep_in_turn(&self) -> Result<()> {
         self.take_stock().await?;
-        let first = self.state().inventory().region.get().is_err();
-        self.at(if first { Priority::Edits } else { Priority::Sweeps }).sweep().await.map(drop)
+        let (first, is_standby) = {
+            let state = self.state();
+            (state.inventory().region.get().is_err(), matches!(state.succession, Succession::StandingBy))
+        };
+        self.at(if first { Priority::Edits } else { Priority::Sweeps }).sweep(first && !is_standby).await.map(drop)
+    }
+
+    /// Has these read at once, if the first sweep has left them for later.
+    pub fn hurry(&self, ids: &BTreeSet<LoadBalancerId>) {
+        let mut state = self.state();
+        for id in ids {
+            if let Some(lane) = state.lanes.get_mut(id).filter(|lane| lane.listed.is_some() && !lane.is_awaited) {
+                lane.is_awaited = true;
+                state.read_again(id, Instant::now());
+            }
+        }
     }
 
     /// Reads at once when `interval` first gives one, and then whenever it has passed since the last read began. A read
@@ -134,6 +151,8 @@ impl Account {
             for (id, due, priority) in self.due_holdings() {
                 if due > Instant::now() {
                     next = Some(next.map_or(due, |next: Instant| next.min(due)));
+                } else if matches!(priority, Priority::Sweeps) && reading.len() >= UNHURRIED_AT_ONCE {
+                    continue;
                 } else if reading.insert(id.clone()) {
                     reads.push(async move {
                         // A failure is logged, and makes the holdings due again.
@@ -158,6 +177,9 @@ impl Account {
         }
         let due = state.lanes.iter().filter(|(_, lane)| lane.writing == 0).filter_map(|(id, lane)| {
             let due = lane.due?;
+            if lane.listed.is_some() && !lane.is_awaited {
+                return Some((id.clone(), due, Priority::Sweeps));
+            }
             if state.holdings(id).unknown.is_some() {
                 return Some((id.clone(), due, Priority::Edits));
             }

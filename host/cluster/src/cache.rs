@@ -14,6 +14,9 @@ use crate::kinds::{INSTALLATIONS, Kind, LOAD_BALANCERS, PLACEMENTS, POLICIES, Re
 use crate::records::{Fault, InstallationRecord, Parsed};
 use crate::table::Table;
 
+/// How many Services get ahead of the others when target groups are read after a start.
+const LATELY_CHANGED: usize = 100;
+
 /// What the planner and the policy loader need of the cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct View {
@@ -46,6 +49,8 @@ pub(crate) struct Cache {
     pub gated_pods: Table<Arc<GatedPod>>,
     /// Dropped whenever something in it changes.
     workloads: Option<Arc<Workloads>>,
+    /// Their Services, which outlast the many changes of slices.
+    workload_services: Option<Arc<BTreeMap<ObjectName, Arc<Service>>>>,
 }
 
 impl Cache {
@@ -110,15 +115,16 @@ impl Cache {
     }
 
     pub fn forget_workloads(&mut self) {
-        self.workloads = None;
+        (self.workloads, self.workload_services) = (None, None);
     }
 
     pub fn workloads(&mut self) -> Result<Arc<Workloads>, NotSynced> {
         if let Some(workloads) = &self.workloads {
             return Ok(workloads.clone());
         }
+        let services = self.workload_services.take().map_or_else(|| self.services.by_object().map(Arc::new), Ok)?;
         let mut workloads = Workloads {
-            services: self.services.by_object()?,
+            services: self.workload_services.insert(services).clone(),
             nodes: self.nodes.by_name()?,
             gated_pods: self.gated_pods.by_object()?,
             may_lack_endpoints: self.services.is_behind() || self.slices.is_behind(),
@@ -128,6 +134,8 @@ impl Cache {
             let of_service = workloads.slices.entry(ObjectName::new(&name.namespace, service)).or_default();
             of_service.insert(name.name.clone(), slice.clone());
         }
+        let lately_changed = self.slices.latest(LATELY_CHANGED).into_iter();
+        workloads.lately_changed = lately_changed.map(|(name, (of, _))| ObjectName::new(&name.namespace, of)).collect();
         for (name, services) in self.foreign_backends.values()? {
             workloads.foreign_backends.extend(services.iter().map(|service| ObjectName::new(&name.namespace, service)));
         }
@@ -184,6 +192,7 @@ impl Store {
         }
         if kind.wakes != Wakes::Planner {
             cache.workloads = None;
+            cache.workload_services.take_if(|_| kind.wakes == Wakes::Both);
             self.workload_changes.send_replace(());
         }
     }

@@ -195,6 +195,13 @@ impl<T: Clone + PartialEq> Table<T> {
         Ok(self.shards.values().flat_map(Shard::values))
     }
 
+    /// Those that were written last, the latest first.
+    pub fn latest(&self, count: usize) -> Vec<(&ObjectName, &T)> {
+        let mut all: Vec<_> = self.shards.values().flat_map(Shard::entries).collect();
+        all.sort_by_cached_key(|(_, entry)| std::cmp::Reverse(entry.version));
+        all.into_iter().take(count).map(|(name, entry)| (name, &entry.value)).collect()
+    }
+
     pub fn is_behind(&self) -> bool {
         self.shards.values().any(|shard| shard.is_behind)
     }

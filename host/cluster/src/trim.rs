@@ -96,7 +96,7 @@ pub(crate) fn ingress(Object { metadata, spec, status }: IngressObject) -> Ingre
         annotations: annotations(metadata.annotations),
         class_name: spec.ingress_class_name,
         default_backend: spec.default_backend.map(backend),
-        rules: spec.rules.into_iter().flatten().map(rule).collect(),
+        rules: tight(spec.rules.into_iter().flatten().map(rule)),
         tls_secrets: tls_secrets(spec.tls.as_deref().unwrap_or_default()),
         tls: spec.tls.into_iter().flatten().map(|tls| tls.hosts.unwrap_or_default()).collect(),
         addresses: published.into_iter().flat_map(|entry| [entry.hostname, entry.ip]).filter_map(filled).collect(),
@@ -117,7 +117,7 @@ fn rule(rule: networking::IngressRule) -> IngressRule {
         path_type: path.path_type,
         backend: backend(path.backend),
     });
-    IngressRule { host: filled(rule.host), paths: paths.collect() }
+    IngressRule { host: filled(rule.host), paths: tight(paths) }
 }
 
 fn backend(backend: networking::IngressBackend) -> IngressBackend {
@@ -183,7 +183,7 @@ pub(crate) fn service(Object { metadata, spec, status }: ServiceObject) -> Servi
         annotations,
         ip_family: if spec.ip_families.is_some_and(|all| all == ["IPv6"]) { IpFamily::V6 } else { IpFamily::V4 },
         selector: spec.selector.unwrap_or_default(),
-        ports: tcp.into_iter().filter_map(service_port).collect(),
+        ports: tight(tcp.into_iter().filter_map(service_port)),
         udp_ports: udp.filter_map(service_port).collect(),
         front,
     }
@@ -236,7 +236,7 @@ pub(crate) fn slice(slice: discovery::EndpointSlice) -> Option<(String, Endpoint
     let service = slice.metadata.labels?.remove(SERVICE_NAME_LABEL).filter(|_| slice.address_type != "FQDN")?;
     let ports = slice.ports.into_iter().flatten().filter(|port| port.protocol.as_deref() != Some("SCTP"));
     let ports = ports.filter_map(|port| Some((port.name.unwrap_or_default(), port.port?.try_into().ok()?)));
-    let endpoints = slice.endpoints.into_iter().filter_map(endpoint).collect();
+    let endpoints = tight(slice.endpoints.into_iter().filter_map(endpoint));
     Some((service, EndpointSlice { ports: ports.collect(), endpoints }))
 }
 
@@ -281,4 +281,11 @@ pub(crate) fn gated_pod(Object { metadata, spec, status }: PodObject) -> Option<
         containers_ready: conditions.status("ContainersReady") == Some("True"),
         open: conditions.status(READINESS_GATE) == Some("True"),
     })
+}
+
+/// `collect` keeps the allocation of the larger structs that these were trimmed from.
+fn tight<T>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut all: Vec<T> = items.collect();
+    all.shrink_to_fit();
+    all
 }

@@ -9,7 +9,7 @@ pub(crate) struct Imports<'a> {
     snapshot: &'a Snapshot,
     /// A Secret has several while one replaces another, and after an import whose reply was lost.
     pub by_secret: BTreeMap<&'a ObjectName, Vec<&'a Import>>,
-    /// Every certificate that a record names.
+    /// Every certificate that a record names, unless nothing is imported.
     pub recorded: BTreeSet<&'a Arn>,
 }
 
@@ -20,7 +20,8 @@ impl<'a> Imports<'a> {
             by_secret.entry(&import.secret).or_default().push(import);
         }
         let configs = snapshot.records.placements.values().flat_map(|placement| placement.spec.configs());
-        Self { snapshot, by_secret, recorded: configs.flat_map(Config::certificates).collect() }
+        let recorded = configs.take_while(|_| !by_secret.is_empty()).flat_map(Config::certificates).collect();
+        Self { snapshot, by_secret, recorded }
     }
 
     /// One that holds what the Secret does, and failing that one that is in use.

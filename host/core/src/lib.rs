@@ -2,7 +2,7 @@
 //!
 //! [`plan`] makes one pass: it reads [`claims`] by the table in [`annotations`], asks the [`policy`], fits its groups
 //! onto load balancers, and records the result. [`build`] turns records into AWS writes, with the rules that
-//! [`routing`] orders and the records of [`dns`].
+//! [`routing`] orders and the records of [`dns`]. `memory` spares it the work on what has not changed.
 //! [`forecast`] runs passes ahead in memory, and [`conformance`] tries a policy on generated
 //! clusters. [`adopt`] plans taking over what others made, and [`cleanup`] removing what is ours.
 //! [`targets`], [`discovery`] and [`election`] stand apart.
@@ -10,6 +10,7 @@
 pub mod adopt;
 pub mod annotations;
 pub mod build;
+pub mod changes;
 pub mod claims;
 pub mod cleanup;
 pub mod conformance;
@@ -21,6 +22,7 @@ mod exposure;
 mod fit;
 pub mod forecast;
 mod imports;
+mod memory;
 pub mod model;
 pub mod plan;
 pub mod policy;

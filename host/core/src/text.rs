@@ -14,6 +14,9 @@ pub fn quote(text: &str) -> String {
 
 /// One line of at most `limit` characters, with control characters escaped.
 pub fn line(text: &str, limit: usize) -> String {
+    if text.len() <= limit && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return text.to_owned();
+    }
     let mut line = String::new();
     for (count, character) in text.chars().enumerate() {
         if count == limit {

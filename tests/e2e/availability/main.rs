@@ -5,6 +5,7 @@ mod lease;
 mod outages;
 mod pair;
 mod staleness;
+mod start;
 #[allow(dead_code, reason = "the spine tests use the rest")]
 #[path = "../spine/support.rs"]
 mod support;

@@ -21,20 +21,24 @@ const BEING_ADOPTED: &str = "its adoption has not ended; if `berth adopt --apply
 pub(crate) struct Listed {
     pub load_balancers: Vec<LoadBalancer>,
     pub target_groups: BTreeMap<TargetGroupName, TargetGroup>,
+    /// The target groups that are attached to it, and whose tags are still to be read.
+    pub attached: Vec<(TargetGroupName, TargetGroup)>,
 }
 
 impl Listed {
     fn leads(&self) -> Vec<Lead> {
         let load_balancers = self.load_balancers.iter().map(|listed| Lead::LoadBalancer(listed.name.clone()));
-        load_balancers.chain(self.target_groups.keys().map(|name| Lead::TargetGroup(name.to_string()))).collect()
+        let target_groups = self.target_groups.keys().chain(self.attached.iter().map(|(name, _)| name));
+        load_balancers.chain(target_groups.map(|name| Lead::TargetGroup(name.to_string()))).collect()
     }
 }
 
 impl Account {
     /// Reads them without the region's lists.
     pub(crate) async fn reread_holdings(&self, id: LoadBalancerId) -> Result<()> {
-        let began = self.state().begin_read();
-        self.read_holdings(id, Listed::default(), began).await
+        let listed = self.state().lane(&id).listed.take();
+        let (listed, began) = listed.unwrap_or_else(|| (Listed::default(), self.state().begin_read()));
+        self.read_holdings(id, listed, began).await
     }
 
     /// Unless this succeeds with no write in between, the holdings stay as they are and become due again.
@@ -121,8 +125,12 @@ impl Account {
             .extend(in_use.filter(|name| self.shared.installation.may_have_named(name.as_str())).cloned());
         target_group_names.extend(held.target_groups.keys().cloned());
         let mut target_groups = listed.target_groups;
+        for (name, _) in &listed.attached {
+            target_group_names.remove(name);
+        }
         let omitted = target_group_names.iter().filter(|name| !target_groups.contains_key(*name));
-        let found = self.aws.target_groups_by_name(omitted.map(ToString::to_string).collect()).await?;
+        let mut found = self.aws.target_groups_by_name(omitted.map(ToString::to_string).collect()).await?;
+        found.extend(listed.attached);
         let found = self.aws.tagged(found).await?;
         target_groups.extend(found.into_iter().filter(|(_, group)| self.belongs_to(id, &group.tags)));
         let turn = {
@@ -221,7 +229,7 @@ fn commit(state: &mut State, id: &LoadBalancerId, mut read: Holdings, began: Ins
 
     state.outdate_reads(id);
     let lane = state.lane(id);
-    (lane.due, lane.failed_reads) = (None, 0);
+    (lane.due, lane.failed_reads, lane.listed) = (None, 0, None);
     lane.leads.retain(|lead, until| {
         let found = match lead {
             Lead::LoadBalancer(name) => read.load_balancer.as_ref().is_some_and(|found| found.name == *name),

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use tokio::sync::Mutex;
 
 pub(crate) use self::certificates::Cache as CertificateCache;
-pub(crate) use self::holdings::provisioning;
+pub(crate) use self::holdings::{Listed, provisioning};
 pub(crate) use self::sweep::PAGE_SIZE;
 use crate::account::Account;
 use crate::client::{Ids, Listing};
@@ -45,7 +45,7 @@ impl Account {
         let certificates = wanted.certificates || wanted.awaiting_certificate;
         let existing = self.read_existing_target_groups().await.and(self.read_zones().await);
         let results = tokio::join!(
-            self.sweep(),
+            self.sweep(false),
             self.read_security_groups(),
             async { if certificates { self.read_certificates().await } else { Ok(()) } },
             async { if wanted.auto_scaling_groups { self.read_auto_scaling_groups().await } else { Ok(()) } },

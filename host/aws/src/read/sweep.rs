@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use aws_sdk_elasticloadbalancingv2::types::LoadBalancerTypeEnum;
 use berth_core::model::{
-    Arn, LoadBalancer, LoadBalancerId, LoadBalancerType, Pairs, Quota, Quotas, Region, TargetGroupName, tags,
+    Arn, LoadBalancer, LoadBalancerId, LoadBalancerType, NOT_READ_YET, Pairs, Quota, Quotas, Region, TargetGroupName,
+    tags,
 };
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
@@ -18,6 +19,8 @@ use crate::shapes::elb;
 
 pub(crate) const PAGE_SIZE: i32 = 400;
 const CONCURRENT_READS: usize = 8;
+/// With more target groups than this, reading everything takes more than the rate budget's burst.
+const MANY: usize = 200;
 const FOREIGN_TAGS_LAST: Duration = Duration::from_secs(3600);
 
 const QUOTAS: [(&str, Quota); 11] = [
@@ -47,14 +50,17 @@ pub(super) struct Cache {
 struct Survey {
     region: Region,
     ours: BTreeMap<LoadBalancerId, Listed>,
+    /// The holdings are left to be read one by one, in the order in which they are needed.
+    in_stages: bool,
 }
 
 impl Account {
     /// The outer failure is the lists'. The inner is that of some load balancer's holdings, which are then due again.
-    pub(crate) async fn sweep(&self) -> Result<Result<()>> {
+    /// With `in_stages`, it leaves many holdings unread for [`Self::watch`].
+    pub(crate) async fn sweep(&self, in_stages: bool) -> Result<Result<()>> {
         let cache = &mut *self.shared.caches.sweep.lock().await;
         let began = self.state().begin_read();
-        let mut survey = Survey::default();
+        let mut survey = Survey { in_stages, ..Survey::default() };
         let listed = async {
             self.survey_load_balancers(cache, &mut survey).await?;
             self.survey_target_groups(cache, &mut survey).await
@@ -64,12 +70,23 @@ impl Account {
         }
         self.read_quotas().await;
 
-        let Survey { region, mut ours } = survey;
+        let Survey { region, mut ours, in_stages } = survey;
         {
             let state = self.state();
             for id in state.inventory().holdings.keys().chain(state.interests().load_balancer_arns.keys()) {
                 ours.entry(id.clone()).or_default();
             }
+        }
+        if in_stages {
+            let mut state = self.state();
+            // The first moments' share of the rate budget is for what has piled up.
+            let due = Instant::now() + self.shared.settings.poll_interval * 2;
+            for (id, listed) in ours {
+                state.doubt(&id, NOT_READ_YET.to_owned());
+                let lane = state.lane(&id);
+                (lane.listed, lane.due, lane.is_awaited) = (Some((listed, began)), Some(due), false);
+            }
+            return state.store(Ok(region)).map(Ok);
         }
         let reads: Vec<_> = ours.into_iter().map(|(id, listed)| self.read_holdings(id, listed, began)).collect();
         let results: Vec<_> = stream::iter(reads).buffer_unordered(CONCURRENT_READS).collect().await;
@@ -147,10 +164,22 @@ impl Account {
         let held: BTreeSet<_> = holdings.values().flat_map(|holdings| holdings.target_groups.keys()).collect();
         let may_be_ours = |name: &str| installation.may_have_named(name) || held.contains(&TargetGroupName::from(name));
         let candidates = shown.iter().filter(|group| group.target_group_name().is_some_and(may_be_ours));
-        let candidates: Vec<_> = candidates.filter_map(elb::target_group).collect();
+        let candidates = candidates.filter_map(|it| Some((elb::target_group(it)?, it.load_balancer_arns().first())));
+        let candidates: Vec<_> = candidates.collect();
         survey.region.target_groups = shown.len() - candidates.len();
+        survey.in_stages &= candidates.len() > MANY;
+        let mut unsorted = Vec::new();
+        for (group, user) in candidates {
+            let uses = |listed: &&mut Listed| {
+                listed.load_balancers.iter().any(|it| Some(it.arn.as_str()) == user.map(String::as_str))
+            };
+            match survey.ours.values_mut().take_while(|_| survey.in_stages).find(uses) {
+                Some(listed) => listed.attached.push(group),
+                None => unsorted.push(group),
+            }
+        }
         drop(shown);
-        for (name, group) in self.aws.tagged(candidates).await? {
+        for (name, group) in self.aws.tagged(unsorted).await? {
             match tags::owner(installation, &group.tags) {
                 Some(id) => drop(survey.ours.entry(id).or_default().target_groups.insert(name, group)),
                 None => survey.region.target_groups += 1,

@@ -39,7 +39,9 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
         (None, None) => offline(flags, std::mem::take(&mut manifests), &mut assumptions),
     };
     apply(&mut snapshot, manifests);
-    assumptions.extend(forecast::assume_unread(&mut snapshot));
+    if site.is_some() || input.snapshot.is_some() {
+        assumptions.extend(forecast::assume_unread(&mut snapshot));
+    }
 
     let loader = Loader::new(site.as_ref(), flags)?;
     let policy = loader.load(&wish).await.map_err(bad_input)?;

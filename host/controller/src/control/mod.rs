@@ -1,6 +1,7 @@
 //! The planner's loop: plan on every change, [`store`] the records, then start the [`lanes`] that follow from them.
 
 pub mod dns;
+mod early;
 mod imports;
 mod lanes;
 pub mod probes;
@@ -18,7 +19,7 @@ use std::time::Duration;
 use berth_cluster::{View, Watched};
 use berth_core::forecast;
 use berth_core::model::{Leaves, Live, ObjectName, OidcClients, Snapshot, TargetReport, Time};
-use berth_core::plan::{Needs, Plan, Planner, steps_on_record};
+use berth_core::plan::{Needs, Plan, Planner};
 use berth_core::policy::Policy;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -138,7 +139,15 @@ impl Controller {
         }
         let policy = unreadable_policy.map(Err).or(policy);
         let snapshot = &seen.snapshot;
-        if snapshot.inventory.is_unread(false, false) {
+        let inventory = &snapshot.inventory;
+        let is_early = leads
+            && self.dry_run.is_none()
+            && inventory.awaits_holdings()
+            && inventory.inherited.is_empty()
+            && inventory.security_groups.get().is_ok();
+        if is_early {
+            self.tell_what_is_unread(snapshot);
+        } else if inventory.is_unread(false, false) {
             return self.wait("nothing is planned until AWS's load balancers and security groups have been read");
         }
         let Some(policy) = policy.filter(|_| seen.outdated.is_none()) else {
@@ -149,17 +158,16 @@ impl Controller {
         let plan = blocking::in_place(|| self.planner.plan(snapshot, policy));
         self.needs = plan.needs.clone();
         self.site.want(&snapshot.records, &self.needs);
+        if is_early {
+            self.serve_early(snapshot, plan).await;
+            return self.wait("only edits are served until AWS's load balancers have been read");
+        }
         if !self.needs.are_unread(&snapshot.inventory) {
             self.waits.end();
         } else if !self.waits.is_long("a lookup in AWS is slow to answer; what does not need it goes ahead") {
             return Some(self.site.now() + WHILE_WAITING);
         }
-        // Waiting for a first read spares new rules a turn as 403s.
-        update(&self.links.secrets, self.needs.secrets.clone());
-        update(&self.links.tls_secrets, self.needs.tls_secrets.clone());
-        if !self.needs.secrets.iter().all(|name| snapshot.live.oidc_clients.contains_key(name))
-            || !self.needs.tls_secrets.iter().all(|name| snapshot.live.leaves.contains_key(name))
-        {
+        if !self.has_read_secrets(snapshot) {
             return None;
         }
         self.tell_the_other_loops(snapshot);
@@ -171,6 +179,14 @@ impl Controller {
             return None;
         }
         self.carry_out(snapshot, plan).await
+    }
+
+    /// Asks for those that the last plan needs. Waiting for a first read spares new rules a turn as 403s.
+    fn has_read_secrets(&self, snapshot: &Snapshot) -> bool {
+        update(&self.links.secrets, self.needs.secrets.clone());
+        update(&self.links.tls_secrets, self.needs.tls_secrets.clone());
+        self.needs.secrets.iter().all(|name| snapshot.live.oidc_clients.contains_key(name))
+            && self.needs.tls_secrets.iter().all(|name| snapshot.live.leaves.contains_key(name))
     }
 
     fn wait(&mut self, message: &'static str) -> Option<Time> {
@@ -194,7 +210,7 @@ impl Controller {
     fn tell_the_other_loops(&self, snapshot: &Snapshot) {
         let (watch_health, quotas) = (self.needs.health.clone(), snapshot.quotas());
         let (worker_groups, ungrouped) = (snapshot.worker_groups().ok(), berth_core::targets::ungrouped(snapshot));
-        update(&self.links.wishes, Wishes { watch_health, worker_groups, quotas, ungrouped });
+        update(&self.links.wishes, Wishes { watch_health, worker_groups, quotas, ungrouped, unread: Arc::default() });
         update(&self.links.questions, self.needs.dns.clone());
         update(&self.links.ready, true);
     }
@@ -219,11 +235,13 @@ impl Controller {
         );
 
         // Only what is on record is built, so that a crash leaves nothing that the records do not explain.
-        if plan.records == snapshot.records {
+        if plan.records == snapshot.records || (plan.build.lanes.is_empty() && stored.faults.is_empty()) {
             self.lanes.start(plan.build.lanes);
         } else if let Ok(view) = self.cluster.view() {
             let snapshot = self.site.snapshot(view, snapshot.live.clone());
-            self.lanes.start(succession::verified(blocking::in_place(|| steps_on_record(snapshot.clone())), &snapshot));
+            let inherited = snapshot.inventory.inherited.clone();
+            let lanes = blocking::in_place(|| self.planner.steps_on_record(snapshot));
+            self.lanes.start(succession::verified(lanes, &inherited));
         }
         wake_at
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use berth_cluster::{Error, Watched};
+use berth_core::changes::differing;
 use berth_core::model::{ClaimId, Lane, LoadBalancerId, PlacementSpec, Records};
 use berth_core::plan::Plan;
 use futures::future::{BoxFuture, FutureExt};
@@ -44,7 +45,8 @@ pub async fn store(cluster: &Watched, old: &Records, plan: &Plan) -> Stored {
     let mut failed =
         stored.all(plan.objects.hold.iter().map(|id| (id, cluster.add_finalizer(id).boxed())).collect()).await;
     let mut writes = Vec::new();
-    for (id, placement) in new.placements.iter().filter(|(id, placement)| old.placements.get(*id) != Some(placement)) {
+    let changed: Vec<_> = differing(&old.placements, &new.placements).collect();
+    for (id, placement) in changed.iter().filter_map(|id| new.placements.get_key_value(*id)) {
         if failed.contains(id) || sides(&placement.spec).any(|at| unstored.contains(at)) {
             failed.insert(id);
             continue;
@@ -54,7 +56,7 @@ pub async fn store(cluster: &Watched, old: &Records, plan: &Plan) -> Stored {
         }
         writes.push((id, cluster.put_placement(id, placement).boxed()));
     }
-    let gone = old.placements.keys().filter(|id| !new.placements.contains_key(*id));
+    let gone = changed.into_iter().filter(|id| !new.placements.contains_key(*id));
     writes.extend(gone.map(|id| (id, cluster.delete_placement(id).boxed())));
     failed.extend(stored.all(writes).await);
 

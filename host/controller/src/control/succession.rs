@@ -1,9 +1,9 @@
 //! What the planner's loop does while another replica leads, and just after.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use berth_core::model::{Lane, Snapshot, Step};
+use berth_core::model::{Lane, LoadBalancerId, Snapshot, Step};
 use berth_core::plan::Plan;
 use berth_core::policy::Policy;
 use berth_core::swap;
@@ -60,7 +60,10 @@ impl Controller {
 }
 
 /// Steps that were built anew have not been through [`Controller::holds_back`]. The next pass brings them there.
-pub(super) fn verified(mut lanes: BTreeMap<Lane, Vec<Step>>, snapshot: &Snapshot) -> BTreeMap<Lane, Vec<Step>> {
-    lanes.retain(|lane, _| !matches!(lane, Lane::LoadBalancer(id) if snapshot.inventory.inherited.contains(id)));
+pub(super) fn verified(
+    mut lanes: BTreeMap<Lane, Vec<Step>>,
+    inherited: &BTreeSet<LoadBalancerId>,
+) -> BTreeMap<Lane, Vec<Step>> {
+    lanes.retain(|lane, _| !matches!(lane, Lane::LoadBalancer(id) if inherited.contains(id)));
     lanes
 }

@@ -58,7 +58,7 @@ pub async fn run(
             poll_interval: settings.poll_interval,
             sweep_interval: settings.sweep_interval,
             inventory: &inventory,
-            workloads: workloads.as_deref(),
+            workloads: workloads.as_ref(),
             wishes: &wished,
         };
         let pass = match part {
@@ -69,6 +69,7 @@ pub async fn run(
                 Pass::default()
             }
         };
+        account.hurry(&pass.awaited);
         for task in pass.tasks {
             let is_unhurried = matches!(&task, Task::Read(group) if pass.unhurried.contains(group));
             let account = if is_unhurried { account.unhurried() } else { account.clone() };
@@ -77,7 +78,7 @@ pub async fn run(
         publish(&reports, pass.report);
 
         // In a large cluster changes never stop. Resting lets them gather, and leaves the planner its turn.
-        sleep(began.elapsed()).await;
+        sleep(began.elapsed() / 4).await;
         tokio::select! {
             Some(joined) = under_way.join_next() => finished = Some(joined),
             Ok(()) = inventory_changes.changed() => {}

@@ -217,7 +217,7 @@ impl<'a> Takeover<'a> {
                 controller: spec.controller.clone(),
                 claim: claim.clone(),
                 class: claims.all[&claim].class.clone(),
-                revision: claims.all[&claim].revision(),
+                revision: claims.all[&claim].revision().to_owned(),
                 load_balancer: Some(self.id.clone()),
                 since: Some(claims.all[&claim].created()),
                 accepted: Some(config),

@@ -147,12 +147,12 @@ impl Fixed {
         fields
     }
 
-    pub fn describes(&self, live: &TargetGroup) -> bool {
+    pub fn describes(&self, live: &TargetGroup, backend: Option<&Backend>) -> bool {
         let spec = &live.spec;
-        (spec.target_type, spec.port, spec.ip_family) == (self.target_type, self.port, self.ip_family)
+        backend == Some(&self.backend)
+            && (spec.target_type, spec.port, spec.ip_family) == (self.target_type, self.port, self.ip_family)
             && (spec.protocol, spec.protocol_version) == (self.protocol, self.protocol_version)
             && live.tags.get(tags::NODE_LABELS).map_or("", String::as_str) == self.node_labels
-            && live.tags.get(tags::BACKEND).and_then(|tag| Backend::from_tag(tag)).as_ref() == Some(&self.backend)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Keeps ACM in step with the TLS Secrets that claims name. Each Secret has a lane of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::{Build, Standing};
 use crate::imports::{Imports, Purpose, purposes};
@@ -27,9 +28,11 @@ pub fn plan(snapshot: &Snapshot, build: &mut Build) {
         outlooks.insert(secret, outlook);
     }
     importer.delete_unused(|secret| outlooks.contains_key(secret));
-    for (claim, placement) in &snapshot.records.placements {
+    let has_a_part = |config: &Arc<Config>| !config.tls_secrets.is_empty();
+    let placements = snapshot.records.placements.iter();
+    for (claim, placement) in placements.filter(|(_, one)| one.spec.current().is_some_and(has_a_part)) {
         let layout = placement.spec.load_balancer.as_ref().and_then(|at| build.layouts.get_mut(at));
-        let standing = layout.and_then(|layout| layout.members.get_mut(claim));
+        let standing = layout.and_then(|layout| Arc::make_mut(layout).members.get_mut(claim));
         if let Some((config, standing)) = placement.spec.current().zip(standing) {
             report(&outlooks, claim, config, standing);
         }

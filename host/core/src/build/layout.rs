@@ -1,19 +1,20 @@
 //! What the build stage gives back: the steps, and what each load balancer is to look like.
 
-use crate::routing::Request;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use crate::model::{
     Action, Arn, Backend, ClaimId, Lane, ListenerSpec, LoadBalancerId, Matcher, Pairs, Route, Step, TargetGroupName,
     TargetGroupSpec,
 };
+use crate::routing::Request;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Build {
     /// The steps that can be taken now, in order. A lane with none is absent.
     pub lanes: BTreeMap<Lane, Vec<Step>>,
     /// One for each record of a load balancer.
-    pub layouts: BTreeMap<LoadBalancerId, Layout>,
+    pub layouts: BTreeMap<LoadBalancerId, Arc<Layout>>,
     /// The target groups whose health a later step waits for.
     pub watch_health: BTreeSet<TargetGroupName>,
     /// What is wrong outside any one record, a sentence each.

@@ -11,6 +11,7 @@ mod backends;
 mod capacity;
 mod closing;
 mod draft;
+mod finished;
 mod gates;
 mod health;
 mod imports;
@@ -36,9 +37,12 @@ mod waf;
 mod wanted;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 pub use apply::apply;
 use draft::{Draft, Spent};
+pub(crate) use finished::Finished;
+use finished::Kept;
 pub use layout::*;
 pub(crate) use probes::is_probe;
 pub(crate) use shared::new_backend_group;
@@ -48,21 +52,43 @@ pub use usage::usage;
 use crate::model::{Lane, LoadBalancerId, Snapshot, list, tags};
 
 pub fn build(snapshot: &Snapshot) -> Build {
-    let mut build = Build::default();
-    let mut spent = Spent::default();
-    let sites = site::all(snapshot);
+    build_again(snapshot, &mut Finished::default())
+}
+
+pub(crate) fn build_again(snapshot: &Snapshot, finished: &mut Finished) -> Build {
+    let (mut build, mut spent) = (Build::default(), Spent::default());
+    let (mut earlier, mut members) = (std::mem::take(finished), site::members(snapshot));
+    let (mut sites, mut needs_backend_group) = (Vec::new(), false);
+    for (id, record) in &snapshot.records.load_balancers {
+        let members = members.remove(id).unwrap_or_default();
+        let kept = earlier.take(snapshot, id, &members);
+        let site = || Site::new(snapshot, id, &record.spec, members.clone());
+        let Some(kept) = kept else {
+            sites.push(site());
+            continue;
+        };
+        debug_assert!(is_finished_as(site(), &kept), "a stale layout of {id}");
+        needs_backend_group |= kept.needs_backend_group;
+        build.layouts.insert(id.clone(), kept.layout.clone());
+        finished.keep(id, kept);
+    }
 
     let mut shared = Draft::new(snapshot, Lane::Shared, &mut spent);
-    shared::plan(&mut shared, &sites);
+    shared::plan(&mut shared, needs_backend_group || sites.iter().any(Site::needs_backend_group));
     let shared_trouble = shared.blocked.clone();
     build.warnings.extend(shared_trouble.iter().map(|trouble| format!("backend security group: {trouble}")));
     shared.hand_to(&mut build);
 
     for site in sites {
-        let mut draft = Draft::new(snapshot, Lane::LoadBalancer(site.id.clone()), &mut spent);
-        let id = site.id.clone();
-        let layout = plan_site(&mut draft, site, shared_trouble.as_deref());
-        build.layouts.insert(id, layout);
+        let (id, needs_backend_group) = (site.id, site.needs_backend_group());
+        let placements = site.members.iter().map(|member| member.placement.clone()).collect();
+        let mut draft = Draft::new(snapshot, Lane::LoadBalancer(id.clone()), &mut spent);
+        let layout = Arc::new(plan_site(&mut draft, site, shared_trouble.as_deref()));
+        let has_all = !needs_backend_group || shared::backend_group(snapshot).is_some();
+        if let Some(kept) = Kept::of(&draft, id, placements, &layout, needs_backend_group).filter(|_| has_all) {
+            finished.keep(id, kept);
+        }
+        build.layouts.insert(id.clone(), layout);
         draft.hand_to(&mut build);
     }
     sweep(snapshot, &mut spent, &mut build);
@@ -72,6 +98,15 @@ pub fn build(snapshot: &Snapshot) -> Build {
         format!("--auto-scaling-group {name}: the region has no such group; none is detached until the flag is mended")
     }));
     build
+}
+
+fn is_finished_as(site: Site, kept: &Kept) -> bool {
+    let mut spent = Spent::default();
+    let mut draft = Draft::new(site.snapshot, Lane::LoadBalancer(site.id.clone()), &mut spent);
+    site.needs_backend_group() == kept.needs_backend_group
+        && plan_site(&mut draft, site, None) == *kept.layout
+        && draft.is_idle()
+        && draft.watch_health.is_empty()
 }
 
 fn plan_site(draft: &mut Draft, site: Site, shared_trouble: Option<&str>) -> Layout {

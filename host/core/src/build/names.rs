@@ -8,13 +8,16 @@ use std::collections::BTreeMap;
 use super::WantedTargetGroup;
 use super::backends::{Fixed, Identity};
 use super::site::Member;
-use crate::model::{Config, LoadBalancerId, Snapshot, TargetGroup, TargetGroupName, tags};
+use super::target_groups::backend_of;
+use crate::model::{Backend, Config, LoadBalancerId, Snapshot, TargetGroup, TargetGroupName, tags};
 
 pub struct Names<'a> {
     snapshot: &'a Snapshot,
     id: &'a LoadBalancerId,
     prefix: &'a str,
     given: BTreeMap<Identity, TargetGroupName>,
+    /// The target groups that exist, each with its backend.
+    live: Vec<(&'a TargetGroupName, &'a TargetGroup, Option<Backend>)>,
 }
 
 /// What one member needs, by its accepted configuration and by the one that is to be served.
@@ -38,7 +41,9 @@ impl<'a> Names<'a> {
                 need.after = Some(identity);
             }
         }
-        let mut names = Self { snapshot, id, prefix, given: BTreeMap::new() };
+        let held = snapshot.inventory.holdings.get(id).into_iter().flat_map(|held| &held.target_groups);
+        let live = held.map(|(name, live)| (name, live, backend_of(&live.tags))).collect();
+        let mut names = Self { snapshot, id, prefix, given: BTreeMap::new(), live };
         for (fixed, needs) in needs {
             names.share_out(&fixed, &needs.into_values().collect::<Vec<_>>());
         }
@@ -57,9 +62,11 @@ impl<'a> Names<'a> {
     fn share_out(&mut self, fixed: &Fixed, needs: &[Need]) {
         // One that exists keeps its name, whatever prefix it was given.
         let suffix = self.derive("", fixed, 0);
-        let existing = self.live().filter(|(name, live)| name.as_str().ends_with(&suffix) || fixed.describes(live));
+        let existing = self.live.iter().filter(|(name, live, backend)| {
+            name.as_str().ends_with(&suffix) || fixed.describes(live, backend.as_ref())
+        });
         let existing: Vec<_> =
-            existing.map(|(name, live)| (name, live.tags.get(tags::SETTINGS).map_or("", String::as_str))).collect();
+            existing.map(|&(name, live, _)| (name, live.tags.get(tags::SETTINGS).map_or("", String::as_str))).collect();
         let mut free = existing.clone();
         let wanted = || needs.iter().filter_map(|need| need.after.as_ref());
 
@@ -96,7 +103,12 @@ impl<'a> Names<'a> {
     fn unused(&self, fixed: &Fixed) -> TargetGroupName {
         let is_free = |serial: &u32| {
             let suffix = self.derive("", fixed, *serial);
-            !self.live().map(|(name, _)| name).chain(self.given.values()).any(|name| name.as_str().ends_with(&suffix))
+            !self
+                .live
+                .iter()
+                .map(|(name, ..)| *name)
+                .chain(self.given.values())
+                .any(|name| name.as_str().ends_with(&suffix))
         };
         self.derive(self.prefix, fixed, (0..).find(is_free).unwrap_or_default()).into()
     }
@@ -106,10 +118,6 @@ impl<'a> Names<'a> {
         fields.extend((serial > 0).then(|| serial.to_string()));
         let fields: Vec<&str> = [self.id.as_str()].into_iter().chain(fields.iter().map(String::as_str)).collect();
         self.snapshot.installation.resource_name(prefix, &fields)
-    }
-
-    fn live(&self) -> impl Iterator<Item = (&'a TargetGroupName, &'a TargetGroup)> + use<'a> {
-        self.snapshot.inventory.holdings.get(self.id).into_iter().flat_map(|held| &held.target_groups)
     }
 }
 

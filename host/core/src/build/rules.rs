@@ -328,8 +328,15 @@ impl Settling<'_, '_, '_> {
             Some(route) => format!("{}: {route} {purpose}", rule.claim),
             None => format!("{}: the guard that keeps its wildcard to one label {purpose}", rule.claim),
         };
+        let created = match &change {
+            Change::CreateRule { priority, action, .. } => Some((*priority, action.clone())),
+            _ => None,
+        };
         let pushed = self.draft.push_for(blame, change, reason);
-        self.table.refresh(self.draft);
+        match created.filter(|_| pushed && self.table.slots[self.index].is_none()) {
+            Some((priority, action)) => self.table.add(self.index, priority, action),
+            None => self.table.refresh(self.draft),
+        }
         pushed
     }
 }

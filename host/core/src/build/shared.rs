@@ -2,7 +2,6 @@
 
 use super::access;
 use super::draft::Draft;
-use super::site::Site;
 use crate::model::{Change, Installation, Lane, SecurityGroupId, Snapshot, tags};
 
 pub fn backend_group(snapshot: &Snapshot) -> Option<&SecurityGroupId> {
@@ -16,12 +15,12 @@ pub fn new_backend_group(installation: &Installation) -> (String, Change) {
     (name.clone(), Change::CreateSecurityGroup { name, description, tags: tags::ownership(installation, None) })
 }
 
-pub fn plan(draft: &mut Draft, sites: &[Site]) {
+pub fn plan(draft: &mut Draft, is_needed: bool) {
     let snapshot = draft.snapshot;
     if snapshot.inventory.region.get().is_err() || snapshot.inventory.security_groups.get().is_err() {
         return;
     }
-    match (backend_group(snapshot), sites.iter().any(Site::needs_backend_group)) {
+    match (backend_group(snapshot), is_needed) {
         (None, true) => {
             let (_, create) = new_backend_group(&snapshot.installation);
             draft.push(create, "nodes and pods admit load balancers by this group");

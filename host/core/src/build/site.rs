@@ -1,12 +1,15 @@
 //! One load balancer's record, its members, and what they ask for.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::names::Names;
 use super::{Layout, WantedRule, access, tagging, wanted};
 use crate::exposure;
 use crate::model::{
-    Action, Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Snapshot, setting, tags,
+    Action, Arn, ClaimId, Config, LoadBalancerId, LoadBalancerSpec, Matcher, Pairs, Placement, Snapshot,
+    TargetGroupName, setting, tags,
 };
 
 /// Claims, each with the digest of the configuration that it is trying.
@@ -21,44 +24,64 @@ pub struct Site<'a> {
     pub wanted: Layout,
     /// What the accepted configurations ask for, where that is something else.
     accepted: Option<Layout>,
+    users: BTreeMap<TargetGroupName, Vec<ClaimId>>,
 }
 
+#[derive(Clone)]
 pub struct Member<'a> {
     pub claim: &'a ClaimId,
+    pub placement: &'a Arc<Placement>,
     /// Absent where it is to serve nothing here.
     pub config: Option<&'a Config>,
     pub accepted: Option<&'a Config>,
     applying: Option<&'a Config>,
+    digest: OnceCell<String>,
 }
 
-pub fn all(snapshot: &Snapshot) -> Vec<Site<'_>> {
-    let mut placements: Vec<_> = snapshot.records.placements.iter().map(|(claim, it)| (claim, &it.spec)).collect();
-    placements.sort_by_key(|(_, spec)| (spec.since.is_none(), spec.since));
+impl Member<'_> {
+    /// Absent unless it is trying a new configuration.
+    fn blame(&self) -> Option<(ClaimId, String)> {
+        let applying = self.applying?;
+        Some((self.claim.clone(), self.digest.get_or_init(|| applying.digest()).clone()))
+    }
+}
+
+/// In the order of [`Site::members`].
+pub fn members(snapshot: &Snapshot) -> BTreeMap<&LoadBalancerId, Vec<Member<'_>>> {
+    let mut placements: Vec<_> = snapshot.records.placements.iter().collect();
+    placements.sort_by_cached_key(|(_, one)| (one.spec.since.is_none(), one.spec.since));
     let mut members: BTreeMap<&LoadBalancerId, Vec<Member>> = BTreeMap::new();
-    for &(claim, spec) in &placements {
-        let Some(id) = &spec.load_balancer else { continue };
-        let (accepted, applying) = (spec.accepted.as_deref(), spec.applying.as_deref());
-        members.entry(id).or_default().push(Member { claim, config: applying.or(accepted), accepted, applying });
+    for &(claim, placement) in &placements {
+        let Some(id) = &placement.spec.load_balancer else { continue };
+        let (accepted, applying) = (placement.spec.accepted.as_deref(), placement.spec.applying.as_deref());
+        let resident =
+            Member { claim, placement, config: applying.or(accepted), accepted, applying, digest: OnceCell::new() };
+        members.entry(id).or_default().push(resident);
     }
-    for &(claim, spec) in &placements {
-        for old in &spec.leaving {
-            let config = old.serving.as_deref();
-            let departure = Member { claim, config, accepted: config, applying: None };
-            members.entry(&old.load_balancer).or_default().push(departure);
+    let guest = |claim, placement, config| Member {
+        claim,
+        placement,
+        config,
+        accepted: config,
+        applying: None,
+        digest: OnceCell::new(),
+    };
+    for &(claim, placement) in &placements {
+        for old in &placement.spec.leaving {
+            members.entry(&old.load_balancer).or_default().push(guest(claim, placement, old.serving.as_deref()));
         }
     }
-    for (claim, ride) in placements.iter().filter_map(|(claim, spec)| Some((*claim, spec.ride.as_ref()?))) {
-        let config = Some(&*ride.config);
+    for &(claim, placement) in &placements {
+        let Some(ride) = &placement.spec.ride else { continue };
         for id in &ride.load_balancers {
-            members.entry(id).or_default().push(Member { claim, config, accepted: config, applying: None });
+            members.entry(id).or_default().push(guest(claim, placement, Some(&*ride.config)));
         }
     }
-    let records = snapshot.records.load_balancers.iter();
-    records.map(|(id, record)| Site::new(snapshot, id, &record.spec, members.remove(id).unwrap_or_default())).collect()
+    members
 }
 
 impl<'a> Site<'a> {
-    fn new(
+    pub fn new(
         snapshot: &'a Snapshot,
         id: &'a LoadBalancerId,
         spec: &'a LoadBalancerSpec,
@@ -76,7 +99,11 @@ impl<'a> Site<'a> {
             wanted.members.entry(member.claim.clone()).or_default();
         }
         let accepted = members.iter().any(|member| member.applying.is_some()).then(|| draw(|member| member.accepted));
-        Self { snapshot, id, spec, members, wanted, accepted }
+        let mut users: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (claim, standing) in &wanted.members {
+            standing.target_groups.iter().for_each(|name| users.entry(name.clone()).or_default().push(claim.clone()));
+        }
+        Self { snapshot, id, spec, members, wanted, accepted, users }
     }
 
     /// What comes back if every configuration that is being tried is rejected.
@@ -190,9 +217,9 @@ impl<'a> Site<'a> {
     /// The claims whose new configuration asks for something that their accepted one does not.
     pub fn blame(&self, asks: impl Fn(&ClaimId, &Config) -> bool) -> Blame {
         let newly = |member: &Member| {
-            let applying = member.applying.filter(|config| asks(member.claim, config))?;
+            member.applying.filter(|config| asks(member.claim, config))?;
             let known = member.accepted.is_some_and(|config| asks(member.claim, config));
-            (!known).then(|| (member.claim.clone(), applying.digest()))
+            if known { None } else { member.blame() }
         };
         self.members.iter().filter_map(newly).collect()
     }
@@ -204,8 +231,13 @@ impl<'a> Site<'a> {
 
     /// Blames each of these claims that is trying a new configuration.
     pub fn blame_claims(&self, is_one: impl Fn(&ClaimId) -> bool) -> Blame {
-        let members = self.members.iter().filter(|member| is_one(member.claim));
-        members.filter_map(|member| Some((member.claim.clone(), member.applying?.digest()))).collect()
+        let trying = self.members.iter().filter(|member| member.applying.is_some());
+        trying.filter(|member| is_one(member.claim)).filter_map(Member::blame).collect()
+    }
+
+    /// The claims whose routes are to use this target group.
+    pub fn users_of(&self, name: &TargetGroupName) -> &[ClaimId] {
+        self.users.get(name).map_or(&[], Vec::as_slice)
     }
 
     pub fn blame_certificate(&self, port: u16, certificate: &Arn) -> Blame {

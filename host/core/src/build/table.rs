@@ -131,6 +131,13 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Does what [`Self::refresh`] would, after a wanted rule that had no live one was created.
+    pub fn add(&mut self, index: usize, priority: u16, action: Action) {
+        self.taken.insert(priority);
+        self.slots[index] = Some(priority);
+        self.live.insert(priority, Live { matcher: self.wanted[index].matcher.clone(), action });
+    }
+
     /// The actions that now get requests which this rule is to get.
     fn takes_from(&self, index: usize) -> Vec<&Action> {
         let rule = &self.wanted[index];

@@ -15,9 +15,9 @@ pub fn of_rule(site: &Site, claim: &ClaimId) -> Pairs {
 
 /// Those of the claims that use it, where the most senior wins, and over them the Service's.
 pub fn of_target_group(site: &Site, name: &TargetGroupName, backend: &Backend) -> Pairs {
-    let uses = |claim| site.wanted.members.get(claim).is_some_and(|standing| standing.target_groups.contains(name));
+    let claims = site.users_of(name);
     let users: Vec<&Config> =
-        site.members.iter().rev().filter(|it| uses(it.claim)).filter_map(|it| it.config).collect();
+        site.members.iter().rev().filter(|it| claims.contains(it.claim)).filter_map(|it| it.config).collect();
     let mut asked: Pairs = users.iter().flat_map(|config| stated(&config.settings)).collect();
     if let Backend::Service(service, _) = backend {
         asked.extend(users.iter().filter_map(|config| config.service_tags.get(&service.name)).flat_map(Pairs::clone));

@@ -41,12 +41,14 @@ fn uses(layout: &Layout, claim: &ClaimId, name: &TargetGroupName) -> bool {
 
 fn blame(site: &Site, name: &TargetGroupName) -> Blame {
     let is_same = site.accepted().target_groups.get(name) == site.wanted.target_groups.get(name);
-    site.blame_claims(|claim| uses(&site.wanted, claim, name) && !(is_same && uses(site.accepted(), claim, name)))
+    let users = site.users_of(name);
+    site.blame_claims(|claim| users.contains(claim) && !(is_same && uses(site.accepted(), claim, name)))
 }
 
 /// Whether each target group of this claim has the settings that it asks for.
 pub fn are_tuned(draft: &Draft, site: &Site, claim: &ClaimId) -> bool {
-    let mut own = site.wanted.target_groups.iter().filter(|(name, _)| uses(&site.wanted, claim, name));
+    let names = site.wanted.members.get(claim).into_iter().flat_map(|standing| &standing.target_groups);
+    let mut own = names.filter_map(|name| site.wanted.target_groups.get_key_value(name));
     own.all(|(name, wanted)| tuning::is_done(draft, name, wanted))
 }
 

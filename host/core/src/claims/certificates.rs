@@ -12,11 +12,18 @@ use crate::model::{Arn, Certificate, Listener, LoadBalancer, Snapshot, Time};
 const NEAR_EXPIRY: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// What the claims want of certificate discovery.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Search {
     pub used: bool,
     /// Hosts that wait for a certificate.
     pub missing: BTreeSet<String>,
+}
+
+/// The next moment at which a certificate nears its expiry or reaches it.
+pub(crate) fn next_turn(snapshot: &Snapshot) -> Option<Time> {
+    let all = snapshot.inventory.certificates.get().ok()?.iter().map(|certificate| certificate.expires);
+    let near = |expires: Time| snapshot.now + expires.since(snapshot.now + NEAR_EXPIRY);
+    all.flat_map(|expires| [near(expires), expires]).filter(|time| *time > snapshot.now).min()
 }
 
 pub(super) struct Catalogue<'a> {

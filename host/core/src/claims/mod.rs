@@ -11,6 +11,7 @@ mod ingress;
 mod layers;
 mod named;
 mod network;
+mod readings;
 mod relays;
 mod routes;
 mod secrets;
@@ -20,16 +21,19 @@ mod settings;
 mod solver;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use authentication::Seals;
+pub(crate) use certificates::next_turn;
 pub(crate) use class::strays;
 pub use layers::check as check_rules;
 pub(crate) use named::resolve;
 pub(crate) use network::{check as check_network, suits_network};
+pub(crate) use readings::Readings;
 pub(crate) use settings::{check_alone, check_complete};
 
 use crate::model::{ClaimId, Config, Head, Ingress, Lookups, Service, Snapshot, Time, digest};
+use crate::policy::ClaimView;
 
 const OUT_OF_VIEW: &str = "OutOfView";
 pub(crate) const NO_NAMESPACE: &str = "WaitingForNamespace";
@@ -53,7 +57,7 @@ impl Problem {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum State {
     Wanted(Arc<Config>),
     Unreadable(Problem),
@@ -62,13 +66,13 @@ pub(crate) enum State {
     Removed,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Object {
     Ingress(Arc<Ingress>),
     Service(Arc<Service>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Claim {
     /// Absent once it is gone, and while its namespace is not watched.
     pub object: Option<Object>,
@@ -78,11 +82,32 @@ pub(crate) struct Claim {
     /// What is wrong with its authentication, though it is wanted.
     pub fault: Option<Problem>,
     pub seals: Seals,
+    pub derived: Arc<Derived>,
+}
+
+/// What is worked out from a claim on first use, and lasts as long as its reading does.
+#[derive(Debug, Default)]
+pub(crate) struct Derived {
     /// A digest of what the operator says of its class.
     layers: String,
+    revision: OnceLock<String>,
+    /// What the policy was last shown of it, while it is wanted.
+    pub view: Mutex<Option<Arc<ClaimView>>>,
+}
+
+impl PartialEq for Derived {
+    fn eq(&self, other: &Self) -> bool {
+        self.layers == other.layers
+    }
 }
 
 impl Claim {
+    fn new(object: Option<Object>, class: Option<&str>, state: State, layers: &str) -> Self {
+        let (class, (warnings, fault, seals)) = (class.map(str::to_owned), Default::default());
+        let derived = Arc::new(Derived { layers: layers.to_owned(), ..Derived::default() });
+        Self { object, class, state, warnings, fault, seals, derived }
+    }
+
     pub fn wanted(&self) -> Option<&Arc<Config>> {
         if let State::Wanted(config) = &self.state { Some(config) } else { None }
     }
@@ -112,7 +137,11 @@ impl Claim {
     }
 
     /// Digests of the object as its author wrote it, of its class's name, and of what the operator says of that class.
-    pub fn revision(&self) -> String {
+    pub fn revision(&self) -> &str {
+        self.derived.revision.get_or_init(|| self.digests())
+    }
+
+    fn digests(&self) -> String {
         let written = match &self.object {
             None => return String::new(),
             Some(Object::Ingress(object)) => {
@@ -128,7 +157,7 @@ impl Claim {
             }
         };
         let own = digest(&[&written.unwrap_or_default()], 16);
-        format!("{own}.{}.{}", digest(&[self.class.as_deref().unwrap_or_default()], 4), self.layers)
+        format!("{own}.{}.{}", digest(&[self.class.as_deref().unwrap_or_default()], 4), self.derived.layers)
     }
 
     /// Whether its author's edit accounts for all that has changed since this revision.
@@ -158,65 +187,20 @@ pub(crate) fn class_of(snapshot: &Snapshot, id: &ClaimId) -> Option<String> {
 }
 
 pub(crate) fn read(snapshot: &Snapshot) -> Claims {
-    let mut claims = Claims::default();
+    read_again(snapshot, &mut Readings::default())
+}
+
+pub(crate) fn read_again(snapshot: &Snapshot, readings: &mut Readings) -> Claims {
     let catalogue = certificates::Catalogue::new(snapshot);
-    let mut by_class = layers::ByClass::default();
-    for (name, object) in &snapshot.cluster.ingresses {
-        let id = ClaimId::ingress(name);
-        let record = snapshot.records.placements.get(&id).map(|placement| &placement.spec);
-        let class = class::of(object);
-        let (mut warnings, mut fault) = (Vec::new(), None);
-        let layers = by_class.of(snapshot, object);
-        let reader = ingress::Reader { snapshot, name, object, record, layers, catalogue: &catalogue };
-        let state = match (class::claims(snapshot, name, class), record) {
-            _ if solver::is_ours(snapshot, name, object, record) => State::Solver(solver::route(object).map(Box::new)),
-            (_, Some(_)) if object.deleting => State::Removed,
-            (Ok(()), None) if object.deleting => continue,
-            (Ok(()), _) => {
-                let read = reader.read(&mut claims.search, &mut claims.target_groups, &mut warnings, &mut fault);
-                let read = read.and_then(|mut config| {
-                    network::adapt(&mut config, &mut warnings).map_err(|message| Problem::new("Invalid", message))?;
-                    resolve(snapshot, config.load_balancer_type, &mut config.settings, &mut claims.lookups)?;
-                    backends::check_missing(snapshot, &config, record)?;
-                    Ok(config)
-                });
-                match read {
-                    Ok(config) => State::Wanted(Arc::new(config)),
-                    Err(problem) => State::Unreadable(problem),
-                }
-            }
-            (Err(_), Some(record)) if record.class.as_deref() != class => State::Removed,
-            (Err(why), Some(_)) => State::Unreadable(Problem::new(OUT_OF_VIEW, why)),
-            (Err(why), None) => {
-                claims.unclaimed.insert(id, why);
-                continue;
-            }
-        };
-        let seals = match &state {
-            State::Wanted(config) if config.protections().all(|(_, protection)| protection.is_none()) => Seals::new(),
-            State::Wanted(_) | State::Unreadable(_) => reader.seals(),
-            State::Solver(_) | State::Removed => Seals::new(),
-        };
-        let (object, class) = (Some(Object::Ingress(object.clone())), class.map(str::to_owned));
-        claims.all.insert(id, Claim { object, class, state, warnings, fault, seals, layers: layers.digest() });
-    }
+    let mut claims = readings.read_all(snapshot, &catalogue);
     service::read_all(snapshot, &catalogue, &mut claims);
-    for (id, placement) in &snapshot.records.placements {
-        claims.all.entry(id.clone()).or_insert_with(|| {
-            let state = match snapshot.options.watches(id.namespace()) {
-                true => State::Removed,
-                false => State::Unreadable(Problem::new(OUT_OF_VIEW, class::unwatched(id.namespace()))),
-            };
-            Claim {
-                object: None,
-                class: placement.spec.class.clone(),
-                state,
-                warnings: Vec::new(),
-                fault: None,
-                seals: Seals::new(),
-                layers: String::new(),
-            }
-        });
+    let unseen = snapshot.records.placements.iter().filter(|(id, _)| !claims.all.contains_key(*id));
+    for (id, placement) in unseen.collect::<Vec<_>>() {
+        let state = match snapshot.options.watches(id.namespace()) {
+            true => State::Removed,
+            false => State::Unreadable(Problem::new(OUT_OF_VIEW, class::unwatched(id.namespace()))),
+        };
+        claims.all.insert(id.clone(), Claim::new(None, placement.spec.class.as_deref(), state, ""));
     }
     claims
 }

@@ -8,7 +8,7 @@ use super::existing::Resolver;
 use super::ingress::distinct;
 use super::layers::Layers;
 use super::service_class::{self, Foreign};
-use super::{Claim, Claims, OUT_OF_VIEW, Object, Problem, Seals, State, addresses, network, resolve, settings};
+use super::{Claim, Claims, OUT_OF_VIEW, Object, Problem, State, addresses, network, resolve, settings};
 use crate::annotations;
 use crate::annotations::table::{listeners, services, sharing};
 use crate::model::{
@@ -47,9 +47,8 @@ pub(super) fn read_all(snapshot: &Snapshot, catalogue: &Catalogue, claims: &mut 
                 continue;
             }
         };
-        let (object, class) = (Some(Object::Service(service.clone())), front.class.clone());
-        let (fault, seals, layers) = (None, Seals::new(), layers.digest());
-        claims.all.insert(id, Claim { object, class, state, warnings, fault, seals, layers });
+        let claim = Claim::new(Some(Object::Service(service.clone())), class, state, &layers.digest());
+        claims.all.insert(id, Claim { warnings, ..claim });
     }
 }
 

@@ -33,6 +33,14 @@ pub(super) struct Occupant {
     pub elsewhere: Option<Arc<Config>>,
 }
 
+impl Occupant {
+    /// Whether the two come to the same load-balancer-wide settings.
+    pub fn states_as(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.config, &other.config);
+        (self.member, ours.default_scheme, &ours.settings) == (other.member, theirs.default_scheme, &theirs.settings)
+    }
+}
+
 pub(super) type Occupants = BTreeMap<ClaimId, Occupant>;
 pub(super) type Usage = BTreeMap<Quota, usize>;
 

@@ -1,6 +1,6 @@
 //! A host belongs to the namespace that served it first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::lost;
 use super::neighbours::trust;
@@ -19,7 +19,7 @@ pub(super) struct Ruling {
 
 /// The claims of the owning namespace, for each host.
 #[derive(Default)]
-struct Owners<'a>(BTreeMap<&'a str, Vec<(&'a ClaimId, &'a Config)>>);
+struct Owners<'a>(HashMap<&'a str, Vec<(&'a ClaimId, &'a Config)>>);
 
 impl<'a> Owners<'a> {
     /// Makes the claim an owner of the host, unless another namespace has it.
@@ -40,13 +40,12 @@ impl<'a> Owners<'a> {
 }
 
 /// Rules on the wanted configurations of `asking`, which is in order of seniority.
-pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[&ClaimId]) -> Ruling {
+pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[(&ClaimId, &Config)]) -> Ruling {
     let mut ruling = Ruling::default();
     let (unknown, mut owners) = (Config::default(), Owners::default());
     let wanted = |id: &ClaimId| claims.all[id].wanted().map(|config| &**config);
 
-    let sharing: Vec<_> =
-        asking.iter().filter_map(|id| wanted(id)).filter(|it| !it.share_hosts_with.is_empty()).collect();
+    let sharing: Vec<_> = asking.iter().map(|(_, it)| *it).filter(|it| !it.share_hosts_with.is_empty()).collect();
 
     let mut served = Vec::new();
     for (id, placement) in &snapshot.records.placements {
@@ -60,9 +59,10 @@ pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[&ClaimId]) ->
             }
         }
         let Some(config) = placement.spec.latest() else { continue };
-        let rank = |host| (placement.spec.guest_hosts.contains(host), claims.all[id].created(), id);
+        let claim = &claims.all[id];
+        let rank = |host| (placement.spec.guest_hosts.contains(host), claim.created(), id);
         // Whom an owner trusts is read from what it says now.
-        served.extend(routed_hosts(config).map(|host| (rank(host), host, wanted(id).unwrap_or(config))));
+        served.extend(routed_hosts(config).map(|host| (rank(host), host, &**claim.wanted().unwrap_or(config))));
     }
     served.sort_by_key(|(rank, ..)| *rank);
     served.retain(|&((_, _, id), host, config)| !owners.offer(host, id, config));
@@ -79,7 +79,7 @@ pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[&ClaimId]) ->
         }
     }
 
-    for (id, config) in asking.iter().filter_map(|id| Some((*id, wanted(id)?))) {
+    for &(id, config) in asking {
         let mut objections = routed_hosts(config).filter_map(|host| Some((host, owners.objection(host, id, config)?)));
         if let Some((host, owner)) = objections.next().filter(|_| snapshot.options.host_ownership) {
             let message = format!(

@@ -191,23 +191,26 @@ impl<'a> Fitter<'a> {
 
     /// Fills `asking`, and gives the owners of the hosts for which others were refused.
     fn screen(&mut self) -> Vec<ClaimId> {
-        for (id, config) in self.claims.all.iter().filter_map(|(id, claim)| Some((id, claim.wanted()?))) {
-            if let Some(problem) = self.home(id).and_then(|home| self.hold(home)) {
+        let mut asking = Vec::new();
+        for (id, claim, config) in self.claims.all.iter().filter_map(|(id, it)| Some((id, it, it.wanted()?))) {
+            let home = self.home(id);
+            if let Some(problem) = home.and_then(|home| self.hold(home)) {
                 let is_edited = self.record(id).and_then(PlacementSpec::current) != Some(config);
                 self.fit.problems.extend(is_edited.then(|| (id.clone(), problem)));
                 continue;
             }
-            match self.objection(id, config) {
+            match self.objection(id, config, home) {
                 Some(problem) => drop(self.fit.problems.insert(id.clone(), problem)),
-                None => drop(self.asking.insert(id, config)),
+                None => asking.push((claim.created(), id, config)),
             }
         }
-        let mut asking: Vec<&ClaimId> = self.asking.keys().copied().collect();
-        asking.sort_by_key(|id| self.claims.all[*id].created());
+        self.asking = asking.iter().map(|&(_, id, config)| (id, config)).collect();
+        asking.sort_by_key(|(created, ..)| *created);
+        let asking: Vec<_> = asking.into_iter().map(|(_, id, config)| (id, &**config)).collect();
         let ruling = hosts::rule(self.snapshot, self.claims, &asking);
         (self.fit.guest_hosts, self.fit.warnings) = (ruling.guest_hosts, ruling.warnings);
-        for id in asking.into_iter().filter(|id| id.is_service()) {
-            if let Some(lack) = self.lacking_protection(id, self.asking[id]) {
+        for (id, config) in asking.into_iter().filter(|(id, _)| id.is_service()) {
+            if let Some(lack) = self.lacking_protection(id, config) {
                 self.fit.warnings.entry(id.clone()).or_default().push(format!("{lack}, so it is served without"));
             }
         }
@@ -223,14 +226,14 @@ impl<'a> Fitter<'a> {
         self.snapshot.records.hold(at).map(|why| Problem::new("WaitingForResume", why))
     }
 
-    fn objection(&self, id: &ClaimId, config: &Config) -> Option<Problem> {
+    fn objection(&self, id: &ClaimId, config: &Config, home: Option<&LoadBalancerId>) -> Option<Problem> {
         if let Some(problem) = self.limits.unplaced.get(id) {
             return Some(problem.clone());
         }
-        if let Some(home) = self.home(id).filter(|home| !self.bins.contains_key(*home)) {
+        if let Some(home) = home.filter(|home| !self.bins.contains_key(*home)) {
             return Some(Problem::new("WaitingForAWS", format!("ManagedLoadBalancer {home} is missing")));
         }
-        let standing = self.home(id).map(|home| &self.bins[home].spec.overrides);
+        let standing = home.map(|home| &self.bins[home].spec.overrides);
         let overrides = match (self.decisions.map(|decisions| decisions.verdicts.get(id)), standing) {
             (Ok(Some(Verdict::Member(index))), _) => {
                 // An Ingress does not shed a protection by the type that it asks for.
@@ -245,6 +248,9 @@ impl<'a> Fitter<'a> {
             (Err(failure), None) => return Some(Problem::new("WaitingForPolicy", failure)),
             (Ok(None), None) => return None,
         };
+        if overrides.is_empty() {
+            return None;
+        }
         let imposed = settings::effective(self.snapshot, config, overrides);
         let name = settings::widens(self.snapshot, &settings::own(self.snapshot, config), &imposed)?;
         Some(Problem::new("OverrideRejected", format!("the policy's override of {name} would widen its access")))
@@ -322,8 +328,15 @@ impl<'a> Fitter<'a> {
         let mut askers: Vec<ClaimId> = ids.iter().filter(|id| self.asking.contains_key(id)).cloned().collect();
         askers.sort_by_cached_key(|id| {
             // Until one that was found again is seated, what it has would seem free to a neighbour's edit.
-            let can_wait = !lost::is_in_place(self.snapshot, id, self.asking[id]);
-            (self.home(id).is_none(), can_wait, self.claims.all[id].created(), id.clone())
+            let record = self.record(id);
+            let is_found = record.is_some_and(|record| record.found_at().is_some());
+            let can_wait = !(is_found && lost::is_in_place(self.snapshot, id, self.asking[id]));
+            (
+                record.is_none_or(|record| record.load_balancer.is_none()),
+                can_wait,
+                self.claims.all[id].created(),
+                id.clone(),
+            )
         });
         askers
     }

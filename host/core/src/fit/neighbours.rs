@@ -115,6 +115,7 @@ fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Confi
 
 /// A load balancer chooses among all its certificates, and the author of a Secret can write any name into one.
 fn certifies_for<'a>(a: (&'a ClaimId, &Config), b: (&ClaimId, &'a Config)) -> Option<(&'a ClaimId, &'a String)> {
+    a.1.imported_certificates.first()?;
     let has_leave = trust(a, b) || b.1.share_hosts_with.iter().any(|namespace| namespace == a.0.namespace());
     let is_named = |host: &&String| a.1.imported_certificates.iter().any(|own| may_be_presented(&own.names, host));
     // Who may serve a host has been ruled on, or is the proxy's job.

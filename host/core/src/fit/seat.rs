@@ -46,22 +46,29 @@ impl Fitter<'_> {
 
     fn seat_split(&mut self, index: usize) {
         let members = self.askers(&self.group(index).members);
-        for at in self.of_group(index).to_vec() {
-            self.edit_or_unseat(&at, &members);
+        let mut by_home: BTreeMap<_, Vec<ClaimId>> = BTreeMap::new();
+        members.iter().for_each(|id| by_home.entry(self.home(id)).or_default().push(id.clone()));
+        let residents_of = |at| by_home.get(&Some(at)).map_or(&[][..], Vec::as_slice);
+        let own = self.of_group(index).to_vec();
+        for at in &own {
+            self.edit_or_unseat(at, residents_of(at));
         }
         // Members on another unwanted load balancer join the rest if they all fit, and otherwise keep it.
         let mut homes: Vec<_> = self.spare_homes(self.group(index)).into_iter().collect();
         homes.sort_by_key(|(_, residents)| Reverse(residents.len()));
-        for (home, residents) in homes {
-            let movers = self.seekers(&self.askers(&residents));
+        for (home, residents) in &homes {
+            let movers = self.seekers(&self.askers(residents));
             if !movers.is_empty() && !self.try_existing(index, &movers) {
-                self.hand_over(&home, index);
-                self.mark_members(&home);
+                self.hand_over(home, index);
+                self.mark_members(home);
                 self.fit.adopted.insert(home.clone(), index);
-                self.edit_or_unseat(&home, &members);
+                self.edit_or_unseat(home, residents_of(home));
             }
         }
-        for crowd in self.crowds(self.by_shared_hosts(self.seekers(&members)), self.of_group(index)) {
+        let crowds = self.crowds(self.by_shared_hosts(self.seekers(&members)), self.of_group(index));
+        let mut rest = &crowds[..];
+        while let Some((crowd, later)) = rest.split_first() {
+            rest = later;
             let (unit, is_several) = (&crowd.ids, crowd.ids.len() > 1);
             let settled =
                 |id: &ClaimId| self.of_group(index).iter().any(|at| self.bins[at].has_a_host_of(self.asking[id]));
@@ -73,16 +80,16 @@ impl Fitter<'_> {
                 true => Ok(()),
                 false => this.try_sibling(index, id).map(drop),
             };
-            for (id, misfit) in self.try_singly(&crowd, &mut anywhere) {
+            for (id, misfit) in self.try_singly(crowd, &mut anywhere) {
                 self.turn_away(&id, misfit, "a load balancer of its own");
             }
+            rest = &rest[self.seat_followers(index, crowd, rest)..];
         }
     }
 
     /// Those that cannot stay are left without a seat, and look for one afterwards.
-    fn edit_or_unseat(&mut self, at: &LoadBalancerId, members: &[ClaimId]) {
-        let residents = self.residents(at, members);
-        for (id, misfit) in self.edit(at, &residents) {
+    fn edit_or_unseat(&mut self, at: &LoadBalancerId, residents: &[ClaimId]) {
+        for (id, misfit) in self.edit(at, residents) {
             if matches!(misfit, Misfit::Rejected(_)) {
                 self.turn_away(&id, misfit, "");
             }

@@ -146,7 +146,9 @@ impl Resolver<'_> {
 
     /// Under `split` nothing is inherited: the settings change only when everyone asks for the same.
     fn equal(&self) -> Result<Settings, Misfit> {
-        let mut all = self.occupants.values().map(|occupant| self.effective(occupant));
+        let mut unlike: Vec<_> = self.occupants.values().collect();
+        unlike.dedup_by(|a, b| a.states_as(b));
+        let mut all = unlike.into_iter().map(|occupant| self.effective(occupant));
         let first = all.next().unwrap_or_default();
         let is_possible = fixed::obstacle(self.spec, self.built, self.spec.load_balancer_type, &first).is_none();
         if all.all(|other| other == first) && (!self.arrivals.is_empty() || is_possible) {

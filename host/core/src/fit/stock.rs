@@ -96,7 +96,7 @@ impl<'a> Fitter<'a> {
     /// The group's members on each load balancer that nobody wants, where they could stay.
     pub(super) fn spare_homes(&self, group: &Group) -> BTreeMap<LoadBalancerId, Vec<ClaimId>> {
         let mut homes: BTreeMap<LoadBalancerId, Vec<ClaimId>> = BTreeMap::new();
-        for id in &group.members {
+        for id in group.members.iter().take_while(|_| !self.spare.is_empty()) {
             let Some(home) = self.home(id).filter(|home| self.spare.contains(*home)) else { continue };
             let bin = &self.bins[home];
             let config = self.asking.get(id).copied().or(bin.occupants.get(id).map(|occupant| &occupant.config));

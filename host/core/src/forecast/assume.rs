@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::claims::{self, State};
+use crate::claims::{self, Claims, State};
+use crate::memory::Memory;
 use crate::model::{
     Arn, Association, AutoScalingGroup, AutoScalingGroups, Certificate, Cluster, Installation, Inventory, Known,
     Lookups, Nameable, Network, ObjectName, Options, Pairs, Service, ServicePort, Snapshot, TargetType, Time, digest,
@@ -57,9 +58,15 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     snapshot.inventory.extras.assumed = Nameable::ALL.into();
     allocate_node_ports(&mut snapshot.cluster);
     let mut assumptions = assume_classes(snapshot);
-    assumptions.extend(assume_unread(snapshot));
+    let mut memory = Memory::default();
+    let mut read = |snapshot: &Snapshot| {
+        memory.review(snapshot);
+        claims::read_again(snapshot, &mut memory.readings)
+    };
+    let claims = read(snapshot);
+    assumptions.extend(assume_named(snapshot, claims));
     let mut certificates = snapshot.inventory.certificates.get().map(|known| (**known).clone()).unwrap_or_default();
-    for host in claims::read(snapshot).search.missing {
+    for host in read(snapshot).search.missing {
         assumptions.push(format!("ACM has a certificate for {host} alone"));
         let arn = format!(
             "arn:aws:acm:{}:000000000000:certificate/assumed-{}",
@@ -71,7 +78,7 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
     snapshot.inventory.certificates = Known::Known(Arc::new(certificates));
 
     let seen: BTreeSet<ObjectName> = snapshot.cluster.services.keys().cloned().collect();
-    for (id, claim) in claims::read(snapshot).all {
+    for (id, claim) in read(snapshot).all {
         let Some(config) = claim.wanted() else { continue };
         let weighed = config.relays.iter().flat_map(|relay| relay.service_settings.values());
         let by_nodes = weighed.chain([&config.backend_settings]).any(|it| it.target_type == Some(TargetType::Instance));
@@ -85,7 +92,7 @@ pub fn assume(snapshot: &mut Snapshot) -> Vec<String> {
             }
         }
     }
-    let named = claims::read(snapshot).lookups.lists;
+    let named = read(snapshot).lookups.lists;
     assumptions.extend(named.iter().map(|kind| format!("each {} that an annotation names exists", kind.noun())));
     allocate_node_ports(&mut snapshot.cluster);
     assumptions
@@ -121,8 +128,13 @@ pub(super) fn assumed_secrets(secrets: &BTreeSet<ObjectName>) -> Vec<String> {
 
 /// Makes up what claims name and nobody has looked up. Gives a sentence for each.
 pub fn assume_unread(snapshot: &mut Snapshot) -> Vec<String> {
+    let claims = claims::read(snapshot);
+    assume_named(snapshot, claims)
+}
+
+fn assume_named(snapshot: &mut Snapshot, claims: Claims) -> Vec<String> {
     let mut assumptions = super::dns::assume_zones(snapshot);
-    for (name, stated) in claims::read(snapshot).target_groups {
+    for (name, stated) in claims.target_groups {
         let region = &snapshot.installation.region;
         let made_up =
             || format!("arn:aws:elasticloadbalancing:{region}:000000000000:targetgroup/{name}/assumed").into();

@@ -34,7 +34,7 @@ pub struct Forecast {
     pub report: Report,
     /// How things stand at the end.
     pub snapshot: Snapshot,
-    pub layouts: BTreeMap<LoadBalancerId, Layout>,
+    pub layouts: BTreeMap<LoadBalancerId, Arc<Layout>>,
 }
 
 /// Takes it that AWS accepts every step, that targets turn healthy, that DNS follows and that plans are approved.

@@ -165,9 +165,11 @@ pub struct Namespace {
 /// What target sync sees of the cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workloads {
-    pub services: BTreeMap<ObjectName, Arc<Service>>,
+    pub services: Arc<BTreeMap<ObjectName, Arc<Service>>>,
     /// The EndpointSlices of each Service, by the slice's name.
     pub slices: BTreeMap<ObjectName, BTreeMap<String, Arc<EndpointSlice>>>,
+    /// The Services whose slices were written last, the latest first.
+    pub lately_changed: Vec<ObjectName>,
     /// A watch is broken, so a Service that has none may merely be new.
     pub may_lack_endpoints: bool,
     pub nodes: BTreeMap<String, Arc<Node>>,

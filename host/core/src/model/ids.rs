@@ -109,7 +109,7 @@ impl LoadBalancerId {
 
 impl ClaimId {
     pub fn ingress(name: &ObjectName) -> Self {
-        format!("Ingress/{name}").into()
+        ["Ingress/", &name.namespace, "/", &name.name].concat().into()
     }
 
     pub fn service(name: &ObjectName) -> Self {
@@ -137,7 +137,12 @@ impl ClaimId {
     }
 
     fn part(&self, index: usize) -> &str {
-        self.0.splitn(3, '/').nth(index).unwrap_or_default()
+        let slash = |text: &str| text.bytes().position(|byte| byte == b'/');
+        let mut rest = self.as_str();
+        for _ in 0..index {
+            rest = slash(rest).map_or("", |at| &rest[at + 1..]);
+        }
+        slash(rest).filter(|_| index < 2).map_or(rest, |at| &rest[..at])
     }
 }
 

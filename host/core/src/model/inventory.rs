@@ -96,8 +96,12 @@ impl Inventory {
             self.certificates.get().err().filter(|_| certificates),
             self.auto_scaling_groups.get().err().filter(|_| auto_scaling_groups),
         ];
-        let holdings = self.holdings.values().filter(|_| self.region.get().is_ok());
-        parts.into_iter().chain(holdings.map(|has| has.unknown.as_deref())).any(|why| why == Some(NOT_READ_YET))
+        parts.contains(&Some(NOT_READ_YET)) || self.awaits_holdings()
+    }
+
+    /// Whether the region is known, and the first read of some load balancer is still to come.
+    pub fn awaits_holdings(&self) -> bool {
+        self.region.get().is_ok() && self.holdings.values().any(|has| has.unknown.as_deref() == Some(NOT_READ_YET))
     }
 }
 

@@ -59,3 +59,16 @@ pub use time::*;
 
 /// Labels, annotations or tags.
 pub type Pairs = std::collections::BTreeMap<String, String>;
+
+// With these, an `Arc` that is compared with itself answers at once.
+impl Eq for Config {}
+impl Eq for EndpointSlice {}
+impl Eq for GatedPod {}
+impl Eq for Holdings {}
+impl Eq for Ingress {}
+impl Eq for LoadBalancerRecord {}
+impl Eq for Namespace {}
+impl Eq for Node {}
+impl Eq for Placement {}
+impl Eq for SecurityGroup {}
+impl Eq for Service {}

@@ -1,6 +1,6 @@
 //! Warns of what only shows once claims are placed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::Pass;
 use crate::exposure::Clients;
@@ -13,15 +13,24 @@ impl Pass {
     pub(super) fn note_exposure(&mut self) {
         let records = &self.snapshot.records;
         let settings_of = |at| records.load_balancers.get(at).map(|one| &one.spec.settings);
+        let mut last_safe = None;
         for (id, Placement { spec, .. }) in records.placements.iter().map(|(id, placement)| (id, &**placement)) {
             let home = spec.load_balancer.as_ref().and_then(settings_of);
             let Some((config, home)) = self.claims.all[id].wanted().or(spec.latest()).zip(home) else { continue };
+            // Neighbours mostly state the same.
+            let case = Some((home, &config.settings, config.default_scheme, config.group.is_some()));
+            if spec.leaving.is_empty() && case == last_safe {
+                continue;
+            }
             let asked = settings::asked(&self.snapshot, config, home);
             let left = spec.leaving.iter().filter_map(|old| settings_of(&old.load_balancer));
             let is_there = spec.current().is_some() || spec.found_at().is_some();
             let mut sides = is_there.then_some(home).into_iter().chain(left);
-            self.remarks.entry(id.clone()).or_default().exposed =
-                sides.any(|side| settings::widens(&self.snapshot, &asked, side).is_some());
+            if sides.any(|side| settings::widens(&self.snapshot, &asked, side).is_some()) {
+                self.remarks.entry(id.clone()).or_default().exposed = true;
+            } else if is_there {
+                last_safe = case;
+            }
         }
     }
 
@@ -33,18 +42,21 @@ impl Pass {
         });
         let placed: Vec<(&ClaimId, &Config, &LoadBalancerSpec)> = placed.collect();
 
-        let mut by_host: BTreeMap<_, BTreeMap<&str, &ClaimId>> = BTreeMap::new();
+        let mut by_host: HashMap<_, Vec<(&str, &ClaimId)>> = HashMap::with_capacity(placed.len());
         let mut proxies: BTreeMap<_, &str> = BTreeMap::new();
         for (id, config, at) in &placed {
             for host in &config.hosts {
-                by_host.entry((host, at.scheme)).or_default().entry(&at.name).or_insert(id);
+                let sides = by_host.entry((host, at.scheme)).or_default();
+                if let Err(place) = sides.binary_search_by_key(&at.name.as_str(), |(name, _)| name) {
+                    sides.insert(place, (&at.name, id));
+                }
             }
             if config.proxied {
                 proxies.entry(&at.settings).or_insert(&at.name);
             }
         }
         for (id, config, at) in placed {
-            let warnings = &mut self.remarks.entry(id.clone()).or_default().warnings;
+            let mut warnings = Vec::new();
             if let Some(asked) = config.settings.get(setting::NAME).filter(|asked| **asked != at.name) {
                 warnings.push(format!(
                     "its load balancer is called {}, not {asked}: a name counts only when a load balancer is created, \
@@ -56,7 +68,7 @@ impl Pass {
                 warnings.extend(closed_ports(&self.snapshot, config, &at.settings));
             }
             for host in &config.hosts {
-                if let Some((name, other)) = by_host[&(host, at.scheme)].iter().find(|(name, _)| **name != at.name) {
+                if let Some((name, other)) = by_host[&(host, at.scheme)].iter().find(|(name, _)| *name != at.name) {
                     warnings
                         .push(format!("{host} is also on {name}, for {other}, and DNS can lead to only one of them"));
                 }
@@ -67,6 +79,9 @@ impl Pass {
                 warnings.push(format!(
                     "{name} admits more and reaches the same proxy, which must keep its hosts from there"
                 ));
+            }
+            if !warnings.is_empty() {
+                self.remarks.entry(id.clone()).or_default().warnings.extend(warnings);
             }
         }
     }

@@ -7,6 +7,7 @@
 mod budget;
 mod conditions;
 pub(crate) mod dns;
+mod early;
 mod follow;
 mod gate;
 mod hazards;
@@ -27,15 +28,16 @@ mod unattributed;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use conditions::Conditions;
-pub use rebuild::steps_on_record;
+pub use early::unread_backends;
 pub(crate) use retire::is_settled;
 pub use status::finalizer;
 
 use crate::build::{self, Build};
-use crate::claims::{self, Claims, Problem};
+use crate::claims::{self, Claims, Problem, Readings};
+use crate::memory::Memory;
 use crate::model::{
-    ClaimId, Event, Inventory, LoadBalancerId, Lookups, ObjectName, Records, Snapshot, TargetGroupName, TargetMode,
-    Time,
+    ClaimId, Event, Inventory, Lane, LoadBalancerId, Lookups, ObjectName, Records, Snapshot, Step, TargetGroupName,
+    TargetMode, Time,
 };
 use crate::policy::{self, Asker, Context, GroupRequest, Memo, Policy};
 
@@ -118,10 +120,11 @@ pub struct Remarks {
     blocked: Option<String>,
 }
 
-/// Plans pass after pass. All that it keeps between them is the policy's last answers.
+/// Plans pass after pass. What it keeps between them only saves work.
 #[derive(Clone, Default)]
 pub struct Planner {
     memo: Memo,
+    memory: Memory,
     compare_names: bool,
 }
 
@@ -151,9 +154,19 @@ impl Planner {
         Self { compare_names: true, ..Self::default() }
     }
 
+    /// The steps that follow from the stored records alone. A Placement that is missing just now costs its claim
+    /// nothing.
+    pub fn steps_on_record(&mut self, mut snapshot: Snapshot) -> BTreeMap<Lane, Vec<Step>> {
+        self.memory.review(&snapshot);
+        let has_lost = rebuild::find_held(&mut snapshot);
+        unattributed::update(&mut snapshot, has_lost);
+        build::build_again(&snapshot, &mut self.memory.finished).lanes
+    }
+
     /// `policy` is the policy, or why none could be loaded.
     pub fn plan(&mut self, snapshot: &Snapshot, policy: Result<&dyn Policy, &str>) -> Plan {
-        let mut pass = Pass::new(snapshot, self.compare_names);
+        self.memory.review(snapshot);
+        let mut pass = Pass::new(snapshot, self.compare_names, &mut self.memory.readings);
         let mut asker = policy.map(|policy| Asker::new(policy, context(snapshot), &mut self.memo));
         let decisions = match &mut asker {
             Ok(asker) => asker.group(policy::group_request(&pass.snapshot, &pass.claims, &asker.stamp().name)),
@@ -167,7 +180,7 @@ impl Planner {
         pass.seat_solvers();
         pass.record_resets();
 
-        let build = build::build(&pass.snapshot);
+        let build = build::build_again(&pass.snapshot, &mut self.memory.finished);
         pass.dns_verdicts.clone_from(&build.dns.verdicts);
         pass.progress(&build);
         pass.report_on_the_found();
@@ -216,11 +229,11 @@ impl Planner {
 }
 
 impl Pass {
-    fn new(snapshot: &Snapshot, compare_names: bool) -> Self {
+    fn new(snapshot: &Snapshot, compare_names: bool, readings: &mut Readings) -> Self {
         let mut found = snapshot.clone();
         let has_lost = rebuild::find_held(&mut found);
         let mut pass = Self {
-            claims: claims::read(&found),
+            claims: claims::read_again(&found, readings),
             snapshot: found,
             compare_names,
             remarks: BTreeMap::new(),
@@ -255,6 +268,6 @@ pub fn context(snapshot: &Snapshot) -> Context {
 
 /// What a policy of this name would be asked.
 pub fn group_request(snapshot: &Snapshot, policy: &str) -> GroupRequest {
-    let pass = Pass::new(snapshot, false);
+    let pass = Pass::new(snapshot, false, &mut Readings::default());
     policy::group_request(&pass.snapshot, &pass.claims, policy)
 }

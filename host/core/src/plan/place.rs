@@ -29,10 +29,16 @@ impl Pass {
     /// What needs no policy: removed claims give up their routes, and a configuration that AWS rejects is dropped.
     pub(super) fn withdraw(&mut self) {
         for (id, claim) in &self.claims.all {
-            let applying = self.snapshot.records.placements.get(id).and_then(|one| one.spec.applying.as_ref());
+            let stored = self.snapshot.records.placements.get(id).map(|one| &one.spec);
+            let applying = stored.and_then(|spec| spec.applying.as_ref());
             let rejected = applying.is_some_and(|config| fit::rejection(&self.snapshot, id, config).is_some());
             let is_unaccepted = rejected && unrecorded_home(&self.snapshot, id).is_some();
             let controller = &self.snapshot.installation.controller_id;
+            let is_current =
+                |it: &PlacementSpec| (&it.controller, &it.claim, &it.class) == (controller, id, &claim.class);
+            if !rejected && !claim.is_removed() && stored.is_some_and(is_current) {
+                continue;
+            }
             edit_placement(&mut self.snapshot.records, id, |spec| {
                 (spec.controller, spec.claim) = (controller.clone(), id.clone());
                 if rejected {
@@ -91,13 +97,18 @@ impl Pass {
     }
 
     fn record_placements(&mut self, fit: &mut Fit, gate: &Gate, decisions: Option<&Decisions>, policy: Option<&str>) {
-        let now = self.snapshot.now;
+        let (now, mut all_remarks) = (self.snapshot.now, Vec::new());
         for (id, claim) in self.claims.all.iter().filter(|(_, claim)| !claim.is_removed()) {
             let verdict = decisions.and_then(|decisions| decisions.verdicts.get(id));
             let (seat, hold) = (fit.seats.get(id), gate.held.get(id));
             let evicted = matches!(verdict, Some(Verdict::Evict(_))) && gate.open.contains(id);
-            let wider = seat.map(|seat| wider_sides(&self.snapshot, fit, id, seat)).unwrap_or_default();
-            let found = seat.and_then(|seat| found_side(&self.snapshot, id, seat));
+            let stored = self.snapshot.records.placements.get(id).map(|one| &one.spec);
+            let stays = |seat: &&Seat| {
+                stored.is_some_and(|it| it.load_balancer.as_ref() == Some(&seat.at) && it.leaving.is_empty())
+            };
+            let moving = seat.filter(|seat| !stays(seat));
+            let wider = moving.map(|seat| wider_sides(&self.snapshot, fit, id, seat)).unwrap_or_default();
+            let found = moving.and_then(|seat| found_side(&self.snapshot, id, seat));
             edit_placement(&mut self.snapshot.records, id, |spec| {
                 if found.is_some() {
                     (spec.accepted, spec.applying, spec.published) = (found, None, spec.load_balancer.clone());
@@ -116,33 +127,35 @@ impl Pass {
                 // An edit counts as seen once what it causes is on record.
                 let refused = claim.wanted().is_some() && matches!(verdict, Some(Verdict::Refuse(_)));
                 if hold.is_some() || refused || seat.is_some_and(|seat| seat.key.is_some()) {
-                    spec.revision = claim.revision();
+                    claim.revision().clone_into(&mut spec.revision);
                 }
                 if hold.is_some()
                     || (claim.wanted().is_some() && matches!(verdict, Some(Verdict::Member(_) | Verdict::Refuse(_))))
                 {
                     spec.pending = hold.map(|hold| hold.pending.clone());
                 }
-                let served: BTreeSet<&str> =
-                    spec.latest().into_iter().flat_map(|config| fit::routed_hosts(config)).collect();
                 let guest = fit.guest_hosts.remove(id).unwrap_or_default();
-                spec.guest_hosts = guest.into_iter().filter(|host| served.contains(host.as_str())).collect();
+                let served =
+                    spec.latest().into_iter().filter(|_| !guest.is_empty()).flat_map(|it| fit::routed_hosts(it));
+                spec.guest_hosts = served.filter(|host| guest.contains(*host)).map(str::to_owned).collect();
             });
-            self.remarks.insert(id.clone(), remarks(id, claim, verdict, fit, gate));
+            let is_seated = seat.is_some();
+            all_remarks.push((id.clone(), Remarks { is_seated, ..remarks(id, claim, verdict, fit, gate) }));
         }
+        self.remarks.append(&mut all_remarks.into_iter().collect());
     }
 
     fn record_load_balancers(&mut self, fit: Fit) {
-        let mut namespaces: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+        let mut namespaces: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
         for (id, placement) in &self.snapshot.records.placements {
             let left = placement.spec.leaving.iter().map(|old| &old.load_balancer);
             for at in placement.spec.load_balancer.iter().chain(left) {
-                namespaces.entry(at.clone()).or_default().insert(id.namespace().to_owned());
+                namespaces.entry(at).or_default().insert(id.namespace());
             }
         }
         for (id, mut spec) in fit.load_balancers {
             spec.namespaces.retain(|namespace| !self.snapshot.options.watches(namespace));
-            spec.namespaces.extend(namespaces.remove(&id).unwrap_or_default());
+            spec.namespaces.extend(namespaces.remove(&id).into_iter().flatten().map(str::to_owned));
             if !spec.namespaces.is_empty() {
                 (spec.empty_since, spec.deleting) = (None, false);
             }
@@ -174,7 +187,6 @@ fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit
         policy_fault: policy_fault.map(|fault| fault.message.clone()),
         problem,
         warnings,
-        is_seated: fit.seats.contains_key(id),
         moving: hold.map(|hold| ("MovePending", hold.why.clone())),
         ..Remarks::default()
     }

@@ -18,8 +18,8 @@ const PROBE_LABEL: &str = "berth-move-check";
 
 impl Pass {
     pub(super) fn progress(&mut self, build: &Build) {
-        let placements = self.snapshot.records.placements.clone();
-        for (id, placement) in &placements {
+        let mut changed = Vec::new();
+        for (id, placement) in &self.snapshot.records.placements {
             let mut spec = placement.spec.clone();
             let mut step = Progress {
                 snapshot: &self.snapshot,
@@ -32,7 +32,10 @@ impl Pass {
             };
             step.arrive(&mut spec);
             step.leave(&mut spec);
-            edit_placement(&mut self.snapshot.records, id, |stored| *stored = spec);
+            changed.extend((spec != placement.spec).then(|| (id.clone(), spec)));
+        }
+        for (id, spec) in changed {
+            edit_placement(&mut self.snapshot.records, &id, |stored| *stored = spec);
         }
     }
 }
@@ -164,6 +167,9 @@ impl<'a> Progress<'a> {
     }
 
     fn leave(&mut self, spec: &mut PlacementSpec) {
+        if spec.leaving.is_empty() {
+            return;
+        }
         let new = spec.published.as_ref().filter(|at| spec.load_balancer.as_ref() == Some(at)).cloned();
         let address = new.as_ref().and_then(|at| dns_name(self.snapshot, at));
         let shown = self.snapshot.cluster.head(self.id).map(|head| head.addresses);

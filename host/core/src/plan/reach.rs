@@ -1,8 +1,9 @@
 //! Which load balancers a plan rests on. A new leader reads those again before it carries the plan out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::Plan;
+use crate::changes::differing;
 use crate::model::{Lane, LoadBalancerId, Snapshot};
 
 impl Plan {
@@ -34,12 +35,4 @@ impl Plan {
     pub fn builds_on(&self) -> impl Iterator<Item = &LoadBalancerId> {
         self.build.lanes.keys().filter_map(|lane| if let Lane::LoadBalancer(id) = lane { Some(id) } else { None })
     }
-}
-
-fn differing<'a, K: Ord, V: PartialEq>(
-    old: &'a BTreeMap<K, V>,
-    new: &'a BTreeMap<K, V>,
-) -> impl Iterator<Item = &'a K> {
-    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(*value)).map(|(key, _)| key);
-    changed.chain(old.keys().filter(|key| !new.contains_key(*key)))
 }

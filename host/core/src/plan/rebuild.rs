@@ -12,17 +12,9 @@ use super::{ObjectChanges, Pass, sides, unattributed};
 use crate::claims::{self, Problem, State};
 use crate::fit::lost;
 use crate::model::{
-    ClaimId, Config, Event, Head, Lane, LoadBalancerId, LoadBalancerRecord, Placement, PlacementSpec, Records,
-    Snapshot, Step, Time,
+    ClaimId, Config, Event, Head, LoadBalancerId, LoadBalancerRecord, Placement, PlacementSpec, Records, Snapshot, Time,
 };
 use crate::text::some;
-
-/// The steps that follow from the stored records alone. A Placement that is missing just now costs its claim nothing.
-pub fn steps_on_record(mut snapshot: Snapshot) -> BTreeMap<Lane, Vec<Step>> {
-    let has_lost = find_held(&mut snapshot);
-    unattributed::update(&mut snapshot, has_lost);
-    crate::build::build(&snapshot).lanes
-}
 
 /// Gives a Placement to each object whose finalizer, or unreadable Placement, shows that it had one. This comes before
 /// the claims are read, since the object may be out of view. True if one was lost.

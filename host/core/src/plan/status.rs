@@ -7,6 +7,7 @@ use super::progress::{dns_name, is_active};
 use super::rides::address_due;
 use super::{ObjectChanges, Pass, Remarks};
 use crate::build::Build;
+use crate::claims::Claim;
 use crate::model::{ClaimId, Condition, Event, Lane, Placement, PlacementSpec, PlacementStatus};
 
 /// A condition, a state, and the reason that says that a claim's own load balancer is paused.
@@ -42,7 +43,7 @@ impl Pass {
                 continue;
             }
             let remarks = self.remarks.get(&id).unwrap_or(&no_remarks);
-            let status = of_solver.unwrap_or_else(|| self.placement_status(&id, &placement, remarks, address));
+            let status = of_solver.unwrap_or_else(|| self.placement_status(claim, &placement, remarks, address));
             if status != placement.status {
                 if claim.object.is_some() {
                     events.extend(news(&id, &placement.status.conditions, &status.conditions));
@@ -87,17 +88,17 @@ impl Pass {
 
     fn placement_status(
         &self,
-        id: &ClaimId,
+        claim: &Claim,
         placement: &Placement,
         remarks: &Remarks,
         address: Option<String>,
     ) -> PlacementStatus {
-        let spec = &placement.spec;
+        let (spec, id) = (&placement.spec, &placement.spec.claim);
         let mut conditions = Conditions::after(&placement.status.conditions, self.snapshot.now);
-        if !self.claims.all[id].is_removed() {
+        if !claim.is_removed() {
             acceptance(spec, remarks, &mut conditions);
         }
-        self.readiness(spec, remarks, address.as_deref(), &mut conditions);
+        self.readiness(placement, remarks, address.as_deref(), &mut conditions);
         if let Some((reason, message)) = &remarks.moving {
             conditions.set("Moving", true, reason, message);
         }
@@ -135,11 +136,11 @@ impl Pass {
         conditions.set(PAUSED, true, reason, &why);
     }
 
-    fn readiness(&self, spec: &PlacementSpec, remarks: &Remarks, address: Option<&str>, conditions: &mut Conditions) {
+    fn readiness(&self, placement: &Placement, remarks: &Remarks, address: Option<&str>, conditions: &mut Conditions) {
+        let spec = &placement.spec;
         let sides = spec.load_balancer.iter().chain(spec.leaving.iter().map(|old| &old.load_balancer));
         let is_busy = sides.into_iter().any(|at| self.snapshot.live.busy.contains(&Lane::LoadBalancer(at.clone())));
-        let was_blocked =
-            self.snapshot.records.placements[&spec.claim].status.conditions.iter().any(|old| old.reason == "Blocked");
+        let was_blocked = placement.status.conditions.iter().any(|old| old.reason == "Blocked");
         let is_done = spec.applying.is_none() || spec.accepted.is_none();
         match (address.filter(|_| spec.published.is_some()), &remarks.blocked) {
             _ if !spec.holds_routes() => conditions.set("Ready", false, "NotPlaced", ""),

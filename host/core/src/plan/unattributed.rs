@@ -156,6 +156,11 @@ pub(super) fn may_serve(snapshot: &Snapshot, id: &LoadBalancerId, own: &str) -> 
 /// nothing is unguarded, wherever the storing stops. `has_lost` says that a Placement has just been lost, whose claim
 /// may have had the other side of a move anywhere.
 pub(super) fn update(snapshot: &mut Snapshot, has_lost: bool) {
+    let Records { load_balancers, placements, unreadable, .. } = &snapshot.records;
+    let has_obscure = !unreadable.placements.is_empty() || placements.values().any(|it| it.spec.found_at().is_some());
+    if !has_lost && !has_obscure && load_balancers.values().all(|record| record.spec.unattributed.is_empty()) {
+        return;
+    }
     let records = snapshot.records.clone();
     let (users, nobody, nothing) = (users(&records, |_| None), Users::default(), Holdings::default());
     for (id, record) in &records.load_balancers {

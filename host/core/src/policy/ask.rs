@@ -24,7 +24,7 @@ pub(crate) struct Memo {
     stamp: PolicyStamp,
     grouping: Option<Grouped>,
     /// Claims that break the policy all alone.
-    culprits: BTreeMap<ClaimId, (ClaimView, PolicyError)>,
+    culprits: BTreeMap<ClaimId, (Arc<ClaimView>, PolicyError)>,
     names: Vec<(NameRequest, Result<String, PolicyError>)>,
     retirements: BTreeMap<LoadBalancerId, (RetireRequest, Retired)>,
 }
@@ -136,7 +136,7 @@ impl<'a> Asker<'a> {
         }))
     }
 
-    fn search(&mut self, request: &GroupRequest, suspects: &[ClaimView], calls: &mut usize) {
+    fn search(&mut self, request: &GroupRequest, suspects: &[Arc<ClaimView>], calls: &mut usize) {
         if *calls == 0 || suspects.is_empty() {
             return;
         }
@@ -225,7 +225,7 @@ fn describe(error: &PolicyError) -> String {
 }
 
 /// The request as it would be with these claims and their namespaces alone.
-fn only(request: &GroupRequest, claims: &[ClaimView]) -> GroupRequest {
+fn only(request: &GroupRequest, claims: &[Arc<ClaimView>]) -> GroupRequest {
     let names: std::collections::BTreeSet<&str> = claims.iter().map(|view| view.id.namespace()).collect();
     GroupRequest {
         claims: claims.to_vec(),

@@ -2,6 +2,7 @@
 //!
 //! Answers keep the raw strings and lists that the policy gave. Nothing reads them before they are checked.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::{ClaimId, GroupKey, LoadBalancerId, LoadBalancerType, Pairs, PolicyStamp, Scheme, Time};
@@ -42,21 +43,21 @@ pub struct Context {
     pub now: Time,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
     pub rules: u32,
     pub certificates: u32,
     pub target_groups: u32,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlacementView {
     pub load_balancer: LoadBalancerId,
     pub key: GroupKey,
     pub note: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ClaimView {
     /// Also gives the kind, the namespace and the name.
     pub id: ClaimId,
@@ -108,7 +109,7 @@ pub struct QuotasView {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct GroupRequest {
-    pub claims: Vec<ClaimView>,
+    pub claims: Vec<Arc<ClaimView>>,
     pub namespaces: Vec<NamespaceView>,
     pub load_balancers: Vec<LoadBalancerView>,
     pub quotas: QuotasView,

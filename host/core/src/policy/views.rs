@@ -1,12 +1,13 @@
 //! Builds what a policy is shown.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, PoisonError};
 
 use super::{ClaimView, Cost, GroupRequest, LoadBalancerView, NamespaceView, PlacementView, QuotasView};
 use crate::build;
 use crate::claims::{Claim, Claims};
 use crate::fit::settings;
-use crate::model::{ClaimId, LoadBalancerId, LoadBalancerSpec, Quota, Snapshot, digest};
+use crate::model::{ClaimId, Config, LoadBalancerId, LoadBalancerSpec, PlacementSpec, Quota, Snapshot, digest};
 
 pub(crate) fn group_request(snapshot: &Snapshot, claims: &Claims, policy: &str) -> GroupRequest {
     let mut views: Vec<_> =
@@ -59,9 +60,23 @@ pub(crate) fn load_balancer_view(
 }
 
 /// Absent for a removed claim, and for an unreadable one that has never had a configuration.
-fn claim_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, policy: &str) -> Option<ClaimView> {
+fn claim_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, policy: &str) -> Option<Arc<ClaimView>> {
     let record = snapshot.records.placements.get(id).map(|placement| &placement.spec);
     let config = claim.wanted().or_else(|| record?.latest()).filter(|_| !claim.is_removed())?;
+    let placement = record.and_then(|record| placement_view(snapshot, record, policy));
+    if claim.wanted().is_none() {
+        return Some(Arc::new(ClaimView { placement, ..unplaced_view(snapshot, id, claim, config) }));
+    }
+    let mut kept = claim.derived.view.lock().unwrap_or_else(PoisonError::into_inner);
+    let view = kept.get_or_insert_with(|| Arc::new(unplaced_view(snapshot, id, claim, config)));
+    if view.placement != placement {
+        Arc::make_mut(view).placement = placement;
+    }
+    debug_assert_eq!(ClaimView { placement: None, ..(**view).clone() }, unplaced_view(snapshot, id, claim, config));
+    Some(view.clone())
+}
+
+fn unplaced_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, config: &Config) -> ClaimView {
     let settings = settings::own(snapshot, config);
     let usage = build::usage(snapshot, &settings, &[(id, config)]);
     let certificates = config.certificates().collect::<BTreeSet<_>>().len();
@@ -73,7 +88,7 @@ fn claim_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, policy: &str) ->
     };
     let mut seen = BTreeSet::new();
     let discovered = config.discovered_certificates.iter().filter(|found| seen.insert(&found.arn));
-    Some(ClaimView {
+    ClaimView {
         id: id.clone(),
         class: claim.class.clone(),
         created: claim.created(),
@@ -91,15 +106,17 @@ fn claim_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, policy: &str) ->
         // Alone, one certificate would be the default and cost nothing. Beside others it may cost in full.
         cost: Cost { certificates: narrow(certificates), ..cost(|quota| usage.get(&quota).copied().unwrap_or(0)) },
         unreadable: claim.wanted().is_none(),
-        placement: record.and_then(|record| {
-            let note = record.note.as_ref().filter(|note| note.policy == policy);
-            let at = record.load_balancer.as_ref()?;
-            Some(PlacementView {
-                load_balancer: at.clone(),
-                key: record.key.clone().or_else(|| Some(snapshot.records.load_balancers.get(at)?.spec.key.clone()))?,
-                note: note.map(|note| note.text.clone()).unwrap_or_default(),
-            })
-        }),
+        placement: None,
+    }
+}
+
+fn placement_view(snapshot: &Snapshot, record: &PlacementSpec, policy: &str) -> Option<PlacementView> {
+    let note = record.note.as_ref().filter(|note| note.policy == policy);
+    let at = record.load_balancer.as_ref()?;
+    Some(PlacementView {
+        load_balancer: at.clone(),
+        key: record.key.clone().or_else(|| Some(snapshot.records.load_balancers.get(at)?.spec.key.clone()))?,
+        note: note.map(|note| note.text.clone()).unwrap_or_default(),
     })
 }
 

@@ -43,7 +43,7 @@ impl Gates {
             let opens = match verdicts.max().unwrap_or(Verdict::Indifferent) {
                 Verdict::Waiting => false,
                 // Asking for more would let one unreadable load balancer stop the rollouts behind all others.
-                Verdict::Healthy => view.inventory.region.get().is_ok(),
+                Verdict::Healthy => view.inventory.region.get().is_ok() && !view.inventory.awaits_holdings(),
                 Verdict::Indifferent => complete && !gate.is_left_to_others(name, pod, groups, workloads, clock),
             };
             if opens && !gate.sent && gate.backoff.allows(clock) {

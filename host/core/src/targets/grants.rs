@@ -7,6 +7,7 @@ use super::clock::{Backoff, Clock};
 use super::group::{Group, some_of};
 use super::interfaces::Interfaces;
 use super::openings::{Channel, Senders};
+use super::resting::Resting;
 use super::rules::{Next, Rules};
 use super::wanted::Wanted;
 use super::{Task, View, pods};
@@ -55,33 +56,66 @@ struct Needs {
     complete: bool,
 }
 
+/// What some target groups add to the [`Needs`]. It stands in for them while they rest.
+#[derive(Default)]
+pub struct Share {
+    ports: BTreeSet<(Channel, Place, u16)>,
+    lacks_targets: bool,
+    lacks_ranges: bool,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Guard(SecurityGroupId),
+    Likely,
+}
+
+impl Share {
+    pub fn add(&mut self, other: Self) {
+        self.ports.extend(other.ports);
+        self.lacks_targets |= other.lacks_targets;
+        self.lacks_ranges |= other.lacks_ranges;
+    }
+
+    fn add_to(&self, all: &mut BTreeMap<Channel, Needs>) {
+        for (channel, place, port) in &self.ports {
+            let needs = all.entry(channel.clone()).or_default();
+            match place {
+                Place::Guard(id) => _ = needs.by_guard.entry(id.clone()).or_default().entry(*port).or_default(),
+                Place::Likely => drop(needs.likely.insert(*port)),
+            }
+        }
+    }
+}
+
 impl Grants {
-    pub fn decide(&mut self, groups: &mut [Group], view: &View, clock: &Clock) -> Vec<Task> {
+    pub fn decide(&mut self, groups: &mut [Group], resting: &Resting, view: &View, clock: &Clock) -> Vec<Task> {
         let Ok(all) = view.inventory.security_groups.get() else { return Vec::new() };
         let backend = view.inventory.backend_group(view.installation);
         let managed: BTreeSet<_> =
             all.values().filter_map(|group| tags::owner(view.installation, &group.tags)).collect();
-        let (mut sending, mut knows_ranges) = (Vec::new(), true);
+        let (mut sending, mut knows_ranges) = (Vec::new(), resting.shares().all(|share| !share.lacks_ranges));
         for group in groups {
             match Senders::of(group, backend, &managed, view) {
                 Some(senders) => sending.extend((!senders.is_empty()).then_some((group, senders))),
                 None => {
-                    knows_ranges = false;
+                    (knows_ranges, group.share.lacks_ranges) = (false, true);
                     let unread = view.inventory.extras.subnets.get().err().filter(|why| *why != NOT_READ_YET);
                     group.problems.extend(unread.map(|why| format!("no security group is opened for it: {why}")));
                 }
             }
         }
-        let ids = sending.iter().flat_map(|(group, _)| group.targets()).map(|target| &target.id).collect();
-        let mut tasks = Vec::from_iter(self.interfaces.keep(ids, clock));
+        let ids = sending.iter().flat_map(|(group, _)| group.targets().map(|target| (group.owner, &target.id)));
+        let mut tasks = Vec::from_iter(self.interfaces.keep(ids.collect(), resting, clock));
 
-        let mut needs = self.needs(&mut sending, all, view);
+        let mut needs = self.needs(&mut sending, resting, all, view);
         let written = |found: &SecurityGroup| written(found, backend, view);
         for channel in all.values().flat_map(written) {
             needs.entry(channel).or_default();
         }
-        let knows_targets = view.lists_every_group()
-            && sending.iter().all(|(group, _)| group.tracked.is_known() && group.wanted.is_some());
+        let mut shares = sending.iter().map(|(group, _)| &group.share).chain(resting.shares());
+        let knows_targets = view.lists_every_group() && shares.all(|share| !share.lacks_targets);
+        drop(shares);
         for ((source, _), needs) in &mut needs {
             needs.complete = knows_targets && (knows_ranges || matches!(source, Source::Group(_)));
         }
@@ -110,13 +144,12 @@ impl Grants {
                         guard.backoff.problem()
                     }
                 };
-                if let Some(problem) = problem {
-                    let closed = needs.by_guard.get(id).into_iter().flatten().filter(|(port, _)| !rules.admit(**port));
-                    for &index in closed.flat_map(|(_, groups)| groups).collect::<BTreeSet<_>>() {
-                        let problem = format!("{id} does not admit {} to its targets: {problem}", channel.0);
-                        let problems = &mut sending[index].0.problems;
-                        problems.extend((!problems.contains(&problem)).then_some(problem));
-                    }
+                let closed = needs.by_guard.get(id).into_iter().flatten().filter(|(port, _)| !rules.admit(**port));
+                let problem = problem.map(|why| format!("{id} does not admit {} to its targets: {why}", channel.0));
+                for &index in closed.flat_map(|(_, groups)| groups).collect::<BTreeSet<_>>() {
+                    let group = &mut sending[index].0;
+                    group.restless = true;
+                    group.problems.extend(problem.clone().filter(|problem| !group.problems.contains(problem)));
                 }
                 guard.doors.insert(channel.clone(), door);
             }
@@ -139,16 +172,19 @@ impl Grants {
     fn needs(
         &self,
         groups: &mut [(&mut Group, Senders)],
+        resting: &Resting,
         all: &SecurityGroups,
         view: &View,
     ) -> BTreeMap<Channel, Needs> {
         let cluster_tag = super::cluster_tag(view.installation);
         let mut needs: BTreeMap<Channel, Needs> = BTreeMap::new();
-        for (group, senders) in groups.iter() {
-            for (channel, port) in likely_ports(group, view).into_iter().flat_map(|port| senders.openings(group, port))
-            {
-                needs.entry(channel).or_default().likely.insert(port);
-            }
+        resting.shares().for_each(|share| share.add_to(&mut needs));
+        for (group, senders) in groups.iter_mut() {
+            let likely = likely_ports(group, view).into_iter().flat_map(|port| senders.openings(group, port));
+            let ports = likely.map(|(channel, port)| (channel, Place::Likely, port)).collect();
+            let lacks_targets = !group.tracked.is_known() || group.wanted.is_none();
+            group.share = Share { ports, lacks_targets, lacks_ranges: false };
+            group.share.add_to(&mut needs);
         }
         for (index, (group, senders)) in groups.iter_mut().enumerate() {
             let (mut unplaced, mut places) = (BTreeSet::new(), BTreeSet::new());
@@ -157,8 +193,12 @@ impl Grants {
                 unplaced.extend(guard.is_none().then_some(&target.id));
                 places.insert((guard, target.port));
             }
+            let is_placed =
+                unplaced.is_empty() && group.targets().all(|it| self.interfaces.is_fresh(&it.id, &group.clock));
+            let mut placed = Vec::new();
             for (guard, port) in places {
                 for (channel, port) in senders.openings(group, port) {
+                    placed.extend(guard.map(|id| (channel.clone(), Place::Guard(id.clone()), port)));
                     let needs = needs.entry(channel).or_default();
                     match guard {
                         Some(id) => {
@@ -180,8 +220,12 @@ impl Grants {
             let drains = |target: &&_| !group.tracked.may_hold(target);
             let is_given_up = |(channel, port): (Channel, u16)| !needs[&channel].likely.contains(&port);
             let ports: BTreeSet<u16> = group.tracked.present().filter(drains).map(|target| target.port).collect();
-            let awaited = ports.into_iter().flat_map(|port| senders.openings(group, port)).any(is_given_up);
-            group.polled |= awaited;
+            let draining: Vec<_> = ports.into_iter().flat_map(|port| senders.openings(group, port)).collect();
+            let is_own =
+                |(channel, port): &(Channel, u16)| group.share.ports.contains(&(channel.clone(), Place::Likely, *port));
+            group.restless |= !is_placed || !draining.iter().all(is_own);
+            group.polled |= draining.into_iter().any(is_given_up);
+            group.share.ports.extend(placed);
         }
         needs
     }

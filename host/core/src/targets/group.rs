@@ -1,5 +1,7 @@
 //! One of our target groups, as a pass sees it.
 
+use super::clock::Clock;
+use super::grants::Share;
 use super::tracked::Tracked;
 use super::wanted::Wanted;
 use crate::build::is_probe;
@@ -25,9 +27,18 @@ pub struct Group<'a> {
     /// Something waits for a change that only a read can show.
     pub polled: bool,
     pub problems: Vec<String>,
+    /// Notes the deadlines that concern this group alone.
+    pub clock: Clock,
+    pub share: Share,
+    /// It waits for something that is not its own, so its load balancer cannot rest.
+    pub restless: bool,
 }
 
 impl Group<'_> {
+    pub fn problem(&self) -> Option<(TargetGroupName, String)> {
+        (!self.problems.is_empty()).then(|| (self.name.clone(), self.problems.join("; ")))
+    }
+
     /// Every target that it holds, drains or is about to get. One may stand several times.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         self.tracked.present().chain(self.wanted.iter().flat_map(Wanted::expected))

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::clock::Clock;
 use super::group::{Group, some_of};
 use crate::model::{Health, LoadBalancerState, Target, TargetState};
 
@@ -10,8 +9,8 @@ use crate::model::{Health, LoadBalancerState, Target, TargetState};
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Absent without a fresh read, and while "no healthy target" could only mean that we have not begun.
-pub fn of(group: &mut Group, clock: &Clock) -> Option<Health> {
-    let mut health = count(group);
+pub fn of(group: &mut Group) -> Option<Health> {
+    let (mut health, clock) = (count(group), &group.clock);
     let is_active = group.load_balancer.is_some_and(|found| found.state == LoadBalancerState::Active);
     let is_checked = group.in_use && is_active && group.tracked.held().any(|target| group.tracked.holds(target));
     match health.as_mut().filter(|health| is_checked && health.pending > 0) {

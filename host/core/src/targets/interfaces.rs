@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::Task;
 use super::clock::{Backoff, Clock, delay};
-use crate::model::{SecurityGroup, SecurityGroupId, TargetId, Time};
+use super::resting::Resting;
+use crate::model::{LoadBalancerId, SecurityGroup, SecurityGroupId, TargetId, Time};
 
 /// An interface's groups can be changed, and an address can move to another interface.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(600);
@@ -13,6 +14,8 @@ const REFRESH_INTERVAL: Duration = Duration::from_secs(600);
 #[derive(Default)]
 pub struct Interfaces {
     known: BTreeMap<TargetId, Interface>,
+    /// The targets of the last pass.
+    last: Vec<(LoadBalancerId, TargetId)>,
     asked: Option<BTreeSet<TargetId>>,
     backoff: Backoff,
 }
@@ -26,9 +29,16 @@ struct Interface {
 }
 
 impl Interfaces {
-    /// Forgets every target but these, and starts a look-up of those that are due.
-    pub fn keep(&mut self, targets: BTreeSet<&TargetId>, clock: &Clock) -> Option<Task> {
-        self.known.retain(|id, _| targets.contains(id));
+    /// Forgets every target but these and those that rest, and starts a look-up of those that are due.
+    pub fn keep(&mut self, owned: Vec<(&LoadBalancerId, &TargetId)>, resting: &Resting, clock: &Clock) -> Option<Task> {
+        let targets: BTreeSet<_> = owned.iter().map(|(_, id)| *id).collect();
+        if resting.is_empty() {
+            self.known.retain(|id, _| targets.contains(id));
+        }
+        for (_, id) in self.last.iter().filter(|(owner, id)| !resting.contains(owner) && !targets.contains(id)) {
+            self.known.remove(id);
+        }
+        self.last = owned.into_iter().map(|(owner, id)| (owner.clone(), id.clone())).collect();
         if self.asked.is_some() {
             return None;
         }
@@ -67,6 +77,11 @@ impl Interfaces {
         cluster_tag: &str,
     ) -> Option<&SecurityGroupId> {
         guard(&self.known.get(id)?.groups, all, cluster_tag)
+    }
+
+    /// Whether what is known of it needs no look-up now.
+    pub fn is_fresh(&self, id: &TargetId, clock: &Clock) -> bool {
+        self.known.get(id).is_some_and(|known| !clock.reached(known.ask_at))
     }
 
     /// EC2 shows a new address late, so one miss means nothing.

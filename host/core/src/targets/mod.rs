@@ -15,6 +15,7 @@ mod nodes;
 mod openings;
 mod pods;
 mod quota;
+mod resting;
 mod rules;
 mod syncer;
 mod task;

@@ -31,6 +31,10 @@ impl SilentNodes {
         self.back_since.extend(unknown.map(|(name, _)| (name.clone(), None)));
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.back_since.keys()
+    }
+
     fn hosts(&self, endpoint: &Endpoint) -> bool {
         endpoint.node.as_ref().is_some_and(|node| self.back_since.contains_key(node))
     }

@@ -8,6 +8,7 @@ use super::gates::Gates;
 use super::grants::Grants;
 use super::group::{Group, actions};
 use super::pods::SilentNodes;
+use super::resting::Resting;
 use super::tracked::{Polling, Tracked};
 use super::wanted::Wanted;
 use super::{Outcome, Task, View, health, quota};
@@ -19,6 +20,7 @@ const CHECKS_PER_SWEEP: u32 = 60;
 #[derive(Default)]
 pub struct Syncer {
     next_check: Time,
+    /// Without those that rest.
     tracked: BTreeMap<Arn, Tracked>,
     /// The inventory has listed every target group at least once, so one that turns up now is new.
     has_seen_all: bool,
@@ -26,6 +28,7 @@ pub struct Syncer {
     gates: Gates,
     grants: Grants,
     backlog: Backlog,
+    resting: Resting,
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +37,8 @@ pub struct Pass {
     pub tasks: Vec<Task>,
     /// The groups among `tasks` whose read nothing waits for.
     pub unhurried: BTreeSet<Arn>,
+    /// The load balancers that have not been read yet, and whose pods have changed.
+    pub awaited: BTreeSet<LoadBalancerId>,
     pub report: TargetReport,
     /// When to pass again, if nothing happens before.
     pub wake_at: Option<Time>,
@@ -46,8 +51,9 @@ impl Syncer {
         if let Some(workloads) = view.workloads {
             self.silent.update(workloads, &clock);
         }
-        let groups = self.take_groups(view, &clock);
-        self.backlog.stand_by(&groups, view.now);
+        self.tracked.extend(self.resting.wake_all());
+        let groups = self.take_groups(view);
+        self.backlog.stand_by(&groups, view);
         // A group that turns up is the leader's work, and may well have targets.
         self.has_seen_all = false;
     }
@@ -57,44 +63,69 @@ impl Syncer {
         if let Some(workloads) = view.workloads {
             self.silent.update(workloads, &clock);
         }
-        let is_starting = !self.has_seen_all;
-        let mut groups = self.take_groups(view, &clock);
+        let (is_starting, mut pass) = (!self.has_seen_all, Pass::default());
+        self.wake(view, &clock);
+        let mut groups = self.take_groups(view);
         if is_starting {
-            self.backlog.start(&groups, view);
+            pass.awaited = self.backlog.start(&groups, view);
         }
-        let unhurried = self.backlog.advance(&groups, view, &clock);
+        pass.unhurried = self.backlog.advance(&groups, &self.resting, view, &clock);
         self.check_the_oldest(&mut groups, view, &clock);
         let quotas = view.quotas();
         let siblings = groups.chunk_by_mut(|one, other| one.owner == other.owner);
-        let mut rooms: BTreeMap<&LoadBalancerId, _> =
-            siblings.map(|groups| (groups[0].owner, quota::fit(groups, &quotas))).collect();
+        let rooms: Vec<_> =
+            siblings.map(|groups| (groups[0].owner, groups.len(), quota::fit(groups, &quotas))).collect();
 
-        let mut pass = Pass { tasks: self.gates.decide(&mut groups, view, &clock), unhurried, ..Pass::default() };
-        pass.tasks.extend(self.grants.decide(&mut groups, view, &clock));
-        let may_lack_endpoints = view.workloads.is_some_and(|workloads| workloads.may_lack_endpoints);
-        for mut group in groups {
-            let health = health::of(&mut group, &clock).filter(|it| *it != Health::default() || !may_lack_endpoints);
-            pass.report.health.extend(health.map(|health| (group.name.clone(), health)));
-            group.problems.extend(health::problem(&group));
-            let poll = Polling { needed: group.polled, interval: view.poll_interval };
-            let room = rooms.entry(group.owner).or_default();
-            if !self.backlog.holds_back(&group.found.arn) {
-                pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &clock));
+        pass.tasks = self.gates.decide(&mut groups, view, &clock);
+        pass.tasks.extend(self.grants.decide(&mut groups, &self.resting, view, &clock));
+        pass.report.problems.extend(self.resting.problems());
+        let mut groups = groups.into_iter();
+        for (owner, count, mut room) in rooms {
+            let mut own: Vec<_> = groups.by_ref().take(count).collect();
+            own.iter_mut().for_each(|group| self.serve(group, &mut room, view, &mut pass));
+            own.iter().filter_map(|group| group.clock.next_deadline()).for_each(|deadline| _ = clock.reached(deadline));
+            if self.has_seen_all && own.iter().all(|group| self.may_rest(group)) {
+                self.resting.add(owner, &view.inventory.holdings[owner], own);
+            } else {
+                self.tracked.extend(own.into_iter().map(|group| (group.found.arn.clone(), group.tracked)));
             }
-            group.problems.extend(group.tracked.problems());
-            if !group.problems.is_empty() {
-                pass.report.problems.insert(group.name.clone(), group.problems.join("; "));
-            }
-            self.tracked.insert(group.found.arn.clone(), group.tracked);
         }
         Pass { wake_at: clock.next_deadline(), ..pass }
+    }
+
+    fn wake(&mut self, view: &View, clock: &Clock) {
+        let unchecked = self.resting.least_checked().filter(|(since, _)| self.is_check_due(*since, view, clock));
+        let called: Vec<_> = unchecked.map(|(_, id)| id).into_iter().chain(self.backlog.next_owner()).collect();
+        self.tracked.extend(self.resting.wake(view, &self.silent, &called, clock));
+    }
+
+    /// Starts the group's next call, and reports on it.
+    fn serve(&self, group: &mut Group, room: &mut usize, view: &View, pass: &mut Pass) {
+        let may_lack_endpoints = view.workloads.is_some_and(|workloads| workloads.may_lack_endpoints);
+        let health = health::of(group).filter(|it| *it != Health::default() || !may_lack_endpoints);
+        pass.report.health.extend(health.map(|health| (group.name.clone(), health)));
+        group.problems.extend(health::problem(group));
+        let poll = Polling { needed: group.polled, interval: view.poll_interval };
+        if !self.backlog.holds_back(&group.found.arn) {
+            pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &group.clock));
+        }
+        group.problems.extend(group.tracked.problems());
+        pass.report.problems.extend(group.problem());
+    }
+
+    fn may_rest(&self, group: &Group) -> bool {
+        !group.restless && group.tracked.is_idle() && !self.backlog.is_urgent(&group.found.arn, group.clock.now)
+    }
+
+    fn is_check_due(&self, unchecked_since: Time, view: &View, clock: &Clock) -> bool {
+        clock.reached(self.next_check.max(unchecked_since + view.sweep_interval))
     }
 
     /// Each takes a call of its own, so the groups take turns at an even pace.
     fn check_the_oldest(&mut self, groups: &mut [Group], view: &View, clock: &Clock) {
         let unchecked = groups.iter_mut().filter_map(|group| Some((group.tracked.unchecked_since()?, group)));
         let Some((since, group)) = unchecked.min_by_key(|(since, _)| *since) else { return };
-        if clock.reached(self.next_check.max(since + view.sweep_interval)) {
+        if self.is_check_due(since, view, clock) {
             self.next_check = clock.now + view.sweep_interval / CHECKS_PER_SWEEP;
             group.tracked.check();
         }
@@ -121,10 +152,10 @@ impl Syncer {
         }
     }
 
-    /// Our target groups, those of one load balancer together. Each takes its part of `self.tracked` along.
-    fn take_groups<'a>(&mut self, view: &View<'a>, clock: &Clock) -> Vec<Group<'a>> {
+    /// Our target groups that do not rest, by load balancer. Each takes its part of `self.tracked` along.
+    fn take_groups<'a>(&mut self, view: &View<'a>) -> Vec<Group<'a>> {
         let mut groups = Vec::new();
-        for (owner, holdings) in &view.inventory.holdings {
+        for (owner, holdings) in view.inventory.holdings.iter().filter(|(owner, _)| !self.resting.contains(owner)) {
             let in_use: BTreeSet<_> = actions(holdings, true).flat_map(Action::target_groups).collect();
             let serving: BTreeSet<_> = actions(holdings, false).flat_map(Action::receiving).collect();
             for (name, found) in &holdings.target_groups {
@@ -144,11 +175,14 @@ impl Syncer {
                     wanted: None,
                     polled: false,
                     problems: Vec::new(),
+                    clock: Clock::new(view.now),
+                    share: Default::default(),
+                    restless: false,
                 };
                 group.tracked.set_asked(view.wishes.watch_health.contains(name), view.now);
                 group.wanted = Wanted::of(&group, view, &self.silent);
                 if let Some(wanted) = &mut group.wanted {
-                    group.tracked.review(wanted, clock);
+                    group.tracked.review(wanted, &group.clock);
                     group.problems.extend(wanted.problem.take());
                 }
                 groups.push(group);

@@ -78,6 +78,11 @@ impl Tracked {
         self.known_at.is_some()
     }
 
+    /// No call is under way, and the planner does not ask for its health.
+    pub fn is_idle(&self) -> bool {
+        self.under_way.is_none() && self.asked_at.is_none()
+    }
+
     pub fn state(&self, target: &Target) -> Option<TargetState> {
         self.targets.get(target)?.state
     }

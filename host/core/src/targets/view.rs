@@ -1,10 +1,13 @@
 //! All that one pass of target sync is given.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Clients;
-use crate::model::{Installation, Inventory, LoadBalancerId, Options, Quotas, TargetGroupName, Time, Workloads};
+use crate::model::{
+    Installation, Inventory, LoadBalancerId, ObjectName, Options, Quotas, TargetGroupName, Time, Workloads,
+};
 
 /// What the planner tells target sync.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +18,8 @@ pub struct Wishes {
     pub quotas: Quotas,
     /// See [`super::ungrouped`].
     pub ungrouped: BTreeMap<LoadBalancerId, Clients>,
+    /// See [`crate::plan::unread_backends`].
+    pub unread: Arc<BTreeMap<ObjectName, BTreeSet<LoadBalancerId>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,7 +33,7 @@ pub struct View<'a> {
     pub sweep_interval: Duration,
     pub inventory: &'a Inventory,
     /// Absent until the caches have synced.
-    pub workloads: Option<&'a Workloads>,
+    pub workloads: Option<&'a Arc<Workloads>>,
     pub wishes: &'a Wishes,
 }
 

@@ -153,7 +153,7 @@ impl World {
     }
 
     pub fn layout(&self) -> Layout {
-        build(&self.snapshot).layouts.remove(LB).unwrap()
+        Layout::clone(&build(&self.snapshot).layouts[LB])
     }
 
     pub fn standing(&self, name: &str) -> Standing {

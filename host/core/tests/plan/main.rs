@@ -19,6 +19,7 @@ mod classes;
 mod compatibility;
 mod defaults;
 mod dns;
+mod early;
 mod faults;
 mod forecasts;
 mod imports;

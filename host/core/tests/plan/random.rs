@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use berth_core::forecast::edit_objects;
 use berth_core::model::*;
-use berth_core::plan::{ObjectChanges, Plan, Planner, steps_on_record};
+use berth_core::plan::{ObjectChanges, Plan, Planner};
 use fastrand::Rng;
 
 use crate::manifests::*;
@@ -207,7 +207,7 @@ impl Run {
         self.story.push(format!("crash after up to {writes} writes"));
         store(&mut self.world.snapshot, &mut plan, writes, &mut self.rng);
         self.promises.check(&self.world);
-        for (lane, steps) in &steps_on_record(self.world.snapshot.clone()) {
+        for (lane, steps) in &Planner::default().steps_on_record(self.world.snapshot.clone()) {
             let steps = &steps[..self.rng.usize(..=steps.len())];
             self.world.take_steps(lane, steps, &mut |world| self.promises.check(world));
         }

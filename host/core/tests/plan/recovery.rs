@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_core::model::*;
-use berth_core::plan::steps_on_record;
+use berth_core::plan::Planner;
 
 use crate::manifests::*;
 use crate::policies::*;
@@ -163,7 +163,11 @@ fn storing_them_again_may_stop_anywhere() {
             stored.ledger = new.ledger;
             stored.load_balancers.extend(new.load_balancers.into_iter().take(writes));
             stored.placements.extend(new.placements.into_iter().take(rest));
-            assert_eq!(steps_on_record(world.snapshot.clone()), [].into(), "estate {number}, after {writes} writes");
+            assert_eq!(
+                Planner::default().steps_on_record(world.snapshot.clone()),
+                [].into(),
+                "estate {number}, after {writes} writes"
+            );
             assert_eq!(world.rest().troubles, [""; 0]);
             assert_eq!(world.writes, [], "estate {number}, after {writes} writes");
         }

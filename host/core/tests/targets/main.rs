@@ -10,5 +10,6 @@ mod network;
 mod pods;
 mod proxy;
 mod quota;
+mod resting;
 mod takeover;
 mod world;

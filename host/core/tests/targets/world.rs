@@ -75,6 +75,7 @@ impl World {
     }
 
     fn look<T>(&mut self, step: fn(&mut Syncer, &View) -> T) -> T {
+        let workloads = Arc::new(self.workloads.clone());
         let view = View {
             now: self.now,
             installation: &self.installation,
@@ -82,7 +83,7 @@ impl World {
             poll_interval: Duration::from_secs(POLL),
             sweep_interval: Duration::from_secs(240),
             inventory: &self.inventory,
-            workloads: self.synced.then_some(&self.workloads),
+            workloads: self.synced.then_some(&workloads),
             wishes: &self.wishes,
         };
         step(&mut self.syncer, &view)

@@ -1,5 +1,7 @@
 //! The embedded policies, and what crosses the boundary in each direction.
 
+use std::sync::Arc;
+
 use std::sync::LazyLock;
 
 use berth_core::model::Time;
@@ -30,10 +32,10 @@ fn each_builtin_answers_for_ten_thousand_claims_well_within_the_limits() {
 fn the_default_groups_names_and_retires() {
     let policy = DEFAULT.configure(r#"{"keepEmptySeconds": 60}"#).unwrap();
     let mut request = request(4);
-    request.claims[1].requested_group = Some("shop".into());
-    request.claims[2].shares = false;
-    request.claims[3].named_certificates.clear();
-    request.claims[3].placement =
+    Arc::make_mut(&mut request.claims[1]).requested_group = Some("shop".into());
+    Arc::make_mut(&mut request.claims[2]).shares = false;
+    Arc::make_mut(&mut request.claims[3]).named_certificates.clear();
+    Arc::make_mut(&mut request.claims[3]).placement =
         Some(PlacementView { load_balancer: "lb".into(), key: "old".into(), note: "old".into() });
     let answer = policy.group(&context(), &request).unwrap();
     let keys: Vec<_> = answer.groups.iter().map(|group| group.key.as_str()).collect();

@@ -27,7 +27,7 @@ fn a_loop_runs_out_of_fuel_that_grows_with_the_input() {
         other => panic!("{other:?}"),
     };
     let mut wordy = request(1);
-    wordy.claims[0].annotations.insert("key".into(), "x".repeat(10_000));
+    std::sync::Arc::make_mut(&mut wordy.claims[0]).annotations.insert("key".into(), "x".repeat(10_000));
     let least = fuel(request(1));
     assert!(fuel(request(11)) > least + 10_000_000);
     assert!(fuel(wordy) > least + 10_000_000);

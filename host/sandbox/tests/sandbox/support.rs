@@ -48,7 +48,7 @@ pub fn request(claims: usize) -> GroupRequest {
         shares: true,
         ..Default::default()
     };
-    GroupRequest { claims: (0..claims).map(claim).collect(), ..Default::default() }
+    GroupRequest { claims: (0..claims).map(claim).map(Into::into).collect(), ..Default::default() }
 }
 
 pub fn name_request(key: &str) -> NameRequest {

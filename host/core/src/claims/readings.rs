@@ -1,0 +1,193 @@
+//! Reads every Ingress, or takes what an earlier pass read of it. See [`crate::memory`].
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::certificates::{Catalogue, Search};
+use super::layers::ByClass;
+use super::{
+    Claim, Claims, OUT_OF_VIEW, Object, Problem, Seals, State, backends, class, existing, ingress, network, resolve,
+    solver,
+};
+use crate::model::{ClaimId, Config, Ingress, Lookups, ObjectName, PlacementSpec, Snapshot};
+
+#[derive(Clone, Default)]
+pub(crate) struct Readings(HashMap<ObjectName, Kept>);
+
+#[derive(Clone)]
+struct Kept {
+    id: ClaimId,
+    object: Arc<Ingress>,
+    /// The class and the configuration of its Placement, if it had one.
+    record: Option<(Option<String>, Option<Arc<Config>>)>,
+    reading: Reading,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Reading {
+    /// The error says what would make it ours. Absent for one that was never placed and is being deleted.
+    claim: Option<Result<Claim, String>>,
+    search: Search,
+    target_groups: existing::Lookups,
+    lookups: Lookups,
+}
+
+impl Readings {
+    /// Drops those in `namespaces`, and those that have used the certificates or the lists, where these have changed.
+    pub fn forget(&mut self, snapshot: &Snapshot, namespaces: &BTreeSet<String>, certificates: bool, lists: bool) {
+        let ingresses = &snapshot.cluster.ingresses;
+        if certificates {
+            self.0.clear();
+        }
+        if self.0.len() > ingresses.len() {
+            self.0.retain(|name, _| ingresses.contains_key(name));
+        }
+        if lists || !namespaces.is_empty() {
+            let is_listed = |kept: &Kept| lists && !kept.reading.lookups.lists.is_empty();
+            self.0.retain(|name, kept| !namespaces.contains(&name.namespace) && !is_listed(kept));
+        }
+    }
+
+    pub(super) fn read_all(&mut self, snapshot: &Snapshot, catalogue: &Catalogue) -> Claims {
+        let (mut claims, mut all, mut by_class) = (Claims::default(), Vec::new(), ByClass::default());
+        for (name, object) in &snapshot.cluster.ingresses {
+            let kept = self.0.get_mut(name);
+            let id = kept.as_ref().map_or_else(|| ClaimId::ingress(name), |kept| kept.id.clone());
+            let record = snapshot.records.placements.get(&id).map(|placement| &placement.spec);
+            let layers = by_class.of(snapshot, object);
+            let reader = ingress::Reader { snapshot, name, object, record, layers, catalogue };
+            let mut reading = match kept.filter(|kept| kept.holds_for(&reader, object)) {
+                Some(kept) => {
+                    kept.follow(object);
+                    kept.reading.seal(&reader);
+                    debug_assert_eq!(kept.reading, read(&reader, object), "a stale reading of {id}");
+                    kept.reading.share(record);
+                    kept.record = record.map(|record| (record.class.clone(), record.latest().cloned()));
+                    kept.reading.clone()
+                }
+                None => {
+                    let mut reading = read(&reader, object);
+                    reading.share(record);
+                    if reading.can_be_kept(record) {
+                        let record = record.map(|record| (record.class.clone(), record.latest().cloned()));
+                        let kept = Kept { id: id.clone(), object: object.clone(), record, reading: reading.clone() };
+                        self.0.insert(name.clone(), kept);
+                    } else {
+                        self.0.remove(name);
+                    }
+                    reading
+                }
+            };
+            match reading.claim.take() {
+                Some(Ok(claim)) => all.push((id, claim)),
+                Some(Err(why)) => drop(claims.unclaimed.insert(id, why)),
+                None => {}
+            }
+            reading.add_to(&mut claims);
+        }
+        Claims { all: all.into_iter().collect(), ..claims }
+    }
+}
+
+/// Finalizers and addresses are what Berth itself changes, and have no part in a reading.
+fn is_written_alike(old: &Arc<Ingress>, new: &Arc<Ingress>) -> bool {
+    let (finalizers, addresses) = (&new.finalizers, &new.addresses);
+    old == new || Ingress { finalizers: finalizers.clone(), addresses: addresses.clone(), ..(**old).clone() } == **new
+}
+
+impl Kept {
+    fn follow(&mut self, object: &Arc<Ingress>) {
+        self.object = object.clone();
+        if let Some(Ok(claim)) = &mut self.reading.claim {
+            claim.object = Some(Object::Ingress(object.clone()));
+        }
+    }
+
+    fn holds_for(&self, reader: &ingress::Reader, object: &Arc<Ingress>) -> bool {
+        let is_as_before = |record: &PlacementSpec| {
+            let (class, latest) = (&record.class, record.latest());
+            let has_taken_it = |claim: &Claim| claim.class == *class && claim.wanted() == latest;
+            self.record.as_ref().is_some_and(|before| (&before.0, before.1.as_ref()) == (class, latest))
+                || self.reading.wanted().is_some_and(has_taken_it)
+        };
+        is_written_alike(&self.object, object)
+            && reader.record.map_or(self.record.is_none(), |record| record.found_at().is_none() && is_as_before(record))
+            && !solver::is_ours(reader.snapshot, reader.name, object, reader.record)
+    }
+}
+
+impl Reading {
+    fn wanted(&self) -> Option<&Claim> {
+        self.claim.as_ref()?.as_ref().ok().filter(|claim| claim.wanted().is_some())
+    }
+
+    /// The rest depend on AWS's holdings, on Secrets or on other claims.
+    fn can_be_kept(&self, record: Option<&PlacementSpec>) -> bool {
+        let is_plain = |config: &Arc<Config>| config.tls_secrets.is_empty();
+        (matches!(self.claim, Some(Err(_))) || self.wanted().and_then(Claim::wanted).is_some_and(is_plain))
+            && self.target_groups.is_empty()
+            && record.and_then(PlacementSpec::found_at).is_none()
+    }
+
+    /// Seals depend on every configuration on record, so they are never kept.
+    fn seal(&mut self, reader: &ingress::Reader) {
+        let Some(Ok(claim)) = &mut self.claim else { return };
+        claim.seals = match &claim.state {
+            State::Wanted(config) if config.protections().all(|(_, protection)| protection.is_none()) => Seals::new(),
+            State::Wanted(_) | State::Unreadable(_) => reader.seals(),
+            State::Solver(_) | State::Removed => Seals::new(),
+        };
+    }
+
+    /// One copy of an unchanged configuration saves memory, and compares with itself at once.
+    fn share(&mut self, record: Option<&PlacementSpec>) {
+        if let (Some(Ok(Claim { state: State::Wanted(config), .. })), Some(stored)) =
+            (&mut self.claim, record.and_then(PlacementSpec::latest))
+            && config == stored
+        {
+            *config = stored.clone();
+        }
+    }
+
+    fn add_to(self, claims: &mut Claims) {
+        claims.search.used |= self.search.used;
+        claims.search.missing.extend(self.search.missing);
+        claims.lookups.lists.extend(self.lookups.lists);
+        claims.lookups.awaited.extend(self.lookups.awaited);
+        for (name, stated) in self.target_groups {
+            let known = claims.target_groups.entry(name).or_default();
+            *known = known.take().or(stated);
+        }
+    }
+}
+
+fn read(reader: &ingress::Reader, object: &Arc<Ingress>) -> Reading {
+    let &ingress::Reader { snapshot, name, record, layers, .. } = reader;
+    let (class, mut reading) = (class::of(object), Reading::default());
+    let (mut warnings, mut fault) = (Vec::new(), None);
+    let state = match (class::claims(snapshot, name, class), record) {
+        _ if solver::is_ours(snapshot, name, object, record) => State::Solver(solver::route(object).map(Box::new)),
+        (_, Some(_)) if object.deleting => State::Removed,
+        (Ok(()), None) if object.deleting => return reading,
+        (Ok(()), _) => {
+            let read = reader.read(&mut reading.search, &mut reading.target_groups, &mut warnings, &mut fault);
+            let read = read.and_then(|mut config| {
+                network::adapt(&mut config, &mut warnings).map_err(|message| Problem::new("Invalid", message))?;
+                resolve(snapshot, config.load_balancer_type, &mut config.settings, &mut reading.lookups)?;
+                backends::check_missing(snapshot, &config, record)?;
+                Ok(config)
+            });
+            match read {
+                Ok(config) => State::Wanted(Arc::new(config)),
+                Err(problem) => State::Unreadable(problem),
+            }
+        }
+        (Err(_), Some(record)) if record.class.as_deref() != class => State::Removed,
+        (Err(why), Some(_)) => State::Unreadable(Problem::new(OUT_OF_VIEW, why)),
+        (Err(why), None) => return Reading { claim: Some(Err(why)), ..reading },
+    };
+    let claim = Claim::new(Some(Object::Ingress(object.clone())), class, state, &layers.digest());
+    reading.claim = Some(Ok(Claim { warnings, fault, ..claim }));
+    reading.seal(reader);
+    reading
+}
