@@ -19,8 +19,16 @@ use crate::state::State;
 use crate::succession::Succession;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
-/// A read cannot be hurried once it has begun, so few begin that nothing waits for.
+/// Reads queue for the rate budget, so more that nothing waits for would hold up one that matters.
 const UNHURRIED_AT_ONCE: usize = 2;
+
+/// A read of one load balancer's holdings.
+struct Due {
+    id: LoadBalancerId,
+    at: Instant,
+    priority: Priority,
+    is_awaited: bool,
+}
 
 impl Account {
     /// Keeps the inventory current for as long as it is polled. It never returns.
@@ -85,6 +93,10 @@ impl Account {
     /// Every edit waits for the first sweep. Later ones only look for drift, and give way.
     async fn sweep_in_turn(&self) -> Result<()> {
         self.take_stock().await?;
+        // The first is not over, and a second would take its share of the rate budget.
+        if self.state().lanes.values().any(|lane| lane.listed.is_some()) {
+            return Ok(());
+        }
         let (first, is_standby) = {
             let state = self.state();
             (state.inventory().region.get().is_err(), matches!(state.succession, Succession::StandingBy))
@@ -148,10 +160,10 @@ impl Account {
         let (mut reads, mut reading) = (FuturesUnordered::new(), BTreeSet::new());
         loop {
             let mut next = None;
-            for (id, due, priority) in self.due_holdings() {
+            for Due { id, at: due, priority, is_awaited } in self.due_holdings() {
                 if due > Instant::now() {
                     next = Some(next.map_or(due, |next: Instant| next.min(due)));
-                } else if matches!(priority, Priority::Sweeps) && reading.len() >= UNHURRIED_AT_ONCE {
+                } else if !is_awaited && reading.len() >= UNHURRIED_AT_ONCE {
                     continue;
                 } else if reading.insert(id.clone()) {
                     reads.push(async move {
@@ -169,7 +181,7 @@ impl Account {
         }
     }
 
-    fn due_holdings(&self) -> Vec<(LoadBalancerId, Instant, Priority)> {
+    fn due_holdings(&self) -> Vec<Due> {
         let state = self.state();
         // Only a sweep can find all of a load balancer's target groups.
         if state.inventory().region.get().is_err() {
@@ -178,14 +190,15 @@ impl Account {
         let due = state.lanes.iter().filter(|(_, lane)| lane.writing == 0).filter_map(|(id, lane)| {
             let due = lane.due?;
             if lane.listed.is_some() && !lane.is_awaited {
-                return Some((id.clone(), due, Priority::Sweeps));
+                // At the priority of sweeps they could starve, and much waits for the last of them.
+                return Some(Due { id: id.clone(), at: due, priority: Priority::Edits, is_awaited: false });
             }
             if state.holdings(id).unknown.is_some() {
-                return Some((id.clone(), due, Priority::Edits));
+                return Some(Due { id: id.clone(), at: due, priority: Priority::Edits, is_awaited: true });
             }
             // Amid a run of writes, the read would be out of date before it ended.
             let quiet = lane.written.map_or(due, |written| written + self.shared.settings.poll_interval);
-            Some((id.clone(), due.max(quiet), Priority::Sweeps))
+            Some(Due { id: id.clone(), at: due.max(quiet), priority: Priority::Sweeps, is_awaited: false })
         });
         due.collect()
     }

@@ -22,6 +22,8 @@ struct Backdrop {
     /// Without Ingresses, Placements, load balancers' records and holdings.
     snapshot: Snapshot,
     imports_in_use: BTreeSet<Arn>,
+    /// They can depend on any load balancer's holdings.
+    worker_groups: Option<BTreeSet<String>>,
     /// When time alone changes the choice of a certificate.
     valid_until: Option<Time>,
 }
@@ -30,8 +32,14 @@ impl Memory {
     /// Comes before each use.
     pub fn review(&mut self, snapshot: &Snapshot) {
         let imports_in_use = crate::imports::in_use(&snapshot.records);
+        let worker_groups = snapshot.worker_groups().ok();
         let Some(last) = self.last.take().filter(|last| is_same_setting(&last.snapshot, snapshot)) else {
-            let last = Backdrop { snapshot: backdrop(snapshot), imports_in_use, valid_until: next_turn(snapshot) };
+            let last = Backdrop {
+                snapshot: backdrop(snapshot),
+                imports_in_use,
+                worker_groups,
+                valid_until: next_turn(snapshot),
+            };
             return *self = Self { last: Some(last), ..Self::default() };
         };
         let mut old = last.snapshot;
@@ -42,6 +50,7 @@ impl Memory {
             && last.valid_until.is_none_or(|time| snapshot.now < time);
         let has_lists = was.security_groups == is.security_groups && was.extras == is.extras;
         let builds_alike = has_lists
+            && last.worker_groups == worker_groups
             && was.region.get().is_ok() == is.region.get().is_ok()
             && (&was.auto_scaling_groups, &was.quotas) == (&is.auto_scaling_groups, &is.quotas)
             && old.records.ledger.auto_scaling_groups == snapshot.records.ledger.auto_scaling_groups
@@ -60,7 +69,7 @@ impl Memory {
             old = backdrop(snapshot);
         }
         let valid_until = if has_certificates { last.valid_until } else { next_turn(snapshot) };
-        self.last = Some(Backdrop { snapshot: old, imports_in_use, valid_until });
+        self.last = Some(Backdrop { snapshot: old, imports_in_use, worker_groups, valid_until });
     }
 }
 

@@ -5,7 +5,7 @@ use futures::future::join_all;
 
 use crate::support::{Ingress, bed, ingress, writes_after};
 
-const TEAMS: [&str; 3] = ["edited", "scaled", "untouched"];
+const TEAMS: [&str; 3] = ["edited", "scaled", "later"];
 /// Together they have enough target groups for the first sweep to go in stages.
 const SERVICES: usize = 68;
 
@@ -40,13 +40,17 @@ async fn only_the_load_balancers_that_a_change_needs_are_read_before_it() {
     // At this interval, what nothing waits for is not read within the test.
     let (calls, writes) = (bed.aws.calls().len(), bed.aws.writes().len());
     routes("edited", "/new").apply(&bed.api).await;
-    bed.berth.start(&["--sweep-interval=1h", "--aws-poll-interval=10m"]);
-    eventually("the edit is served", || async { bed.aws.writes().len() > writes }).await;
     bed.scale("scaled/web-0", 2).await;
-    eventually("the pod is registered", || async { bed.aws.writes().len() > writes + 1 }).await;
+    bed.berth.start(&["--sweep-interval=1h", "--aws-poll-interval=10m"]);
+    eventually("both are served", || async { bed.aws.writes().len() >= writes + 2 }).await;
     bed.settle().await;
-    assert_eq!(writes_after(&bed, writes), ["ModifyRule", "RegisterTargets"]);
     assert_eq!(reads_of_rules(&bed, calls), 2);
+    bed.scale("later/web-0", 2).await;
+    eventually("the pod is registered", || async { bed.aws.writes().len() >= writes + 3 }).await;
+    bed.settle().await;
+    let mut written = writes_after(&bed, writes);
+    written.sort();
+    assert_eq!(written, ["ModifyRule", "RegisterTargets", "RegisterTargets"]);
     bed.berth.stop().await;
 
     let calls = bed.aws.calls().len();
@@ -56,6 +60,6 @@ async fn only_the_load_balancers_that_a_change_needs_are_read_before_it() {
         bed.settle().await;
     };
     bed.assert_silent_during(restart).await;
-    bed.api.delete("Ingress", "untouched/app").await;
+    bed.api.delete("Ingress", "later/app").await;
     eventually("it goes on as usual", || async { rules() < TEAMS.len() * SERVICES }).await;
 }

@@ -23,6 +23,8 @@ pub(crate) struct Listed {
     pub target_groups: BTreeMap<TargetGroupName, TargetGroup>,
     /// The target groups that are attached to it, and whose tags are still to be read.
     pub attached: Vec<(TargetGroupName, TargetGroup)>,
+    /// The first sweep listed it, and left it for later.
+    pub is_first: bool,
 }
 
 impl Listed {
@@ -106,7 +108,7 @@ impl Account {
         }
         // Its adoption may have ended only now, and has changed security groups too.
         let is_news = held.unknown.is_some() || held.load_balancer.is_none();
-        if is_adopted && is_news && self.inventory().region.get().is_ok() {
+        if is_adopted && is_news && !listed.is_first && self.inventory().region.get().is_ok() {
             self.read_security_groups().await?;
         }
         if let Some(found) = &mut load_balancer {

@@ -84,7 +84,8 @@ impl Account {
             for (id, listed) in ours {
                 state.doubt(&id, NOT_READ_YET.to_owned());
                 let lane = state.lane(&id);
-                (lane.listed, lane.due, lane.is_awaited) = (Some((listed, began)), Some(due), false);
+                (lane.listed, lane.due, lane.is_awaited) =
+                    (Some((Listed { is_first: true, ..listed }, began)), Some(due), false);
             }
             return state.store(Ok(region)).map(Ok);
         }

@@ -15,7 +15,7 @@ impl Plan {
     /// Cuts it down to the edits on load balancers that have been read. Gives every load balancer that has an edit.
     pub fn keep_only_edits(&mut self, snapshot: &Snapshot) -> BTreeSet<LoadBalancerId> {
         let (old, new) = (&snapshot.records, std::mem::replace(&mut self.records, snapshot.records.clone()));
-        let edited = if is_whole(old, &new) { edited(old, &new) } else { BTreeSet::new() };
+        let edited = if is_whole(snapshot, &new) { edited(old, &new) } else { BTreeSet::new() };
         let is_due = |at: &&LoadBalancerId| edited.contains(*at) && is_known(snapshot, at);
         let records = new.load_balancers.iter().filter(|(at, _)| is_due(at));
         self.records.load_balancers.extend(records.map(|(at, record)| (at.clone(), record.clone())));
@@ -29,9 +29,12 @@ impl Plan {
 }
 
 /// Whether no record is lost, and the policy is the one that last decided.
-fn is_whole(old: &Records, new: &Records) -> bool {
+fn is_whole(snapshot: &Snapshot, new: &Records) -> bool {
+    let old = &snapshot.records;
     let is_lost = |(id, one): (&ClaimId, &Arc<Placement>)| {
-        one.spec.found_at().is_some() || (one.spec.published.is_some() && !old.placements.contains_key(id))
+        let is_on_record = old.placements.get(id).is_some_and(|was| was.spec.key.is_some());
+        let has_address = || snapshot.cluster.head(id).is_some_and(|head| !head.addresses.is_empty());
+        !is_on_record && one.spec.holds_routes() && has_address()
     };
     old.unreadable == Default::default()
         && old.ledger.policy == new.ledger.policy

@@ -82,7 +82,12 @@ impl Backlog {
     /// For each pass up to the one that sees every group. Gives the unread load balancers whose pods have changed.
     pub fn start(&mut self, groups: &[Group], view: &View) -> BTreeSet<LoadBalancerId> {
         let slices = view.workloads.map(|workloads| &workloads.slices);
-        let first = self.first_slices.take().or_else(|| slices.cloned());
+        let first = self.first_slices.take().or_else(|| {
+            let (mut first, latest) = (slices?.clone(), view.workloads?.lately_changed.first());
+            // If one changed while no controller ran, this is the likeliest.
+            latest.and_then(|service| first.remove(service));
+            Some(first)
+        });
         let has_changed = |group: &Group| match (&group.backend, first.as_ref().zip(slices)) {
             (Some(Backend::Service(name, _)), Some((first, now))) => first.get(name) != now.get(name),
             _ => false,

@@ -51,6 +51,11 @@ impl Interfaces {
         Some(Task::Locate(due))
     }
 
+    /// For a load balancer that wakes, so that the next [`Self::keep`] forgets those of its targets that have gone.
+    pub fn recall(&mut self, owner: &LoadBalancerId, targets: Vec<TargetId>) {
+        self.last.extend(targets.into_iter().map(|id| (owner.clone(), id)));
+    }
+
     pub fn located(&mut self, result: Result<BTreeMap<TargetId, BTreeSet<SecurityGroupId>>, String>, now: Time) {
         let asked = self.asked.take().unwrap_or_default();
         let Some(mut found) = self.backoff.note(result, now) else { return };

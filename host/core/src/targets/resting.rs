@@ -15,7 +15,7 @@ use super::tracked::Tracked;
 use super::view::Wishes;
 use crate::changes::differing;
 use crate::model::{
-    Arn, Backend, Holdings, Inventory, LoadBalancerId, ObjectName, Options, TargetGroupName, Time, Workloads,
+    Arn, Backend, Holdings, Inventory, LoadBalancerId, ObjectName, Options, TargetGroupName, TargetId, Time, Workloads,
 };
 
 #[derive(Default)]
@@ -32,7 +32,13 @@ struct Rest {
     unchecked_since: Option<Time>,
     share: Share,
     problems: Vec<(TargetGroupName, String)>,
-    tracked: Vec<(Arn, Tracked)>,
+    kept: Woken,
+}
+
+/// What a load balancer takes into its rest, and gets back.
+pub struct Woken {
+    pub tracked: Vec<(Arn, Tracked)>,
+    pub targets: Vec<TargetId>,
 }
 
 /// What any load balancer may depend on.
@@ -83,14 +89,14 @@ impl Resting {
         Some((since, id.clone()))
     }
 
-    /// Wakes those that have a reason to, and those in `called`. Gives back what is known of their target groups.
+    /// Wakes those that have a reason to, and those in `called`.
     pub fn wake(
         &mut self,
         view: &View,
         silent: &SilentNodes,
         called: &[LoadBalancerId],
         clock: &Clock,
-    ) -> Vec<(Arn, Tracked)> {
+    ) -> Vec<(LoadBalancerId, Woken)> {
         let now = view.workloads.map(|workloads| (Backdrop::of(view, silent), workloads.clone()));
         let last = std::mem::replace(&mut self.last, now);
         let news = match last.as_ref().zip(self.last.as_ref()) {
@@ -104,15 +110,16 @@ impl Resting {
                 || view.wishes.watch_health.iter().any(|name| rest.holdings.target_groups.contains_key(name))
                 || rest.until.is_some_and(|until| clock.reached(until))
         };
-        self.all.extract_if(wakes).flat_map(|(_, rest)| rest.tracked).collect()
+        self.all.extract_if(wakes).map(|(id, rest)| (id, rest.kept)).collect()
     }
 
     pub fn wake_all(&mut self) -> impl Iterator<Item = (Arn, Tracked)> + use<> {
-        std::mem::take(self).all.into_values().flat_map(|rest| rest.tracked)
+        std::mem::take(self).all.into_values().flat_map(|rest| rest.kept.tracked)
     }
 
     /// `groups` are all of one load balancer's, at the end of a pass.
     pub fn add(&mut self, id: &LoadBalancerId, holdings: &Arc<Holdings>, groups: Vec<Group>) {
+        let targets: BTreeSet<_> = groups.iter().flat_map(Group::targets).map(|target| &target.id).collect();
         let mut rest = Rest {
             holdings: holdings.clone(),
             services: BTreeSet::new(),
@@ -120,14 +127,14 @@ impl Resting {
             unchecked_since: groups.iter().filter_map(|group| group.tracked.unchecked_since()).min(),
             share: Share::default(),
             problems: groups.iter().filter_map(Group::problem).collect(),
-            tracked: Vec::with_capacity(groups.len()),
+            kept: Woken { tracked: Vec::with_capacity(groups.len()), targets: targets.into_iter().cloned().collect() },
         };
         for group in groups {
             if let Some(Backend::Service(service, _)) = group.backend {
                 rest.services.insert(service);
             }
             rest.share.add(group.share);
-            rest.tracked.push((group.found.arn.clone(), group.tracked));
+            rest.kept.tracked.push((group.found.arn.clone(), group.tracked));
         }
         self.all.insert(id.clone(), rest);
     }

@@ -96,7 +96,10 @@ impl Syncer {
     fn wake(&mut self, view: &View, clock: &Clock) {
         let unchecked = self.resting.least_checked().filter(|(since, _)| self.is_check_due(*since, view, clock));
         let called: Vec<_> = unchecked.map(|(_, id)| id).into_iter().chain(self.backlog.next_owner()).collect();
-        self.tracked.extend(self.resting.wake(view, &self.silent, &called, clock));
+        for (id, woken) in self.resting.wake(view, &self.silent, &called, clock) {
+            self.tracked.extend(woken.tracked);
+            self.grants.interfaces.recall(&id, woken.targets);
+        }
     }
 
     /// Starts the group's next call, and reports on it.

@@ -78,5 +78,19 @@ fn after_a_restart_each_is_read_and_the_lately_changed_first() {
     world.workloads.lately_changed = ["web7", "web9"].map(crate::fixtures::name).into();
     let mut calls = world.wait(60);
     calls.retain(|call| call.starts_with("read"));
-    assert_eq!((&calls[..2], calls.len()), (&["read web7", "read web9"].map(String::from)[..], 32));
+    assert_eq!((&calls[0][..], calls.len()), ("read web7", 32));
+    assert!(calls[1..3].contains(&"read web9".to_owned()), "{calls:?}");
+}
+
+#[test]
+fn an_address_that_comes_back_on_another_interface_is_looked_up_again() {
+    let mut world = apart();
+    world.security_group("sg-pods");
+    world.settle();
+    assert_eq!(world.settle(), NOTHING);
+    world.delete_group("near");
+    world.pass().into_iter().for_each(|task| drop(world.carry_out(task)));
+    world.interfaces.insert("10.0.0.2".to_owned(), vec!["sg-pods"]);
+    world.backend("next", 8080, [2]);
+    assert!(world.settle().contains(&"grant sg-pods 8080".to_owned()));
 }

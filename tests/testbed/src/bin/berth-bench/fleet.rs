@@ -183,7 +183,7 @@ impl Fleet {
             call.is_write && call.error_code().is_none() && params.any(|param| param.ends_with(text))
         };
         let found = || async { self.look(since, |seen| seen.iter().find(|(_, call)| is_it(call)).map(|(at, _)| *at)) };
-        Ok(eventually_within(Duration::from_secs(600), &format!("a write with {text}"), found).await?)
+        eventually_within(Duration::from_secs(600), &format!("a write with {text}"), found).await
     }
 
     /// Waits until this many Ingresses have their rule and their address, and nothing is written any more.
