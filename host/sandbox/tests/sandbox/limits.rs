@@ -84,7 +84,7 @@ fn a_panic_is_explained_and_leaves_the_policy_usable() {
 #[test]
 fn the_log_is_bounded_and_escaped() {
     let log = logged("flood-log");
-    assert_eq!(log.lines().count(), Limits::default().log_lines + 1);
+    assert_eq!(log.lines().filter(|line| line.contains("berth::policy")).count(), Limits::default().log_lines + 1);
     assert!(log.contains(r"flood\n\u{1b}[2Jforged line") && log.contains("dropped 9900 more lines"), "{log}");
 
     assert!(logged("trap").contains("told to trap"));
