@@ -230,7 +230,7 @@ impl Claim {
     }
 
     fn check(&mut self, aws: &Simulator, account: &Snapshot) -> Result<(), Violation> {
-        let mut served = BTreeSet::new();
+        let (mut served, mut refused) = (BTreeSet::new(), BTreeSet::new());
         for balancer in account.load_balancers.iter().filter(|one| is_ours(&one.tags) && self.may_be_on(one)) {
             let address = balancer.dns_name.to_ascii_lowercase();
             for visit in self.visits().filter(|visit| balancer.listener(visit.port).is_some()) {
@@ -239,12 +239,15 @@ impl Claim {
                     let message = format!("{}: {visit:?} reaches {backend} through {address}", self.slot.key());
                     return Err(Violation::new(Promise::AccessNeverWidens, message));
                 }
-                if self.is_used(&address) && self.owes(visit) && self.is_served(visit, &found) {
+                // From a 403 that is excused it starts afresh, as a new route does.
+                if self.may_refuse && matches!(found.outcomes[..], [Outcome::Fixed { status: 403, .. }]) {
+                    refused.insert((address.clone(), visit));
+                } else if self.is_used(&address) && self.owes(visit) && self.is_served(visit, &found) {
                     served.insert((address.clone(), visit));
                 }
             }
         }
-        let before = std::mem::replace(&mut self.served, served);
+        let before = &std::mem::replace(&mut self.served, served) - &refused;
         match before.difference(&self.served).find(|(address, visit)| self.is_used(address) && self.owes(*visit)) {
             Some((address, visit)) => {
                 let now = aws.resolve(&self.request(address, *visit)).map(|found| found.outcomes);
@@ -257,11 +260,7 @@ impl Claim {
 
     fn is_served(&self, visit: Visit, found: &Resolution) -> bool {
         let right: Vec<_> = self.versions.iter().flatten().filter_map(|spec| self.backend(spec, visit.route)).collect();
-        let is_refused = |outcome: &Outcome| self.may_refuse && matches!(outcome, Outcome::Fixed { status: 403, .. });
-        found
-            .outcomes
-            .iter()
-            .all(|outcome| is_refused(outcome) || right.iter().any(|name| Some(name.as_str()) == outcome.backend()))
+        found.outcomes.iter().all(|outcome| right.iter().any(|name| Some(name.as_str()) == outcome.backend()))
     }
 
     /// A backend that the visit reaches, although no version lets it. In `nodes` mode that is the proxy's to prevent.
