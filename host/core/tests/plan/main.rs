@@ -24,6 +24,8 @@ mod faults;
 mod forecasts;
 mod imports;
 mod load_balancer;
+mod lost_and_kept;
+mod lost_in_a_move;
 mod moves;
 mod named_groups;
 mod network;

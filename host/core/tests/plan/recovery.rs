@@ -1,6 +1,5 @@
 //! Lost records are made again, and nothing in AWS is deleted or replaced for it.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_core::model::*;
@@ -21,7 +20,7 @@ const ONE_OF_EACH: Loss = |records| drop((records.placements.pop_last(), records
 pub const LOSSES: [Loss; 5] = [ALL, PLACEMENTS, LOAD_BALANCERS, LEDGER, ONE_OF_EACH];
 
 const BARE: &str = "service.beta.kubernetes.io/aws-load-balancer-disable-nlb-sg";
-const NARROW: &str = "10.0.0.0/8";
+pub const NARROW: &str = "10.0.0.0/8";
 
 pub fn secure(name: &str) -> Manifest {
     ingress(name).with(CERTIFICATE, "arn:1")
@@ -47,12 +46,12 @@ impl World {
         conditions.iter().find(|one| one.kind == kind).map_or("", |one| &one.message)
     }
 
-    fn force_delete(&mut self, name: &str) {
+    pub fn force_delete(&mut self, name: &str) {
         self.snapshot.cluster.ingresses.remove(&object_name(name));
     }
 
     #[track_caller]
-    fn assert_restored(&self, before: &str, estate: usize) {
+    pub fn assert_restored(&self, before: &str, estate: usize) {
         assert_eq!(self.writes, [], "estate {estate}");
         let after = self.essentials();
         let differing = before.lines().zip(after.lines()).find(|(old, new)| old != new);
@@ -60,7 +59,7 @@ impl World {
     }
 
     /// What has to come back of the records.
-    fn essentials(&self) -> String {
+    pub fn essentials(&self) -> String {
         let records = &self.snapshot.records;
         let placements = records.placements.values().map(|one| {
             let PlacementSpec { claim, key, load_balancer, accepted, applying, published, leaving, .. } = &one.spec;
@@ -74,7 +73,7 @@ impl World {
     }
 }
 
-const ESTATES: [fn() -> World; 12] = [
+pub const ESTATES: [fn() -> World; 12] = [
     || {
         let mut world = World::new();
         world.limit(Quota::Rules, 2);
@@ -256,212 +255,6 @@ fn an_adopted_load_balancer_is_still_not_regrouped_without_approval() {
 }
 
 #[test]
-fn a_claim_that_is_unreadable_when_its_record_is_lost_keeps_its_routes() {
-    for (loss, mended) in [ALL, PLACEMENTS].into_iter().flat_map(|loss| [(loss, true), (loss, false)]) {
-        let world = World::new().serving([secure("a"), secure("b")]);
-        let mut world = world.serving([secure("b").with(GROUP, "Not A Name")]);
-        let address = world.address("b");
-        world.lose(loss);
-        world.rest();
-        assert!(world.writes.is_empty() && world.serves("b"), "{:?}", world.writes);
-
-        world.apply(secure("a").route("more.test", "/"));
-        world.rest();
-        assert!(world.reaches("a", "more.test", "/") && world.serves("b"));
-        world.assert_says("b", "Ready", "Ingress/b/b has lost its Placement");
-
-        if mended {
-            world.apply(secure("b"));
-        } else {
-            world.delete("b");
-        }
-        world.rest();
-        assert_eq!(world.serves_at("b", &address), mended);
-        world.delete("a");
-        world.delete("b");
-        world.rest();
-        world.assert_empty();
-    }
-}
-
-#[test]
-fn an_unreadable_claim_keeps_a_load_balancer_that_it_has_to_itself() {
-    let own = || secure("a").default_backend().with(CIDRS, NARROW);
-    for loss in LOSSES {
-        let mut world = World::new().serving([own()]).balancing([service(B)]);
-        let before = world.essentials();
-        world.apply(own().with(GROUP, "Not A Name"));
-        world.put(service(B).with("healthcheck-interval", "1"));
-        world.lose(loss);
-        world.rest();
-        assert_eq!(world.writes, []);
-
-        world.apply(own());
-        world.put(service(B));
-        world.rest();
-        assert_eq!((world.essentials(), &world.writes[..]), (before, &[][..]));
-    }
-}
-
-#[test]
-fn claims_that_are_out_of_view_keep_all_they_have() {
-    for (number, estate) in ESTATES.iter().enumerate() {
-        for loss in [ALL, PLACEMENTS] {
-            let mut world = estate();
-            let (before, options) = (world.essentials(), world.snapshot.options.clone());
-            world.snapshot.options.ingress_classes.clear();
-            world.snapshot.options.load_balancer_classes.clear();
-            world.lose(loss);
-            world.rest();
-            world.snapshot.options = options;
-            world.rest();
-            world.assert_restored(&before, number);
-        }
-    }
-}
-
-#[test]
-fn with_every_claim_gone_too_all_is_kept() {
-    for (number, estate) in ESTATES.iter().enumerate() {
-        let mut world = estate();
-        world.lose(ALL);
-        world.snapshot.cluster = Cluster::default();
-        assert_eq!(world.rest().troubles.len(), world.count(), "estate {number}");
-        assert_eq!(world.writes, [], "estate {number}");
-    }
-}
-
-#[test]
-fn https_stays_while_the_imported_certificates_cannot_be_listed() {
-    let mut world = World::new().importing();
-    world.issue("a/tls", &["a.test"]);
-    let mut world = world.serving([ingress("a").secret("tls")]);
-    let before = world.essentials();
-    let imports = std::mem::replace(&mut world.snapshot.inventory.imports, Known::Unknown("Timeout".to_owned()));
-    world.lose(ALL);
-    world.rest();
-    world.assert_says("a", "Accepted", "cannot be listed: Timeout");
-    world.snapshot.inventory.imports = imports;
-    world.rest();
-    assert_eq!((world.essentials(), &world.writes[..]), (before, &[][..]));
-}
-
-#[test]
-fn a_port_stays_with_the_service_that_had_it_first() {
-    for loss in LOSSES {
-        let world = World::under(together("refuse")).balancing([service(A), service(B).tcp(&[81])]);
-        let mut world = world.balancing([service(A).tcp(&[80, 81]), service("c")]);
-        world.lose(loss);
-        world.rest();
-        world.assert_says(A, "Accepted", "Service/b/b already has port 81");
-        assert_eq!(world.writes, []);
-    }
-}
-
-#[test]
-fn a_newcomer_does_not_take_the_default_backend_of_an_unreadable_claim() {
-    let mut world = World::under(together("refuse")).serving([bare("a").default_backend()]);
-    world.apply(bare("a").default_backend().with(GROUP, "Not A Name"));
-    world.lose(ALL);
-    world.apply(bare("b").default_backend());
-    world.rest();
-    world.assert_says("b", "Accepted", "Ingress/a/a has lost its Placement, and may have port 80");
-    assert_eq!(world.writes, []);
-}
-
-#[test]
-fn a_claim_that_turned_internal_meanwhile_says_that_it_is_exposed_until_its_move_is_approved() {
-    let mut world = World::new().serving([ingress("a").with(SCHEME, PUBLIC)]);
-    world.lose(ALL);
-    world.apply(ingress("a"));
-    world.rest();
-    assert!(world.writes.is_empty() && world.condition("a", "Exposed").is_some());
-    world.approve();
-    world.wait_checking(1800, &mut |world| assert!(world.serves("a")));
-    assert_eq!((world.published("a").scheme, world.count()), (Scheme::Internal, 1));
-}
-
-#[test]
-fn the_routes_of_a_claim_that_went_meanwhile_are_kept_and_reported_until_an_operator_lets_them_go() {
-    let ways: [fn(&mut World, &str); 2] = [World::delete, World::force_delete];
-    for (loss, delete) in [ALL, PLACEMENTS].into_iter().flat_map(|loss| ways.map(|delete| (loss, delete))) {
-        let mut world = World::under(together("split")).serving([secure("a"), ingress("b").with(CERTIFICATE, "arn:2")]);
-        let (home, address) = (world.home("a"), world.address("a"));
-        world.lose(loss);
-        delete(&mut world, "b");
-        let troubles = world.rest().troubles;
-        assert_eq!((&world.writes[..], world.snapshot.cluster.ingresses.len()), (&[][..], 1));
-        let said = world.said_of(&home, "Unattributed");
-        assert!(said.contains("b.test") && said.contains("arn:2") && !said.contains("a.test"), "{said}");
-        assert_eq!(troubles, [said]);
-
-        let mut world = world.serving([secure("a").route("more.test", "/")]).serving([secure("a")]);
-        assert!(world.serves_at("b", &address) && !world.reaches("a", "more.test", "/"));
-
-        world.managed(&home).spec.unattributed.clear();
-        assert_eq!(world.rest().troubles, [""; 0]);
-        assert!(world.serves("a") && !world.serves_at("b", &address));
-        world.delete("a");
-        world.rest();
-        world.assert_empty();
-    }
-}
-
-#[test]
-fn a_guests_route_is_not_taken_for_a_leftover_of_the_hosts_owner() {
-    let world = World::under(together("split")).serving([ingress("a").with(SHARE, "guest")]);
-    let mut world = world.serving([bare("guest").route("a.test", "/guest")]);
-    world.lose(ALL);
-    world.force_delete("guest");
-    assert!(world.rest().troubles.concat().contains("/guest"));
-    assert_eq!(world.writes, []);
-}
-
-#[test]
-fn a_load_balancer_that_nobody_claims_is_kept_and_reported_until_an_operator_lets_it_go() {
-    let mut world = World::new().serving([ingress("a").default_backend()]);
-    let (home, address) = (world.home("a"), world.address("a"));
-    world.lose(ALL);
-    world.force_delete("a");
-    world.rest();
-    assert!(world.writes.is_empty() && world.serves_at("a", &address), "{:?}", world.writes);
-    assert!(world.said_of(&home, "Unattributed").contains("clear spec.unattributed"));
-    assert!(world.said_of(&home, "Kept").contains("lost its record"));
-
-    world.managed(&home).spec.unattributed.clear();
-    world.rest();
-    world.assert_empty();
-}
-
-#[test]
-fn a_claim_that_is_applied_again_takes_up_what_was_kept() {
-    let mut world = World::new().serving([ingress("a").with(CIDRS, NARROW)]);
-    let before = world.essentials();
-    world.lose(ALL);
-    world.force_delete("a");
-    world.rest();
-    world.apply(ingress("a").with(CIDRS, NARROW));
-    assert_eq!(world.rest().troubles, [""; 0]);
-    assert_eq!((world.essentials(), &world.writes[..]), (before, &[][..]));
-}
-
-#[test]
-fn a_newcomer_does_not_widen_access_to_what_is_kept() {
-    let narrow = |name| ingress(name).with(CIDRS, NARROW);
-    for overflow in ["split", "refuse"] {
-        let mut world = World::under(together(overflow)).serving([narrow("a")]);
-        let address = world.address("a");
-        world.lose(ALL);
-        world.force_delete("a");
-        world.rest();
-        world.apply(ingress("b").with(CIDRS, setting::ANYWHERE));
-        world.rest();
-        assert!(world.serves_at("a", &address));
-        assert_eq!(list(world.admitted(world.at(&address).unwrap(), 80)), NARROW, "{overflow}");
-    }
-}
-
-#[test]
 fn an_edit_that_came_meanwhile_is_served_in_place() {
     for loss in LOSSES {
         let mut world = World::new().serving([secure("a").route("a.test", "/old"), secure("b")]);
@@ -555,87 +348,4 @@ fn a_lost_record_loosens_nothing() {
             assert!(world.serves("b") && world.ranges("b") == NARROW);
         }
     }
-}
-
-/// Each has begun a move of `a`.
-const MOVES: [fn() -> World; 4] = [
-    || {
-        let mut world = World::new().serving([ingress("a").with(SCHEME, PUBLIC)]);
-        world.apply(ingress("a"));
-        world
-    },
-    || {
-        let mut world = World::new().serving([secure("b"), secure("a")]);
-        world.apply(secure("a").with(GROUP, "g"));
-        world
-    },
-    || {
-        let mut world = World::new().serving([secure("b"), secure("a"), ingress("c").with(CERTIFICATE, "arn:2")]);
-        world.apply(ingress("a").with(CERTIFICATE, "arn:2"));
-        world
-    },
-    || {
-        let mut world = World::under(together("split")).serving([ingress("a"), secure("b"), secure("c")]);
-        world.policy = by_certificate();
-        world
-    },
-];
-
-#[test]
-fn a_move_loses_no_request_whenever_the_records_are_lost() {
-    for (number, begin) in MOVES.iter().enumerate() {
-        let (mut world, mut moments) = (begin(), Vec::new());
-        let old = world.address("a");
-        world.wait_checking(3600, &mut |world| moments.push(world.snapshot.clone()));
-        moments.dedup();
-        let new = world.address("a");
-        assert_ne!(new, old);
-        let names: Vec<_> = world.snapshot.cluster.ingresses.keys().map(ToString::to_string).collect();
-
-        for (moment, snapshot) in moments.iter().enumerate() {
-            for (which, loss) in LOSSES.into_iter().enumerate() {
-                let case = format!("move {number}, moment {moment}, loss {which}");
-                (world.snapshot, world.writes) = (snapshot.clone(), Vec::new());
-                let spec = &world.placement("a").spec;
-                let drains = world.address("a") == old || spec.leaving.iter().any(|side| side.serving.is_some());
-                let is_over = |side: &Departure| side.draining_since.is_some_and(|since| since < snapshot.now);
-                let drains = drains && !spec.leaving.iter().any(is_over);
-                let existing: BTreeSet<String> = world.load_balancers().map(|one| one.dns_name.clone()).collect();
-                let serve = |world: &World| assert!(names.iter().all(|name| world.serves(name)), "{case}");
-
-                world.lose(loss);
-                world.wait_checking(299, &mut |world| {
-                    serve(world);
-                    assert!(!drains || world.serves_at("a", &old), "{case}: {:?}", world.writes);
-                });
-                if world.snapshot.records.ledger.waiting_plan.is_some() {
-                    world.approve();
-                }
-                world.wait_checking(3600, &mut |world| serve(world));
-                world.assert_silent();
-
-                // The new side is not built twice, and all that is left over is reported.
-                assert!(!existing.contains(&new) || world.address("a") == new, "{case}");
-                assert!(!world.serves_at("a", &old), "{case}");
-                let creates = world.writes.iter().filter(|write| matches!(write, Change::CreateLoadBalancer { .. }));
-                assert_eq!(creates.count(), usize::from(!existing.contains(&new)), "{case}");
-                for (at, record) in &world.snapshot.records.load_balancers {
-                    assert!(record.status.members > 0 || !world.said_of(at, "Unattributed").is_empty(), "{case}");
-                }
-            }
-        }
-    }
-}
-
-#[test]
-fn a_placement_from_before_a_move_does_not_move_its_claim_back() {
-    let mut world = World::under(together("split")).serving([ingress("b"), ingress("a")]);
-    let backup = world.snapshot.records.clone();
-    world.policy = per_ingress();
-    let mut world = world.serving([]);
-    let addresses = ["a", "b"].map(|name| world.address(name));
-    world.snapshot.records = backup;
-    world.wait_checking(1800, &mut |world| assert!(world.serves("a") && world.serves("b")));
-    assert_eq!(["a", "b"].map(|name| world.address(name)), addresses);
-    assert!(world.writes.iter().all(|write| matches!(write, Change::AddTags { .. })), "{:?}", world.writes);
 }
