@@ -19,7 +19,7 @@ use std::time::Duration;
 use berth_cluster::{View, Watched};
 use berth_core::forecast;
 use berth_core::model::{Leaves, Live, ObjectName, OidcClients, Snapshot, TargetReport, Time};
-use berth_core::plan::{Needs, Plan, Planner};
+use berth_core::plan::{Needs, Plan, Planner, allows_early_edits};
 use berth_core::policy::Policy;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -140,11 +140,7 @@ impl Controller {
         let policy = unreadable_policy.map(Err).or(policy);
         let snapshot = &seen.snapshot;
         let inventory = &snapshot.inventory;
-        let is_early = leads
-            && self.dry_run.is_none()
-            && inventory.awaits_holdings()
-            && inventory.inherited.is_empty()
-            && inventory.security_groups.get().is_ok();
+        let is_early = leads && self.dry_run.is_none() && allows_early_edits(inventory);
         if is_early {
             self.tell_what_is_unread(snapshot);
         } else if inventory.is_unread(false, false) {

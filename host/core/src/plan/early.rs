@@ -9,7 +9,12 @@ use std::sync::Arc;
 use super::rebuild::is_known;
 use super::{ObjectChanges, Plan};
 use crate::changes::differing;
-use crate::model::{ClaimId, LoadBalancerId, ObjectName, Placement, Records, Snapshot};
+use crate::model::{ClaimId, Inventory, LoadBalancerId, ObjectName, Placement, Records, Snapshot};
+
+/// Whether only first reads of load balancers are missing. After a takeover, [`Plan::rests_on_inherited`] decides.
+pub fn allows_early_edits(inventory: &Inventory) -> bool {
+    inventory.awaits_holdings() && inventory.inherited.is_empty() && inventory.security_groups.get().is_ok()
+}
 
 impl Plan {
     /// Cuts it down to the edits on load balancers that have been read. Gives every load balancer that has an edit.

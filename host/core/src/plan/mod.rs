@@ -28,7 +28,7 @@ mod unattributed;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use conditions::Conditions;
-pub use early::unread_backends;
+pub use early::{allows_early_edits, unread_backends};
 pub(crate) use retire::is_settled;
 pub use status::finalizer;
 
