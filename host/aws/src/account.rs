@@ -5,7 +5,9 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use berth_core::model::{Arn, Installation, Inventory, LoadBalancerId, Lookups, Network, Pairs, TargetGroupName, Time};
+use berth_core::model::{
+    Arn, Installation, Inventory, Lane, LoadBalancerId, Lookups, Network, Pairs, TargetGroupName, Time,
+};
 use tokio::sync::watch;
 
 use crate::client::{Aws, Priority};
@@ -118,6 +120,15 @@ impl Account {
     /// The same account, for calls that give way to all others.
     pub fn unhurried(&self) -> Self {
         self.at(Priority::Sweeps)
+    }
+
+    /// See [`Aws::because`].
+    pub fn because(&self, reason: &str, policy: Option<&str>) -> Self {
+        Self { aws: self.aws.because(reason, policy), shared: self.shared.clone() }
+    }
+
+    pub(crate) fn doing(&self, change: impl ToString, lane: Option<&Lane>) -> Self {
+        Self { aws: self.aws.doing(change, lane), shared: self.shared.clone() }
     }
 
     pub(crate) fn at(&self, priority: Priority) -> Self {

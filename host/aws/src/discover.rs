@@ -10,7 +10,7 @@ use berth_core::model::{Known, Network, Pairs, Scheme, SecurityGroupId, SubnetId
 use ipnet::Ipv4Net;
 
 use crate::client::{Aws, Metadata};
-use crate::failure::Failure;
+use crate::failure::{Failure, with_causes};
 use crate::shapes::ec2::{filter, pairs};
 
 const WITHOUT_A_GROUP: &str = "Berth keeps the stack's group if its load balancers have it, and else manages one for each; \
@@ -32,6 +32,38 @@ pub struct Discovery {
     pub cluster_id: String,
     pub region: String,
     pub network: Network,
+}
+
+/// The cluster and its VPC.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub cluster_id: String,
+    pub vpc_id: String,
+    vpc_cidrs: Vec<Ipv4Net>,
+    /// The tags of the instance that this process runs on, if it was looked up.
+    instance: Pairs,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Subnets {
+    /// The VPC's. None is marked as public unless `knows_routes`.
+    pub all: Vec<Subnet>,
+    pub knows_routes: bool,
+    public: Known<Vec<SubnetId>>,
+    internal: Known<Vec<SubnetId>>,
+}
+
+impl Place {
+    pub fn network(&self, subnets: &Subnets, security_groups: Vec<SecurityGroupId>) -> Network {
+        Network {
+            vpc_id: self.vpc_id.clone(),
+            vpc_cidrs: self.vpc_cidrs.clone(),
+            public_subnets: subnets.public.clone(),
+            internal_subnets: subnets.internal.clone(),
+            security_groups,
+            own_auto_scaling_group: self.instance.get(AUTO_SCALING_GROUP_TAG).cloned(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -66,6 +98,18 @@ impl Search {
 
 impl Aws {
     pub async fn discover(&self, hints: &Hints) -> Result<Discovery> {
+        let place = self.locate(hints).await?;
+        let subnets = self.choose_subnets(&place, hints).await?;
+        let network = place.network(&subnets, self.choose_security_groups(&place, hints).await?);
+        for subnets in [&network.public_subnets, &network.internal_subnets] {
+            if let Known::Unknown(reason) = subnets {
+                tracing::warn!("{reason}");
+            }
+        }
+        Ok(Discovery { cluster_id: place.cluster_id, region: self.region().to_owned(), network })
+    }
+
+    pub async fn locate(&self, hints: &Hints) -> Result<Place> {
         let (vpc_id, instance) = match (&hints.cluster_id, &hints.vpc_id) {
             (Some(_), Some(vpc_id)) => (vpc_id.clone(), Pairs::new()),
             (_, given) => {
@@ -74,35 +118,30 @@ impl Aws {
             }
         };
         let cluster_id = hints.cluster_id.clone().map_or_else(|| discovery::cluster_id(&instance), Ok)?;
-        let vpc_cidrs = self.vpc_cidrs(&vpc_id).await?;
-        let mut subnets = self.subnets(&vpc_id).await?;
-        if !discovery::needs_no_routes(&subnets, &hints.subnets, &cluster_id) {
-            let tables = self.route_tables(&vpc_id).await?;
-            subnets.iter_mut().for_each(|subnet| subnet.public = is_public(subnet.id.as_str(), &tables));
+        Ok(Place { cluster_id, vpc_cidrs: self.vpc_cidrs(&vpc_id).await?, vpc_id, instance })
+    }
+
+    pub async fn choose_subnets(&self, place: &Place, hints: &Hints) -> Result<Subnets> {
+        let mut subnets = Subnets { all: self.subnets(&place.vpc_id).await?, ..Subnets::default() };
+        if !discovery::needs_no_routes(&subnets.all, &hints.subnets, &place.cluster_id) {
+            self.read_routes(place, &mut subnets).await?;
         }
-        let choose = |scheme| discovery::subnets(&subnets, &hints.subnets, scheme, &cluster_id);
-        let sought = discovery::security_group_tags(&instance, &cluster_id);
-        let network = Network {
-            public_subnets: choose(Scheme::InternetFacing)?,
-            internal_subnets: choose(Scheme::Internal)?,
-            security_groups: self.given_security_groups(&vpc_id, hints, &sought).await?,
-            own_auto_scaling_group: instance.get(AUTO_SCALING_GROUP_TAG).cloned(),
-            vpc_cidrs,
-            vpc_id,
-        };
-        for subnets in [&network.public_subnets, &network.internal_subnets] {
-            if let Known::Unknown(reason) = subnets {
-                tracing::warn!("{reason}");
-            }
+        let choose = |scheme| discovery::subnets(&subnets.all, &hints.subnets, scheme, &place.cluster_id);
+        Ok(Subnets { public: choose(Scheme::InternetFacing)?, internal: choose(Scheme::Internal)?, ..subnets })
+    }
+
+    /// Marks the subnets that are public, unless that has been done.
+    pub async fn read_routes(&self, place: &Place, subnets: &mut Subnets) -> Result<()> {
+        if !subnets.knows_routes {
+            let tables = self.route_tables(&place.vpc_id).await?;
+            subnets.all.iter_mut().for_each(|subnet| subnet.public = is_public(subnet.id.as_str(), &tables));
+            subnets.knows_routes = true;
         }
-        Ok(Discovery { cluster_id, region: self.region().to_owned(), network })
+        Ok(())
     }
 
     async fn own_instance_id(&self) -> Result<String> {
-        let failed = |error: &(dyn Error + 'static)| {
-            let causes = std::iter::successors(Some(error), |&error| error.source());
-            DiscoveryError::Metadata(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
-        };
+        let failed = |error: &(dyn Error + 'static)| DiscoveryError::Metadata(with_causes(error));
         let client = match &self.metadata {
             Metadata::Disabled => return Err(DiscoveryError::Metadata("it is disabled".to_owned())),
             Metadata::Standard => imds::Client::builder(),
@@ -174,12 +213,8 @@ impl Aws {
         Ok(subnets.collect())
     }
 
-    async fn given_security_groups(
-        &self,
-        vpc_id: &str,
-        hints: &Hints,
-        sought: &[Pairs],
-    ) -> Result<Vec<SecurityGroupId>> {
+    pub async fn choose_security_groups(&self, place: &Place, hints: &Hints) -> Result<Vec<SecurityGroupId>> {
+        let (vpc_id, sought) = (&place.vpc_id, &discovery::security_group_tags(&place.instance, &place.cluster_id));
         if !hints.security_groups.is_empty() {
             let search = |what: &str| {
                 Search(format!("{what} in {vpc_id}"), "check --security-group and ec2:DescribeSecurityGroups")

@@ -97,12 +97,27 @@ const REJECTIONS: &[&str] = &[
 
 const DENIALS: &[&str] = &["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"];
 
+const BAD_CREDENTIALS: &[&str] = &[
+    "AuthFailure",
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "InvalidClientTokenId",
+    "InvalidSignatureException",
+    "RequestExpired",
+    "SignatureDoesNotMatch",
+    "UnrecognizedClientException",
+];
+
+pub(crate) fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
 impl Failure {
     pub(crate) fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(call: &'static str, error: &SdkError<E>) -> Self {
         let status = error.raw_response().map(|response| response.status());
         let Some(code) = error.code() else {
-            let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
-            let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+            let message = with_causes(error);
             return match status {
                 Some(status) => Self::new(call, Cause::Unanswered, &format!("HTTP {status}"), message),
                 None => Self::new(call, Cause::Unanswered, "NoReply", message),
@@ -140,6 +155,10 @@ impl Failure {
     /// Whether IAM forbids the call. That is no claim's fault, and passes only once someone changes a permission.
     pub fn is_denied(&self) -> bool {
         DENIALS.contains(&self.code.as_str())
+    }
+
+    pub(crate) fn has_bad_credentials(&self) -> bool {
+        BAD_CREDENTIALS.contains(&self.code.as_str())
     }
 
     pub fn is_over_quota(&self) -> bool {

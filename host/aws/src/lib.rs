@@ -11,6 +11,7 @@ mod discover;
 mod ecr;
 mod failure;
 mod interfaces;
+mod probes;
 mod read;
 mod recent;
 mod shapes;
@@ -22,8 +23,8 @@ mod write;
 
 pub use account::{Account, AccountSettings, Interests};
 pub use cleanup::Skipped;
-pub use client::{Aws, AwsSettings, ConnectError};
-pub use discover::{Discovery, DiscoveryError, Hints};
+pub use client::{Attempt, Aws, AwsSettings, ConnectError, Observer, Outcome, SERVICES, WRITE_LOG};
+pub use discover::{Discovery, DiscoveryError, Hints, Place, Subnets};
 pub use ecr::ecr_region;
 pub use failure::Failure;
 pub use write::Pem;

@@ -26,13 +26,14 @@ impl Account {
     /// After an error, some may have been registered.
     pub async fn register(&self, group: &Arn, targets: &[Target]) -> Result<Vec<(Target, Failure)>> {
         let request = self.aws.sdk.elb.register_targets().target_group_arn(group.as_str());
-        self.in_batches(group, targets, |batch| request.clone().set_targets(Some(batch))).await
+        self.in_batches("register", group, targets, |batch| request.clone().set_targets(Some(batch))).await
     }
 
     /// A target or a target group that is gone counts as done.
     pub async fn deregister(&self, group: &Arn, targets: &[Target]) -> Result<()> {
         let request = self.aws.sdk.elb.deregister_targets().target_group_arn(group.as_str());
-        let refused = found(self.in_batches(group, targets, |batch| request.clone().set_targets(Some(batch))).await)?;
+        let refused = self.in_batches("deregister", group, targets, |batch| request.clone().set_targets(Some(batch)));
+        let refused = found(refused.await)?;
         let mut failures = refused.into_iter().flatten().map(|(_, failure)| failure);
         failures.find(|failure| failure.code != "InvalidTarget").map_or(Ok(()), Err)
     }
@@ -40,6 +41,7 @@ impl Account {
     /// One bad target fails its whole batch, which is then halved. Returns the bad ones.
     async fn in_batches<R: Request>(
         &self,
+        verb: &str,
         group: &Arn,
         targets: &[Target],
         request: impl Fn(Vec<TargetDescription>) -> R,
@@ -48,8 +50,9 @@ impl Account {
         let (mut batches, mut refused) = (targets.chunks(BATCH).rev().collect::<Vec<_>>(), Vec::new());
         while let Some(batch) = batches.pop() {
             let descriptions = batch.iter().map(|target| self.description(target)).collect();
-            match (urgent.send_for_group(group, request(descriptions)).await, batch) {
-                (Ok(_), _) => tracing::info!(%group, targets = %shown(batch), "{}", R::CALL),
+            let account = urgent.doing(format!("{verb} {} in {group}", shown(batch)), None);
+            match (account.send_for_group(group, request(descriptions)).await, batch) {
+                (Ok(_), _) => {}
                 (Err(failure), _) if !matches!(&*failure.code, "InvalidTarget" | "ValidationError") => {
                     return Err(failure);
                 }

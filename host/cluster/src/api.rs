@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::Error;
 
-const DEADLINE: Duration = Duration::from_secs(30);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 const FIELD_MANAGER: &str = "berth";
 
 /// An object as it is sent. Whatever `Spec` and `Status` leave out is skipped, not held.

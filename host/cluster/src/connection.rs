@@ -45,10 +45,15 @@ impl Kubernetes {
     /// Connects by `KUBECONFIG` or the pod's service account, and checks that the CRDs are installed.
     /// No namespaces means all.
     pub async fn connect(controller_id: &str, namespaces: &BTreeSet<String>) -> Result<Self, Error> {
-        let client = Client::try_default().await.map_err(|error| Error::Configuration(with_causes(&error)))?;
-        let kubernetes = Self::from_client(client, controller_id, namespaces)?;
+        let kubernetes = Self::unchecked(controller_id, namespaces).await?;
         kubernetes.check_crds().await?;
         Ok(kubernetes)
+    }
+
+    /// Like [`Self::connect`], but makes no request.
+    pub async fn unchecked(controller_id: &str, namespaces: &BTreeSet<String>) -> Result<Self, Error> {
+        let client = Client::try_default().await.map_err(|error| Error::Configuration(with_causes(&error)))?;
+        Self::from_client(client, controller_id, namespaces)
     }
 
     /// Makes no request.

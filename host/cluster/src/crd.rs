@@ -20,7 +20,16 @@ pub fn crds() -> String {
         let yaml = serde_saphyr::to_string(&definition.manifest()).expect("every JSON value can be written as YAML");
         format!("---\n{yaml}")
     };
-    [load_balancer(), placement(), installation(), policy()].map(document).concat()
+    definitions().map(document).concat()
+}
+
+/// Each kind, and the schema of a whole object.
+pub(crate) fn schemas() -> [(&'static str, Value); 4] {
+    definitions().map(|definition| (definition.resource.kind, definition.root()))
+}
+
+fn definitions() -> [Definition; 4] {
+    [load_balancer(), placement(), installation(), policy()]
 }
 
 struct Definition {
@@ -55,6 +64,7 @@ fn load_balancer() -> Definition {
             ("Rules", "integer", ".status.rules"),
             ("State", "string", ".status.state"),
             AGE,
+            MESSAGE,
         ],
     }
 }
@@ -74,6 +84,8 @@ fn placement() -> Definition {
             ("Address", "string", ".status.address"),
             ("State", "string", ".status.state"),
             AGE,
+            ("Problem", "string", r#".status.conditions[?(@.status=="False")].message"#),
+            ("Warning", "string", r#".status.conditions[?(@.type=="Warned")].message"#),
         ],
     }
 }
@@ -92,6 +104,7 @@ fn installation() -> Definition {
             ("Waiting plan", "string", ".status.waitingPlan.id"),
             ("Approved plan", "string", ".spec.approvedPlan"),
             AGE,
+            MESSAGE,
         ],
     }
 }
@@ -116,11 +129,11 @@ fn policy() -> Definition {
 }
 
 const AGE: (&str, &str, &str) = ("Age", "date", ".metadata.creationTimestamp");
+/// A column shows the first that its path selects. These kinds' conditions have a message only when something is amiss.
+const MESSAGE: (&str, &str, &str) = ("Message", "string", r#".status.conditions[?(@.message!="")].message"#);
 
 impl Definition {
-    fn manifest(&self) -> Value {
-        let Resource { kind, plural, .. } = self.resource;
-        let column = |(name, kind, path): &(&str, &str, &str)| json!({"name": name, "type": kind, "jsonPath": path});
+    fn root(&self) -> Value {
         let mut root = json!({
             "type": "object",
             "description": self.description,
@@ -129,12 +142,18 @@ impl Definition {
         if self.spec.get("required").is_some() {
             root["required"] = json!(["spec"]);
         }
+        root
+    }
+
+    fn manifest(&self) -> Value {
+        let Resource { kind, plural, .. } = self.resource;
+        let column = |(name, kind, path): &(&str, &str, &str)| json!({"name": name, "type": kind, "jsonPath": path});
         let mut version = json!({
             "name": VERSION,
             "served": true,
             "storage": true,
             "additionalPrinterColumns": self.columns.iter().map(column).collect::<Vec<_>>(),
-            "schema": {"openAPIV3Schema": root},
+            "schema": {"openAPIV3Schema": self.root()},
         });
         if self.shared {
             version["subresources"] = json!({"status": {}});

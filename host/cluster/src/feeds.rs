@@ -18,6 +18,8 @@ use crate::trim::SERVICE_NAME_LABEL;
 use crate::{Error, Kubernetes, Scope};
 
 pub(crate) trait Feed: Send {
+    /// What it reads, if the controller cannot do without.
+    fn required(&self) -> Option<Selection>;
     fn list(self: Box<Self>, client: Client) -> BoxFuture<'static, Result<(), Error>>;
     fn follow(self: Box<Self>, client: Client) -> BoxFuture<'static, ()>;
 }
@@ -212,6 +214,10 @@ impl<O: Wire, T: Trimmed> Follower<O> for Filler<O, T> {
 }
 
 impl<O: Wire, T: Trimmed> Feed for Filler<O, T> {
+    fn required(&self) -> Option<Selection> {
+        (self.if_forbidden == IfForbidden::Wait).then(|| self.selection.clone())
+    }
+
     fn list(mut self: Box<Self>, client: Client) -> BoxFuture<'static, Result<(), Error>> {
         async move {
             match self.selection.clone().list(&client, &mut *self).await {

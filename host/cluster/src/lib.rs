@@ -20,6 +20,7 @@ pub mod manifests;
 mod names;
 mod oidc;
 mod policy_sources;
+mod probes;
 mod records;
 mod secrets;
 mod table;

@@ -7,8 +7,10 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::cli::Flags;
-use crate::control::{self, Links, dns, probes, reload, secrets};
+use crate::control::{self, Links, dns, reload, secrets};
+use crate::endpoints;
 use crate::leadership::{self, Election};
+use crate::metrics::{Metrics, Sources};
 use crate::policies::{self, Compiler, Loader, Wish};
 use crate::site::{Connections, Site};
 use crate::target_sync::{self, Wishes};
@@ -52,14 +54,17 @@ async fn run(
 ) -> anyhow::Result<()> {
     let (wish, timing) = (Wish::from_flags(flags)?, flags.lease_timing()?);
     let (ready, is_ready) = watch::channel(false);
+    let metrics = Metrics::new(&flags.controller_id)?;
     if let Some(address) = flags.http_addr {
-        loops.spawn(probes::serve(probes::listen(address).await?, is_ready));
+        loops.spawn(endpoints::serve(endpoints::listen(address).await?, is_ready, metrics.clone()));
     }
-    let (connections, contested) = Election::guard(connections.await?, flags, timing)?;
+    let Connections { kubernetes, aws, clock } = connections.await?;
+    let connections = Connections { kubernetes, aws: aws.observed_by(metrics.aws_observer()), clock };
+    let (connections, contested) = Election::guard(connections, flags, timing)?;
     *election = contested;
     let site = Site::find(flags, connections).await?;
     let installation = &site.installation;
-    tracing::info!(cluster = ?installation.cluster_id, vpc = site.network.vpc_id, "starting {}", installation.id());
+    tracing::info!(cluster = installation.cluster_id, vpc = site.network.vpc_id, "starting {}", installation.id());
     if let Some(election) = election {
         election.enter().await?;
     }
@@ -71,20 +76,25 @@ async fn run(
         Loader::with_compiler(Some(&site), flags, compiler),
         wish,
         (!flags.dry_run).then(|| cluster.clone()),
+        metrics.clone(),
     );
-    loops.spawn(keeper.run(last_seen, in_force));
+    loops.spawn(keeper.run(last_seen.clone(), in_force));
 
     let (role, reads) =
         leadership::follow(election.as_ref().map(Election::fence), site.account.clone(), cluster.clone());
     loops.spawn(reads);
+    let role_shown = (!flags.dry_run).then(|| role.clone());
+    metrics.read_from(Sources { role: role_shown, seen: last_seen, policy: policy.clone(), clock });
 
     let (wishes, wished) = watch::channel(Wishes { quotas: site.options.quotas.clone(), ..Wishes::default() });
     let (reports, targets) = watch::channel(TargetReport::default());
+    let (decider, last_decider) = watch::channel(None);
     let settings = target_sync::Settings {
         installation: installation.clone(),
         options: site.options.clone(),
         poll_interval: flags.aws_poll_interval,
         sweep_interval: flags.sweep_interval,
+        decider: last_decider,
     };
     let sync = target_sync::run(site.account.clone(), cluster.clone(), settings, role.clone(), wished, reports);
     let dry_run = flags.dry_run;
@@ -121,6 +131,8 @@ async fn run(
         config,
         ready,
         role,
+        decider,
+        metrics,
     };
     loops.spawn(control::Controller::new(site, cluster, links, flags).run());
 

@@ -36,6 +36,7 @@ impl Connections {
 
 impl Site {
     pub async fn connect(flags: &Flags) -> anyhow::Result<Self> {
+        crate::terminal::progress("connecting to the cluster and to AWS");
         Self::find(flags, Connections::standard(flags).await?).await
     }
 

@@ -13,7 +13,7 @@ const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
 const PUBLIC_ROLE: &str = "kubernetes.io/role/elb";
 const INTERNAL_ROLE: &str = "kubernetes.io/role/internal-elb";
 const FEWEST_ZONES: usize = 2;
-const FEWEST_FREE_ADDRESSES: usize = 8;
+pub(crate) const FEWEST_FREE_ADDRESSES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {

@@ -52,8 +52,13 @@ async fn a_group_and_two_services_are_taken_over_under_traffic_and_leave_nothing
     }
     assert_eq!((scene.aws.writes().len(), scene.api.controller_writes().len()), (writes, 0));
 
-    let report: Value =
-        serde_json::from_str(&scene.adopt(&LIKE_BEFORE, &["--apply", "-o", "json"]).await.success()).unwrap();
+    let output = scene.adopt(&LIKE_BEFORE, &["--apply", "-o", "json", "--log-format", "json"]).await;
+    let logged = output.stderr.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let logged = logged
+        .filter(|line| text(&line["reason"]).contains("adopt") && text(&line["policy_digest"]).starts_with("sha256:"));
+    let logged: Vec<_> = logged.map(|line| text(&line["call"]).to_owned()).collect();
+    assert_eq!(logged, Vec::from_iter(scene.aws.writes().into_iter().skip(writes).map(|call| call.action)));
+    let report: Value = serde_json::from_str(&output.success()).unwrap();
     assert_eq!((&report["applied"], &report["needsApproval"]), (&json!(true), &json!([])));
     assert_eq!(about(&report, &bare.arn)["members"], json!(["Service/edge/bare"]));
     assert_eq!(about(&report, &group.arn)["from"], "aws-load-balancer-controller playground");

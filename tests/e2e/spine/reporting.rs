@@ -42,7 +42,7 @@ async fn the_address_is_published_only_once_the_load_balancer_is_active() {
     assert_eq!(bed.address("shop/a").await, made.dns_name);
     bed.settle().await;
     let rows = kubectl_get(&bed, &["mlb"]).await;
-    assert_eq!((rows.len(), &*rows[0]), (2, "NAME AWS NAME TYPE SCHEME DNS NAME MEMBERS RULES STATE AGE"));
+    assert_eq!((rows.len(), &*rows[0]), (2, "NAME AWS NAME TYPE SCHEME DNS NAME MEMBERS RULES STATE AGE MESSAGE"));
     assert_mentions(&rows[1], &[&format!("{name} application internet-facing {} 2 0 Active", made.dns_name)]);
     let rows = kubectl_get(&bed, &["placements", "--namespace", "shop"]).await;
     assert_mentions(&rows[1], &["Ingress/shop/a", &format!("{} Serving", made.dns_name)]);

@@ -16,7 +16,7 @@ const IN_USE: [&str; 3] = ["ResourceInUse", "ResourceInUseException", "Dependenc
 impl Aws {
     /// What is gone already counts as removed.
     pub async fn remove(&self, installation: &Installation, resource: &Resource) -> State {
-        let remover = Remover { aws: self, installation };
+        let remover = Remover { aws: &self.doing(format!("remove {resource}"), None), installation };
         let outcome = match resource {
             Resource::LoadBalancer(arn) => remover.load_balancer(arn).await,
             Resource::DnsRecords { zone, edit } => remover.records(zone, edit).await,

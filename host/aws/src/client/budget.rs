@@ -55,6 +55,18 @@ const LIMITS: [(f64, f64); 12] = [
 const COMMON_LIMIT: (f64, f64) = (38.0, CALLS_PER_SECOND);
 
 impl Kind {
+    pub fn service(self) -> &'static str {
+        match self {
+            Self::ElbRead | Self::ElbWrite | Self::Registration | Self::Provisioning => "elasticloadbalancing",
+            Self::Ec2Read | Self::Ec2Write => "ec2",
+            Self::Acm => "acm",
+            Self::AutoScaling => "autoscaling",
+            Self::Ecr => "ecr",
+            Self::WafRead | Self::WafWrite => "wafv2",
+            Self::Route53 => "route53",
+        }
+    }
+
     fn draws_on_common(self) -> bool {
         matches!(self, Self::ElbRead | Self::ElbWrite | Self::Registration | Self::Provisioning)
     }

@@ -1,5 +1,6 @@
 //! The SDK's clients, and the one way in which a call is made: budget, timeout, retries and paging.
 
+mod attempts;
 mod budget;
 mod paging;
 mod requests;
@@ -10,8 +11,12 @@ use std::time::Duration;
 use aws_config::retry::RetryConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use backon::{ExponentialBuilder, Retryable};
+use berth_core::model::Lane;
 use berth_fence::{Fence, Stopped};
+use tokio::time::Instant;
 
+pub use self::attempts::{Attempt, Observer, Outcome, SERVICES, WRITE_LOG};
+use self::attempts::{Purpose, WriteEntry};
 pub(crate) use self::budget::Priority;
 use self::budget::{Budget, CALLS_PER_SECOND, Kind};
 pub(crate) use self::paging::Ids;
@@ -72,6 +77,8 @@ pub struct Aws {
     priority: Priority,
     timeout: Duration,
     fence: Option<Fence>,
+    observer: Option<Observer>,
+    purpose: Arc<Purpose>,
 }
 
 pub(crate) struct Clients {
@@ -121,6 +128,8 @@ impl Aws {
             priority: Priority::Edits,
             timeout: settings.timeout,
             fence: None,
+            observer: None,
+            purpose: Arc::default(),
         })
     }
 
@@ -131,6 +140,22 @@ impl Aws {
     /// From here on, each attempt at a write must pass the fence.
     pub fn behind(self, fence: Fence) -> Self {
         Self { fence: Some(fence), ..self }
+    }
+
+    pub fn observed_by(self, observer: Observer) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
+    /// The same connection, whose writes are logged with this reason and this policy's digest.
+    pub fn because(&self, reason: &str, policy: Option<&str>) -> Self {
+        let purpose = Purpose { reason: reason.to_owned(), policy: policy.map(str::to_owned), ..Purpose::default() };
+        Self { purpose: Arc::new(purpose), ..self.clone() }
+    }
+
+    /// The same connection, whose writes are logged as part of this change.
+    pub(crate) fn doing(&self, change: impl ToString, lane: Option<&Lane>) -> Self {
+        let (change, lane) = (change.to_string(), lane.map(ToString::to_string));
+        Self { purpose: Arc::new(Purpose { change, lane, ..(*self.purpose).clone() }), ..self.clone() }
     }
 
     pub fn region(&self) -> &str {
@@ -154,21 +179,34 @@ impl Aws {
         Box::pin(retries.notify(|failure, delay| tracing::debug!(%failure, ?delay, "calling again"))).await
     }
 
-    async fn fenced<R: Request>(&self, request: R) -> Result<R::Reply> {
-        let Some(fence) = self.fence.as_ref().filter(|_| !is_read(R::CALL)) else { return request.attempt().await };
-        fence.pass(request.attempt()).await.unwrap_or_else(|stopped| {
+    async fn attempt<R: Request>(&self, request: R) -> Result<R::Reply> {
+        let queued = Instant::now();
+        self.budget.admit(R::KIND, self.priority).await;
+        let exchange = self.exchange(request, queued.elapsed());
+        let Some(fence) = self.fence.as_ref().filter(|_| !is_read(R::CALL)) else { return exchange.await };
+        fence.pass(exchange).await.unwrap_or_else(|stopped| {
             let cause = if stopped == Stopped::Unsent { Cause::Refused } else { Cause::Unanswered };
             Err(Failure::new(R::CALL, cause, "NotLeading", stopped.to_string()))
         })
     }
 
-    async fn attempt<R: Request>(&self, request: R) -> Result<R::Reply> {
-        self.budget.admit(R::KIND, self.priority).await;
-        let result = tokio::time::timeout(self.timeout, self.fenced(request)).await.unwrap_or_else(|_| {
-            Err(Failure::new(R::CALL, Cause::Unanswered, "Timeout", format!("no reply in {:?}", self.timeout)))
+    /// Every request passes through here, so no write goes unlogged.
+    async fn exchange<R: Request>(&self, request: R, waited: Duration) -> Result<R::Reply> {
+        let (service, call, sent) = (R::KIND.service(), R::CALL, Instant::now());
+        let entry = (!is_read(call)).then(|| WriteEntry::begin(&self.purpose, service, call));
+        let result = tokio::time::timeout(self.timeout, request.attempt()).await.unwrap_or_else(|_| {
+            Err(Failure::new(call, Cause::Unanswered, "Timeout", format!("no reply in {:?}", self.timeout)))
         });
-        if result.as_ref().is_err_and(|failure| failure.cause == Cause::Throttled) {
+        let failure = result.as_ref().err();
+        let outcome = Outcome::of(failure);
+        if outcome == Outcome::Throttled {
             self.budget.throttled(R::KIND);
+        }
+        if let Some(entry) = entry {
+            entry.end(failure);
+        }
+        if let Some(observer) = &self.observer {
+            observer(&Attempt { service, call, outcome, waited, took: sent.elapsed() });
         }
         result
     }

@@ -135,6 +135,15 @@ impl Account {
         Ok(seen)
     }
 
+    /// Absent unless it is issued, or has expired.
+    pub async fn certificate_expiry(&self, arn: &Arn) -> Result<Option<Time>> {
+        let request = self.aws.sdk.acm.describe_certificate().certificate_arn(arn.as_str());
+        let shown = found(self.aws.send(request).await)?.and_then(|reply| reply.certificate);
+        let shown =
+            shown.filter(|it| matches!(it.status(), Some(CertificateStatus::Issued | CertificateStatus::Expired)));
+        Ok(shown.and_then(|it| it.not_after().map(time)))
+    }
+
     async fn describe_certificate(&self, arn: &Arn) -> Result<Option<Seen>> {
         let request = self.aws.sdk.acm.describe_certificate().certificate_arn(arn.as_str());
         let Some(reply) = found(self.aws.send(request).await)? else { return Ok(None) };
@@ -187,6 +196,10 @@ fn certificate(arn: &Arn, domain: Option<&str>, others: &[String], expires: &Dat
     Certificate {
         arn: arn.clone(),
         names: others.iter().map(String::as_str).chain(domain).map(str::to_ascii_lowercase).collect(),
-        expires: Time::from_seconds(expires.secs().try_into().unwrap_or_default()),
+        expires: time(expires),
     }
+}
+
+fn time(shown: &DateTime) -> Time {
+    Time::from_seconds(shown.secs().try_into().unwrap_or_default())
 }

@@ -29,21 +29,18 @@ impl Account {
     pub async fn execute_with(&self, change: &Change, pem: Result<Pem, String>) -> Result<()> {
         let cache = &mut *self.shared.caches.certificates.lock().await;
         let refused = |code, why| Failure::new(IMPORT, Cause::Refused, code, why);
+        let account = self.doing(change, None);
         let (arn, result) = match (change, pem) {
             (Change::ImportCertificate { secret, leaf, over }, Ok(pem)) => {
-                (over.as_ref(), self.import(cache, secret, leaf, over.as_ref(), pem).await)
+                (over.as_ref(), account.import(cache, secret, leaf, over.as_ref(), pem).await)
             }
             (Change::ImportCertificate { .. }, Err(why)) => (None, Err(refused("NoKey", why))),
             (Change::DeleteCertificate { certificate }, _) => {
-                (Some(certificate), self.delete_certificate(certificate).await)
+                (Some(certificate), account.delete_certificate(certificate).await)
             }
             _ => (None, Err(refused("NoLoadBalancer", format!("cannot {change} in a Secret's lane")))),
         };
-        let Err(failure) = &result else {
-            tracing::info!("{change}");
-            return result;
-        };
-        tracing::info!(%failure, "could not {change}");
+        let Err(failure) = &result else { return result };
         if matches!(failure.cause, Cause::Unanswered | Cause::Stale) {
             let mut state = self.state();
             state.doubt_imports(failure.to_string());

@@ -44,14 +44,11 @@ impl Account {
             return self.execute_with(change, Err("no key was given".to_owned())).await;
         }
         let mut write = Write::begin(self, lane, change);
+        let account = &self.doing(change, Some(lane));
         let result = match lane {
-            Lane::Shared | Lane::Zone(_) | Lane::Certificate(_) => self.apply_anywhere(None, change).await,
-            Lane::LoadBalancer(id) => Writer { account: self, id }.apply(change).await,
+            Lane::Shared | Lane::Zone(_) | Lane::Certificate(_) => account.apply_anywhere(None, change).await,
+            Lane::LoadBalancer(id) => Writer { account, id }.apply(change).await,
         };
-        match &result {
-            Ok(()) => tracing::info!(%lane, "{change}"),
-            Err(failure) => tracing::info!(%lane, %failure, "could not {change}"),
-        }
         let doubtful =
             result.as_ref().err().filter(|failure| matches!(failure.cause, Cause::Unanswered | Cause::Stale));
         write.doubt = doubtful.map(Failure::to_string);

@@ -162,9 +162,12 @@ pub struct Flags {
     /// How often to read the OIDC and TLS Secrets that Ingresses name, to notice a rotation
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = interval, help_heading = PROCESS)]
     pub secret_poll_interval: Duration,
-    /// Serve /healthz and /readyz here
+    /// Serve /healthz, /readyz and /metrics here
     #[arg(long, value_name = "ADDRESS", value_parser = listen_address, help_heading = PROCESS)]
     pub http_addr: Option<SocketAddr>,
+    /// The form of the log on standard error: text or json
+    #[arg(long, value_name = "FORMAT", default_value = "text", hide_possible_values = true, help_heading = PROCESS)]
+    pub log_format: super::Format,
     /// Print what would be done, and write nothing to AWS or Kubernetes
     #[arg(long, value_parser = BoolishValueParser::new(), help_heading = PROCESS)]
     pub dry_run: bool,

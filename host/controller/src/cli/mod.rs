@@ -9,12 +9,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 pub use flags::{Flags, Preset};
 pub(crate) use flags::{controller_id, rate};
 
 /// Gives Ingresses their AWS load balancers, as a WebAssembly policy decides.
 #[derive(Parser)]
 #[command(name = "berth", version)]
+#[command(after_help = examples(&["berth plan -f manifests/", "berth doctor", "berth run --cluster-id prod --vpc-id vpc-0123456789abcdef0"]))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -23,26 +25,60 @@ struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the controller
+    #[command(after_help = examples(&["berth run --cluster-id prod --vpc-id vpc-0123456789abcdef0", "berth run --http-addr :8080 --log-format json", "berth run --dry-run"]))]
     Run(Box<Run>),
     /// Print the CRDs, for `kubectl apply -f -`
+    #[command(after_help = examples(&["berth crds | kubectl apply -f -"]))]
     Crds,
+    /// Check credentials, permissions, CRDs, the network, certificates and quotas. Give it the flags of `run`
+    #[command(after_help = examples(&["berth doctor --cluster-id prod --vpc-id vpc-0123456789abcdef0", "berth doctor -o json"]))]
+    Doctor(Box<crate::commands::doctor::Arguments>),
     /// List what an installation has made, and remove it
-    #[command(after_help = "Examples:\n  berth cleanup\n  berth cleanup --installation ID --apply")]
+    #[command(after_help = examples(&["berth cleanup", "berth cleanup --installation 6f1c2a9e-3b7d-4c55-9a10-8e2f4d7b6c31/berth --apply"]))]
     Cleanup(crate::commands::cleanup::Arguments),
     /// Show what would be built, and why
-    #[command(after_help = "Examples:\n  berth plan -f manifests/\n  berth plan --live --policy builtin:pack")]
+    #[command(after_help = examples(&["berth plan -f manifests/", "berth plan --live --policy builtin:pack"]))]
     Plan(Box<Plan>),
     /// Take over load balancers that another controller made, keeping their DNS names. Give it the flags of `run`
-    #[command(after_help = "Example:\n  berth adopt --ingress-class alb --policy builtin:per-ingress --apply")]
+    #[command(after_help = examples(&["berth adopt --ingress-class alb --policy builtin:per-ingress --apply"]))]
     Adopt(Box<crate::commands::adopt::Arguments>),
     /// Show which load balancer, rule and Service would answer a request
-    #[command(after_help = "Example:\n  berth route https://shop.example.com/api -f manifests/")]
+    #[command(after_help = examples(&["berth route https://shop.example.com/api -f manifests/"]))]
     Route(Box<Route>),
     /// Save the state of the cluster and of AWS, without secrets, for `plan` and policy tests
+    #[command(after_help = examples(&["berth snapshot -o prod.json"]))]
     Snapshot(Box<Snapshot>),
     /// Write, test, publish and approve policies
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples(&["berth policy new by-team", "berth policy inspect builtin:pack"]))]
     Policy(crate::commands::policy::Command),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = examples(&["berth completions bash > ~/.local/share/bash-completion/completions/berth", "berth completions zsh > ~/.zfunc/_berth", "berth completions fish > ~/.config/fish/completions/berth.fish"]))]
+    Completions { shell: Shell },
+}
+
+impl Command {
+    pub fn log_format(&self) -> Format {
+        match self {
+            Self::Run(it) => it.flags.log_format,
+            Self::Doctor(it) => it.flags.log_format,
+            Self::Cleanup(it) => it.log_format,
+            Self::Plan(it) => it.flags.log_format,
+            Self::Adopt(it) => it.flags.log_format,
+            Self::Route(it) => it.flags.log_format,
+            Self::Snapshot(it) => it.flags.log_format,
+            Self::Crds | Self::Policy(_) | Self::Completions { .. } => Format::Text,
+        }
+    }
+}
+
+pub(crate) fn examples(lines: &[&str]) -> String {
+    format!("Examples:\n  {}", lines.join("\n  "))
+}
+
+pub(crate) fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "berth", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 #[derive(Args)]
@@ -116,7 +152,7 @@ pub enum PlanFormat {
     Mermaid,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Format {
     Text,
     Json,

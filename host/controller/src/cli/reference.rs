@@ -22,6 +22,14 @@ fn flags() -> String {
     page.trim_start().to_owned()
 }
 
+fn metrics() -> String {
+    let mut table = "| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n".to_owned();
+    for (kind, metric) in crate::metrics::catalogue::ALL {
+        table += &format!("| `{}` | {kind} | {} | {} |\n", metric.name, metric.labels.join(", "), metric.help);
+    }
+    table
+}
+
 fn assert_current(name: &str, generated: &str) {
     let path = format!("{}/../../docs/{name}", env!("CARGO_MANIFEST_DIR"));
     let page = std::fs::read_to_string(&path).unwrap();
@@ -37,6 +45,11 @@ fn assert_current(name: &str, generated: &str) {
 #[test]
 fn the_flag_reference_is_current() {
     assert_current("flags.md", &flags());
+}
+
+#[test]
+fn the_metric_reference_is_current() {
+    assert_current("operating.md", &metrics());
 }
 
 #[test]

@@ -8,6 +8,7 @@ use berth_aws::Failure;
 use berth_cluster::{Scope, Watched};
 use berth_core::adopt::{self, Adoption, Report, Request, Step};
 use berth_core::model::{Arn, ClaimId, Snapshot};
+use berth_core::policy::Policy;
 use berth_sandbox::Ready;
 use clap::Args;
 use tokio::time::{sleep, timeout};
@@ -15,8 +16,8 @@ use tokio::time::{sleep, timeout};
 use crate::cli::{Flags, Format};
 use crate::exit::{bad_input, print, print_json};
 use crate::policies::{Loader, Wish, active};
-use crate::render;
 use crate::site::Site;
+use crate::{render, terminal};
 
 /// How often it reads, plans and writes before it gives up on a failure that may pass.
 const ATTEMPTS: u32 = 8;
@@ -39,7 +40,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
-    flags: Flags,
+    pub flags: Flags,
 }
 
 fn load_balancer_arn(text: &str) -> Result<Arn, &'static str> {
@@ -111,6 +112,7 @@ impl Adopter {
                 self.policy.insert(Loader::new(Some(site), &self.flags)?.load(&wish).await.map_err(bad_input)?).clone()
             }
         };
+        terminal::progress("comparing the load balancers with what Berth would build");
         let listed = site.account.list_load_balancers().await?;
         let chosen = adopt::choose(&snapshot, &listed, &self.request);
         let mut survey = site.account.survey(listed, &chosen).await?;
@@ -148,9 +150,12 @@ impl Adopter {
     }
 
     async fn carry_out(&self, cluster: &Watched, steps: &[Step]) -> anyhow::Result<()> {
-        for step in steps {
+        let digest = self.policy.as_ref().map(|policy| policy.stamp().digest.as_str());
+        let account = self.site.account.because("berth adopt takes a load balancer over", digest);
+        for (index, step) in steps.iter().enumerate() {
+            terminal::progress(format!("step {} of {}: {step}", index + 1, steps.len()));
             let outcome = match step {
-                Step::Aws(write) => self.site.account.adopt(write).await.map_err(anyhow::Error::from),
+                Step::Aws(write) => account.adopt(write).await.map_err(anyhow::Error::from),
                 Step::Kubernetes(write) => cluster.adopt(write).await.map_err(anyhow::Error::from),
                 Step::Wait => {
                     sleep(self.flags.aws_poll_interval * 3).await;

@@ -14,6 +14,7 @@ use crate::cli::{Flags, Input};
 use crate::exit::bad_input;
 use crate::policies::{Loader, Wish, active};
 use crate::site::Site;
+use crate::terminal;
 
 pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> {
     let mut wish = Wish::from_flags(flags)?;
@@ -43,6 +44,7 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
         assumptions.extend(forecast::assume_unread(&mut snapshot));
     }
 
+    terminal::progress("loading the policy");
     let loader = Loader::new(site.as_ref(), flags)?;
     let policy = loader.load(&wish).await.map_err(bad_input)?;
     if let Some(last) = snapshot.records.ledger.policy.as_ref().filter(|last| *last != policy.stamp())
@@ -53,6 +55,7 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
             wish.source, last.name, last.digest
         ));
     }
+    terminal::progress("planning");
     let mut forecast = tokio::task::spawn_blocking(move || forecast::forecast(&snapshot, &*policy)).await?;
     forecast.report.assumptions.splice(..0, assumptions);
     Ok(forecast)

@@ -2,6 +2,7 @@
 
 pub mod adopt;
 pub mod cleanup;
+pub mod doctor;
 mod input;
 mod plan;
 pub mod policy;
@@ -19,6 +20,8 @@ pub async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Run(arguments) => run::run(arguments.flags).await,
         Command::Adopt(arguments) => adopt::adopt(*arguments).await,
         Command::Crds => crate::exit::print(&berth_cluster::crds()),
+        Command::Completions { shell } => crate::exit::print(&crate::cli::completions(shell)),
+        Command::Doctor(arguments) => doctor::doctor(*arguments).await,
         Command::Cleanup(arguments) => cleanup::cleanup(arguments).await,
         Command::Plan(arguments) => plan::plan(*arguments).await,
         Command::Route(arguments) => route::route(*arguments).await,

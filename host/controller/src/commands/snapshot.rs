@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use berth_aws::Failure;
+use berth_cluster::View;
 use berth_cluster::bounds::Bounds;
 use berth_core::model::{Live, Nameable, PolicyObject, Snapshot};
 use berth_core::plan::{Needs, Planner};
@@ -11,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::exit::{bad_input, print};
 use crate::site::Site;
+use crate::terminal;
 
 const API_VERSION: &str = "berth.dev/v1alpha1";
 const KIND: &str = "Snapshot";
@@ -36,17 +39,33 @@ pub async fn save(arguments: crate::cli::Snapshot) -> anyhow::Result<()> {
 /// Fails where the picture would be partial. Certificates and what annotations can name are read even if no claim
 /// needs them, for manifests that are tried on top, but then a failure only leaves them unknown.
 pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, PolicyObject>)> {
+    terminal::progress("reading the cluster");
     let mut view = site.kubernetes.read_once(site.scope()).await?;
     if let Some(fault) = view.unreadable_records.first() {
         bail!("{fault}");
     }
     let policies = std::mem::take(&mut view.policies);
-    let snapshot = site.snapshot(view.clone(), Live::default());
-    let needs = Planner::default().plan(&snapshot, Err("none is needed to see what must be read")).needs;
-    site.want(&snapshot.records, &Needs { certificates: true, ..needs.clone() });
+    terminal::progress("reading the account");
+    let (snapshot, outcome) = read_account(site, view, true).await;
+    outcome.context("cannot read all of the AWS account")?;
+    Ok((snapshot, policies))
+}
+
+/// Gives a failure beside the snapshot if that lacks something that its claims need.
+pub async fn read_account(site: &Site, view: View, all_lists: bool) -> (Snapshot, Result<(), Failure>) {
+    let snapshot = || site.snapshot(view.clone(), Live::default());
+    let needs_now = || Planner::default().plan(&snapshot(), Err("none is needed to see what must be read")).needs;
+    let needs = needs_now();
+    site.want(&view.records, &Needs { certificates: true, ..needs.clone() });
     let read = site.account.read_all().await;
-    read_extras(site, site.snapshot(view.clone(), Live::default())).await;
-    let snapshot = site.snapshot(view, Live::default());
+
+    // Which load balancers and listeners to ask about shows only once they are known.
+    let mut extras = needs_now();
+    extras.lookups.lists.extend(Nameable::ALL.into_iter().filter(|_| all_lists));
+    site.want(&view.records, &extras);
+    site.account.read_extras().await;
+
+    let snapshot = snapshot();
     let inventory = &snapshot.inventory;
     let is_whole = inventory.region.get().is_ok()
         && inventory.security_groups.get().is_ok()
@@ -54,18 +73,7 @@ pub async fn take(site: &Site) -> anyhow::Result<(Snapshot, BTreeMap<String, Pol
         && needs.zones.iter().all(|zone| inventory.hosted_zones.of(zone).is_ok())
         && (!needs.certificates || inventory.certificates.get().is_ok())
         && (!needs.auto_scaling_groups || inventory.auto_scaling_groups.get().is_ok());
-    if !is_whole {
-        read.context("cannot read all of the AWS account")?;
-    }
-    Ok((snapshot, policies))
-}
-
-/// Which load balancers and listeners to ask about shows only once they are known.
-async fn read_extras(site: &Site, snapshot: Snapshot) {
-    let mut needs = Planner::default().plan(&snapshot, Err("none is needed to see what must be read")).needs;
-    needs.lookups.lists = Nameable::ALL.into();
-    site.want(&snapshot.records, &needs);
-    site.account.read_extras().await;
+    (snapshot, if is_whole { Ok(()) } else { read })
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Snapshot> {

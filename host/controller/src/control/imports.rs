@@ -2,16 +2,17 @@
 
 use berth_aws::{Failure, Pem};
 use berth_cluster::KeyPair;
-use berth_core::model::{Change, Lane, Leaf, ObjectName};
+use berth_core::model::{Change, Lane, Leaf, ObjectName, Step};
 
 use crate::site::Site;
 
-pub async fn execute(site: &Site, lane: &Lane, change: &Change) -> Result<(), Failure> {
+pub async fn execute(site: &Site, lane: &Lane, step: &Step, policy: Option<&str>) -> Result<(), Failure> {
+    let (account, change) = (site.account.because(&step.reason, policy), &step.change);
     match change {
         Change::ImportCertificate { secret, leaf, .. } => {
-            site.account.execute_with(change, pem(site, secret, leaf).await).await
+            account.execute_with(change, pem(site, secret, leaf).await).await
         }
-        _ => site.account.execute(lane, change).await,
+        _ => account.execute(lane, change).await,
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use berth_aws::Failure;
 use berth_core::model::{Lane, Live, Step};
+use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
-use tracing::Instrument;
 
 use super::imports;
 use super::setbacks::Setbacks;
@@ -20,6 +20,7 @@ pub struct Lanes {
     running: BTreeMap<Lane, Arc<AtomicBool>>,
     tasks: JoinSet<Run>,
     setbacks: Setbacks,
+    decider: watch::Receiver<Option<String>>,
 }
 
 struct Run {
@@ -29,9 +30,9 @@ struct Run {
 }
 
 impl Lanes {
-    pub fn new(site: Site, poll_interval: Duration) -> Self {
-        let site = Arc::new(site);
-        Self { site, running: BTreeMap::new(), tasks: JoinSet::new(), setbacks: Setbacks::new(poll_interval / 2) }
+    pub fn new(site: Site, poll_interval: Duration, decider: watch::Receiver<Option<String>>) -> Self {
+        let (site, setbacks) = (Arc::new(site), Setbacks::new(poll_interval / 2));
+        Self { site, running: BTreeMap::new(), tasks: JoinSet::new(), setbacks, decider }
     }
 
     pub fn start(&mut self, lanes: BTreeMap<Lane, Vec<Step>>) {
@@ -41,7 +42,7 @@ impl Lanes {
             }
             let stop = Arc::new(AtomicBool::new(false));
             self.running.insert(lane.clone(), stop.clone());
-            self.tasks.spawn(run(self.site.clone(), lane, steps, stop));
+            self.tasks.spawn(run(self.site.clone(), lane, steps, self.decider.borrow().clone(), stop));
         }
     }
 
@@ -79,14 +80,13 @@ impl Lanes {
     }
 }
 
-async fn run(site: Arc<Site>, lane: Lane, steps: Vec<Step>, stop: Arc<AtomicBool>) -> Run {
+async fn run(site: Arc<Site>, lane: Lane, steps: Vec<Step>, policy: Option<String>, stop: Arc<AtomicBool>) -> Run {
     let mut done = Vec::new();
     for step in steps {
         if stop.load(Ordering::Relaxed) {
             break;
         }
-        let span = tracing::info_span!("step", reason = step.reason);
-        match imports::execute(&site, &lane, &step.change).instrument(span).await {
+        match imports::execute(&site, &lane, &step, policy.as_deref()).await {
             Ok(()) => done.push(step),
             Err(failure) => return Run { lane, done, failed: Some((step, failure)) },
         }

@@ -4,7 +4,6 @@ pub mod dns;
 mod early;
 mod imports;
 mod lanes;
-pub mod probes;
 pub mod reload;
 pub mod secrets;
 mod setbacks;
@@ -18,9 +17,10 @@ use std::time::Duration;
 
 use berth_cluster::{View, Watched};
 use berth_core::forecast;
-use berth_core::model::{Leaves, Live, ObjectName, OidcClients, Snapshot, TargetReport, Time};
+use berth_core::model::{Leaves, Live, ObjectName, OidcClients, Records, Snapshot, TargetReport, Time};
 use berth_core::plan::{Needs, Plan, Planner, allows_early_edits};
 use berth_core::policy::Policy;
+use berth_core::repeats::Repeats;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -30,6 +30,7 @@ use self::waits::Waits;
 use crate::blocking;
 use crate::cli::Flags;
 use crate::leadership::Role;
+use crate::metrics::Metrics;
 use crate::policies::{InForce, Seen};
 use crate::site::Site;
 use crate::target_sync::Wishes;
@@ -58,6 +59,9 @@ pub struct Links {
     pub config: watch::Receiver<reload::Configured>,
     pub ready: watch::Sender<bool>,
     pub role: watch::Receiver<Role>,
+    /// The digest of the policy that last decided. Writes to AWS are logged with it.
+    pub decider: watch::Sender<Option<String>>,
+    pub metrics: Metrics,
 }
 
 pub struct Controller {
@@ -71,6 +75,7 @@ pub struct Controller {
     dry_run: Option<String>,
     /// What is wrong, as last logged.
     complaints: BTreeSet<String>,
+    repeats: Repeats,
     failed_stores: u32,
     waits: Waits,
     succession: Succession,
@@ -79,7 +84,7 @@ pub struct Controller {
 impl Controller {
     pub fn new(site: Site, cluster: Watched, links: Links, flags: &Flags) -> Self {
         Self {
-            lanes: Lanes::new(site.clone(), flags.aws_poll_interval),
+            lanes: Lanes::new(site.clone(), flags.aws_poll_interval, links.decider.subscribe()),
             site,
             cluster,
             links,
@@ -87,6 +92,7 @@ impl Controller {
             needs: Needs::default(),
             dry_run: flags.dry_run.then(String::new),
             complaints: BTreeSet::new(),
+            repeats: Repeats::default(),
             failed_stores: 0,
             waits: Waits::default(),
             succession: Succession::default(),
@@ -100,6 +106,7 @@ impl Controller {
             account.mark_unchanged();
             let began = Instant::now();
             let wake_at = self.pass().await;
+            self.links.metrics.note_pass(began.elapsed());
             // Every write to AWS changes the inventory. Resting keeps planning to a share of the time.
             sleep((began.elapsed() / 2).min(LULL)).await;
             tokio::select! {
@@ -150,7 +157,8 @@ impl Controller {
             return self.wait("nothing is planned until the policy has been fetched and compiled");
         };
 
-        let policy = policy.as_ref().map(|ready| &**ready as &dyn Policy).map_err(String::as_str);
+        let policy = policy.map(|ready| self.links.metrics.metered(&ready));
+        let policy = policy.as_ref().map(|metered| metered as &dyn Policy).map_err(String::as_str);
         let plan = blocking::in_place(|| self.planner.plan(snapshot, policy));
         self.needs = plan.needs.clone();
         self.site.want(&snapshot.records, &self.needs);
@@ -200,7 +208,12 @@ impl Controller {
         let reload::Configured { annotations, trouble: config_trouble } = self.links.config.borrow_and_update().clone();
         self.site.options.annotations = annotations;
         self.site.want(&view.records, &self.needs);
+        self.name_decider(&view.records);
         self.site.snapshot(view, Live { targets, dns, oidc_clients, leaves, config_trouble, ..of_lanes })
+    }
+
+    fn name_decider(&self, records: &Records) {
+        update(&self.links.decider, records.ledger.policy.as_ref().map(|stamp| stamp.digest.clone()));
     }
 
     fn tell_the_other_loops(&self, snapshot: &Snapshot) {
@@ -211,9 +224,14 @@ impl Controller {
         update(&self.links.ready, true);
     }
 
-    async fn carry_out(&mut self, snapshot: &Snapshot, plan: Plan) -> Option<Time> {
+    async fn carry_out(&mut self, snapshot: &Snapshot, mut plan: Plan) -> Option<Time> {
+        self.repeats.sift(&mut plan.events, snapshot.now);
         let stored = store::store(&self.cluster, &snapshot.records, &plan).await;
+        if stored.faults.is_empty() {
+            self.repeats.note_published(&plan.events, snapshot.now);
+        }
         self.lanes.interrupt(&stored.changed);
+        self.name_decider(&plan.records);
         let mut wake_at = plan.wake_at;
         self.failed_stores = if stored.faults.is_empty() { 0 } else { self.failed_stores + 1 };
         if self.failed_stores > 0 {
@@ -226,6 +244,7 @@ impl Controller {
         let blocked =
             plan.build.layouts.iter().filter_map(|(id, layout)| Some(format!("{id}: {}", layout.blocked.as_ref()?)));
         let faults = stored.faults.iter().filter(|fault| !fault.is_conflict()).map(ToString::to_string);
+        self.links.metrics.note_plan(&plan.records, snapshot.now, faults.clone().count());
         self.complain(
             plan.policy_failure.iter().chain(&plan.troubles).cloned().chain(waiting).chain(blocked).chain(faults),
         );

@@ -52,7 +52,9 @@ impl Setbacks {
     pub fn note(&mut self, lane: Lane, done: Vec<Step>, failed: Option<(Step, Failure)>, now: Time) {
         self.forgive(&lane, &done, now);
         if let Some((step, failure)) = failed {
-            let setback = Setback { lane, step, error: failure.to_string(), rejected: failure.rejected, retry_at: now };
+            let advice = if failure.is_denied() { "; allow it in the IAM policy of Berth's role" } else { "" };
+            let setback =
+                Setback { lane, step, error: format!("{failure}{advice}"), rejected: failure.rejected, retry_at: now };
             // A value that AWS rejects says nothing about the next step's.
             let may_spread = !failure.rejected || failure.is_over_quota();
             return self.fail(setback, failure.is_denied(), may_spread);

@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep};
 use super::follow::Follower;
 use super::{InForce, Loader, Seen, Wish, active};
 use crate::blocking;
+use crate::metrics::Metrics;
 
 /// How long trials and shadows rest at least, while the cluster keeps changing.
 const REST: Duration = Duration::from_millis(250);
@@ -34,6 +35,7 @@ pub struct Keeper {
     news: watch::Sender<()>,
     in_force: Option<Arc<Ready>>,
     last_error: Option<String>,
+    metrics: Metrics,
 }
 
 struct Slot {
@@ -53,9 +55,9 @@ impl Slot {
 }
 
 impl Keeper {
-    pub fn new(loader: Loader, from_flags: Wish, cluster: Option<Watched>) -> Self {
+    pub fn new(loader: Loader, from_flags: Wish, cluster: Option<Watched>, metrics: Metrics) -> Self {
         let (slots, news) = (BTreeMap::new(), watch::Sender::default());
-        Self { loader, from_flags, cluster, slots, news, in_force: None, last_error: None }
+        Self { loader, from_flags, cluster, slots, news, in_force: None, last_error: None, metrics }
     }
 
     pub async fn run(mut self, mut seen: watch::Receiver<Option<Arc<Seen>>>, chosen: watch::Sender<Option<InForce>>) {
@@ -141,6 +143,9 @@ impl Keeper {
         let error = if let Standing::Failed(error) = standing { Some(error.clone()) } else { None };
         if let Some(error) = error.as_ref().filter(|_| error != self.last_error) {
             tracing::error!("cannot use the policy, so {}: {}", self.stand_in(), line(error, ERROR_LENGTH));
+        }
+        if !matches!(standing, Standing::Loading) {
+            self.metrics.set_policy_loaded(error.is_none());
         }
         self.last_error = error.clone();
         let Some(new) = self.in_force.clone().map(Ok).or(error.map(Err)) else { return };

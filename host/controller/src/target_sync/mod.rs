@@ -23,6 +23,8 @@ pub struct Settings {
     /// How often a target group is read while the planner or a readiness gate waits for its health.
     pub poll_interval: Duration,
     pub sweep_interval: Duration,
+    /// The digest of the policy that last decided, for the log.
+    pub decider: watch::Receiver<Option<String>>,
 }
 
 /// Something else must poll [`Account::watch`]. Dropping the future ends every call that is under way.
@@ -73,7 +75,7 @@ pub async fn run(
         for task in pass.tasks {
             let is_unhurried = matches!(&task, Task::Read(group) if pass.unhurried.contains(group));
             let account = if is_unhurried { account.unhurried() } else { account.clone() };
-            under_way.spawn(calls::carry_out(task, account, cluster.clone()));
+            under_way.spawn(calls::carry_out(task, account, cluster.clone(), settings.decider.borrow().clone()));
         }
         publish(&reports, pass.report);
 

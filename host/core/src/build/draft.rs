@@ -329,7 +329,7 @@ fn holdings<'a>(inventory: &'a Inventory, lane: &Lane) -> Option<&'a Holdings> {
     inventory.holdings.get(id).map(AsRef::as_ref)
 }
 
-fn taken(load_balancer: &LoadBalancer, quota: Quota) -> usize {
+pub(crate) fn taken(load_balancer: &LoadBalancer, quota: Quota) -> usize {
     let listeners = load_balancer.listeners.values();
     match quota {
         Quota::Rules => listeners.map(|listener| listener.rules.len()).sum(),

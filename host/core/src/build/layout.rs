@@ -86,6 +86,8 @@ pub struct Standing {
     pub built: bool,
     /// What it waits for, where that is more than the next steps: healthy targets, room under a quota.
     pub waiting: Option<String>,
+    /// What it waits for is a step of its own that has failed.
+    pub is_failing: bool,
     /// The target groups that its routes here are to use.
     pub target_groups: BTreeSet<TargetGroupName>,
     /// A missing Service, a rule that can never match and the like, a sentence each.

@@ -40,6 +40,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use apply::apply;
+pub(crate) use draft::taken;
 use draft::{Draft, Spent};
 pub(crate) use finished::Finished;
 use finished::Kept;
@@ -133,6 +134,7 @@ fn plan_site(draft: &mut Draft, site: Site, shared_trouble: Option<&str>) -> Lay
     for (claim, standing) in &mut layout.members {
         standing.built = built.contains(claim);
         standing.waiting = draft.waiting(claim, standing.built);
+        standing.is_failing = draft.failing.contains(claim);
     }
     layout
 }

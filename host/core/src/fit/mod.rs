@@ -105,7 +105,7 @@ impl Misfit {
                 Problem::new("Conflict", format!("it does not fit {place}: {why}"))
             }
             Self::Quota(why) => Problem::new("QuotaExceeded", format!("it does not fit {place}: {why}")),
-            Self::Rejected(error) => Problem::new("RejectedByAWS", format!("AWS rejects it: {error}")),
+            Self::Rejected(error) => Problem::new(crate::repeats::REJECTED, format!("AWS rejects it: {error}")),
             Self::Wait(problem) | Self::Held(problem) => problem,
         }
     }

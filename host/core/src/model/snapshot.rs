@@ -57,6 +57,15 @@ pub struct TargetReport {
     pub health: BTreeMap<TargetGroupName, Health>,
     /// Why a target group lacks targets that it should have, or why they cannot be reached.
     pub problems: BTreeMap<TargetGroupName, String>,
+    pub ailments: BTreeMap<TargetGroupName, Ailment>,
+}
+
+/// Why a target group that gets requests has no healthy target.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ailment {
+    pub message: String,
+    /// It has been so for long enough to tell.
+    pub lasts: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

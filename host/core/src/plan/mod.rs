@@ -4,6 +4,7 @@
 //! [`crate::build`] turns the records into steps. [`progress`] and [`retire`] record what has been achieved, and
 //! [`status`] and [`overview`] say so.
 
+mod ailments;
 mod budget;
 mod conditions;
 pub(crate) mod dns;
@@ -95,6 +96,12 @@ pub struct Needs {
 }
 
 impl Needs {
+    /// What the flags alone call for.
+    pub fn least(options: &crate::model::Options) -> Self {
+        let (certificates, zones) = (options.import_tls_secrets, options.route53_zones.clone());
+        Self { certificates, zones, auto_scaling_groups: options.target_mode == TargetMode::Nodes, ..Self::default() }
+    }
+
     /// Whether the first read of something that claims depend on is still under way.
     pub fn are_unread(&self, inventory: &Inventory) -> bool {
         inventory.is_unread(self.certificates, self.auto_scaling_groups)
@@ -116,8 +123,11 @@ pub struct Remarks {
     moving: Option<(&'static str, String)>,
     dns: Option<(&'static str, String)>,
     exposed: bool,
+    ailment: Option<String>,
     waiting: Option<String>,
     blocked: Option<String>,
+    /// It is not built, and its load balancer has steps to take now.
+    has_steps: bool,
 }
 
 /// Plans pass after pass. What it keeps between them only saves work.

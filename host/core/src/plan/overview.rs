@@ -9,7 +9,7 @@ use super::progress::{dns_name, load_balancer};
 use super::retire::{is_settled, members};
 use super::status::PAUSED;
 use crate::build::{Build, Layout};
-use crate::model::{LoadBalancerId, LoadBalancerRecord, LoadBalancerState, LoadBalancerStatus};
+use crate::model::{Lane, LoadBalancerId, LoadBalancerRecord, LoadBalancerState, LoadBalancerStatus};
 
 impl Pass {
     pub(super) fn report_on_load_balancers(&mut self, build: &Build) {
@@ -17,7 +17,9 @@ impl Pass {
         let members = members(&records);
         for (id, record) in &records.load_balancers {
             let Some(layout) = build.layouts.get(id) else { continue };
-            let status = self.load_balancer_status(id, record, layout, members.get(id).map_or(0, BTreeSet::len));
+            let has_steps = build.lanes.contains_key(&Lane::LoadBalancer(id.clone()));
+            let status =
+                self.load_balancer_status(id, record, layout, members.get(id).map_or(0, BTreeSet::len), has_steps);
             if status != record.status {
                 let record = LoadBalancerRecord { status, ..(**record).clone() };
                 self.snapshot.records.load_balancers.insert(id.clone(), Arc::new(record));
@@ -31,6 +33,7 @@ impl Pass {
         record: &LoadBalancerRecord,
         layout: &Layout,
         members: usize,
+        has_steps: bool,
     ) -> LoadBalancerStatus {
         let existing = load_balancer(&self.snapshot, id);
         let is_settled = is_settled(&self.snapshot, id);
@@ -47,7 +50,8 @@ impl Pass {
         conditions.set("Ready", state == "Active", state, "");
         match layout.blocked.as_ref().or(layout.troubles.first()) {
             Some(why) => conditions.set("Blocked", true, "Blocked", why),
-            None if !is_settled => drop(conditions.keep("Blocked")),
+            // Among the steps may be the failing one, to be tried again.
+            None if !is_settled || has_steps => drop(conditions.keep("Blocked")),
             None => {}
         }
         match self.kept.get(id) {

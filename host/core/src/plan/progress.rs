@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::place::edit_placement;
-use super::{Pass, Remarks};
+use super::{Pass, Remarks, ailments};
 use crate::build::{Build, Layout, Standing};
 use crate::dns::Hold;
 use crate::model::{
-    Backend, ClaimId, Config, Departure, Health, LoadBalancer, LoadBalancerId, LoadBalancerState, PlacementSpec,
+    Backend, ClaimId, Config, Departure, Health, Lane, LoadBalancer, LoadBalancerId, LoadBalancerState, PlacementSpec,
     Snapshot, TargetGroupName, Time,
 };
 use crate::text::some;
@@ -81,9 +81,12 @@ impl<'a> Progress<'a> {
         }
         if !standing.built {
             self.remarks.waiting = standing.waiting.clone();
-            self.remarks.blocked = layout.blocked.clone();
+            self.remarks.blocked = layout.blocked.clone().or(standing.waiting.clone().filter(|_| standing.is_failing));
+            self.remarks.has_steps = self.build.lanes.contains_key(&Lane::LoadBalancer(at.clone()));
         }
         if spec.published.as_ref() == Some(&at) {
+            self.remarks.ailment =
+                ailments::of_claim(self.snapshot, self.id, &standing.target_groups, self.watch_health);
             return;
         }
         let old = spec

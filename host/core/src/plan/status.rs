@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::conditions::Conditions;
 use super::progress::{dns_name, is_active};
 use super::rides::address_due;
-use super::{ObjectChanges, Pass, Remarks};
+use super::{ObjectChanges, Pass, Remarks, ailments};
 use crate::build::Build;
 use crate::claims::Claim;
 use crate::model::{ClaimId, Condition, Event, Lane, Placement, PlacementSpec, PlacementStatus};
@@ -99,6 +99,9 @@ impl Pass {
             acceptance(spec, remarks, &mut conditions);
         }
         self.readiness(placement, remarks, address.as_deref(), &mut conditions);
+        if let Some(message) = &remarks.ailment {
+            conditions.set(ailments::CONDITION, false, ailments::REASON, message);
+        }
         if let Some((reason, message)) = &remarks.moving {
             conditions.set("Moving", true, reason, message);
         }
@@ -151,6 +154,8 @@ impl Pass {
             }
             (Some(address), _) if is_done => conditions.set("Ready", true, "Serving", &format!("served at {address}")),
             _ if spec.load_balancer.is_none() => conditions.set("Ready", false, "Removing", ""),
+            // A failing step is about to be tried again.
+            _ if remarks.has_steps && was_blocked && conditions.keep("Ready") => {}
             _ => conditions.set("Ready", false, "Building", remarks.waiting.as_deref().unwrap_or_default()),
         }
     }

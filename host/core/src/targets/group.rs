@@ -6,8 +6,8 @@ use super::tracked::Tracked;
 use super::wanted::Wanted;
 use crate::build::is_probe;
 use crate::model::{
-    Action, Backend, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Target, TargetGroup, TargetGroupName,
-    list,
+    Action, Ailment, Backend, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Target, TargetGroup,
+    TargetGroupName, list,
 };
 
 pub struct Group<'a> {
@@ -27,6 +27,7 @@ pub struct Group<'a> {
     /// Something waits for a change that only a read can show.
     pub polled: bool,
     pub problems: Vec<String>,
+    pub ailment: Option<(TargetGroupName, Ailment)>,
     /// Notes the deadlines that concern this group alone.
     pub clock: Clock,
     pub share: Share,

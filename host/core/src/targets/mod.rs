@@ -4,6 +4,7 @@
 //! [`Syncer::pass`] turns a [`View`] into [`Task`]s. The caller carries them out side by side and hands each
 //! [`Outcome`] back.
 
+mod ailments;
 mod backlog;
 mod clock;
 mod gates;

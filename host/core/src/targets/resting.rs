@@ -15,7 +15,8 @@ use super::tracked::Tracked;
 use super::view::Wishes;
 use crate::changes::differing;
 use crate::model::{
-    Arn, Backend, Holdings, Inventory, LoadBalancerId, ObjectName, Options, TargetGroupName, TargetId, Time, Workloads,
+    Ailment, Arn, Backend, Holdings, Inventory, LoadBalancerId, ObjectName, Options, TargetGroupName, TargetId, Time,
+    Workloads,
 };
 
 #[derive(Default)]
@@ -32,6 +33,7 @@ struct Rest {
     unchecked_since: Option<Time>,
     share: Share,
     problems: Vec<(TargetGroupName, String)>,
+    ailments: Vec<(TargetGroupName, Ailment)>,
     kept: Woken,
 }
 
@@ -83,6 +85,10 @@ impl Resting {
         self.all.values().flat_map(|rest| rest.problems.clone())
     }
 
+    pub fn ailments(&self) -> impl Iterator<Item = (TargetGroupName, Ailment)> {
+        self.all.values().flat_map(|rest| rest.ailments.clone())
+    }
+
     /// The one with the target group that has gone longest without a read, and since when.
     pub fn least_checked(&self) -> Option<(Time, LoadBalancerId)> {
         let (since, id) = self.all.iter().filter_map(|(id, rest)| Some((rest.unchecked_since?, id))).min()?;
@@ -127,6 +133,7 @@ impl Resting {
             unchecked_since: groups.iter().filter_map(|group| group.tracked.unchecked_since()).min(),
             share: Share::default(),
             problems: groups.iter().filter_map(Group::problem).collect(),
+            ailments: groups.iter().filter_map(|group| group.ailment.clone()).collect(),
             kept: Woken { tracked: Vec::with_capacity(groups.len()), targets: targets.into_iter().cloned().collect() },
         };
         for group in groups {

@@ -11,7 +11,7 @@ use super::pods::SilentNodes;
 use super::resting::Resting;
 use super::tracked::{Polling, Tracked};
 use super::wanted::Wanted;
-use super::{Outcome, Task, View, health, quota};
+use super::{Outcome, Task, View, ailments, health, quota};
 use crate::model::{Action, Arn, Backend, Health, LoadBalancerId, TargetReport, Time, tags};
 
 /// At most this many target groups are read in one sweep interval only to find what others have changed.
@@ -79,6 +79,7 @@ impl Syncer {
         pass.tasks = self.gates.decide(&mut groups, view, &clock);
         pass.tasks.extend(self.grants.decide(&mut groups, &self.resting, view, &clock));
         pass.report.problems.extend(self.resting.problems());
+        pass.report.ailments.extend(self.resting.ailments());
         let mut groups = groups.into_iter();
         for (owner, count, mut room) in rooms {
             let mut own: Vec<_> = groups.by_ref().take(count).collect();
@@ -108,6 +109,8 @@ impl Syncer {
         let health = health::of(group).filter(|it| *it != Health::default() || !may_lack_endpoints);
         pass.report.health.extend(health.map(|health| (group.name.clone(), health)));
         group.problems.extend(health::problem(group));
+        group.ailment = ailments::of(group, view).map(|ailment| (group.name.clone(), ailment));
+        pass.report.ailments.extend(group.ailment.clone());
         let poll = Polling { needed: group.polled, interval: view.poll_interval };
         if !self.backlog.holds_back(&group.found.arn) {
             pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &group.clock));
@@ -178,6 +181,7 @@ impl Syncer {
                     wanted: None,
                     polled: false,
                     problems: Vec::new(),
+                    ailment: None,
                     clock: Clock::new(view.now),
                     share: Default::default(),
                     restless: false,

@@ -36,6 +36,8 @@ pub struct Tracked {
     pub ports: BTreeSet<u16>,
     /// Since when the planner has been waiting for verdicts that AWS could give.
     pub undecided_since: Option<Time>,
+    /// Since when it has had no healthy target.
+    pub ailing_since: Option<Time>,
 }
 
 struct Entry {

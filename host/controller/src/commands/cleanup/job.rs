@@ -7,9 +7,11 @@ use berth_aws::{Aws, Skipped};
 use berth_cluster::Remains;
 use berth_core::cleanup::{Removal, Resource, State, Traces, elsewhere};
 use berth_core::model::Installation;
-use berth_core::text::line;
+use berth_core::text::count;
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
+
+use crate::terminal;
 
 const AT_ONCE: usize = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -89,6 +91,7 @@ impl<'a> Job<'a> {
             }
             // Kind by kind, with a look at the Lease in between, since a controller may be started at any time.
             for batch in due.chunk_by(|a, b| a.kind() == b.kind()) {
+                terminal::progress(format!("removing: {} left", count(self.removal.left(), "resource")));
                 self.require_no_leader().await?;
                 let states: Vec<_> = stream::iter(batch).map(|one| self.remove(one)).buffered(AT_ONCE).collect().await;
                 batch.iter().zip(states).for_each(|(resource, state)| self.removal.note(resource, state));
@@ -111,8 +114,8 @@ impl<'a> Job<'a> {
         };
         // A run that is killed prints no report, so this is all that tells what it did.
         match &state {
-            State::Removed => eprintln!("removed {}", line(&resource.to_string(), 1000)),
-            State::Busy(why) => eprintln!("waiting for {}", line(&format!("{resource}: {why}"), 1000)),
+            State::Removed => tracing::info!("removed {resource}"),
+            State::Busy(why) => tracing::info!("waiting for {resource}: {why}"),
             State::Present | State::Blocked(_) | State::Failed(_) => {}
         }
         state

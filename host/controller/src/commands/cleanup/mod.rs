@@ -16,7 +16,7 @@ use serde_json::json;
 use self::job::Job;
 use crate::cli::Format;
 use crate::exit::{print, print_json};
-use crate::render;
+use crate::{render, terminal};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -41,6 +41,9 @@ pub struct Arguments {
     aws_calls_per_second: f64,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    /// The form of the log on standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: Format,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -59,7 +62,8 @@ fn installation_id(text: &str) -> Result<(String, String), String> {
 
 pub async fn cleanup(arguments: Arguments) -> anyhow::Result<()> {
     let settings = AwsSettings { calls_per_second: arguments.aws_calls_per_second, ..AwsSettings::default() };
-    let aws = Aws::connect(&settings).await?;
+    terminal::progress("reading the account");
+    let aws = Aws::connect(&settings).await?.because("berth cleanup removes the installation", None);
     match arguments.installation.clone() {
         None => list_installations(&arguments, &aws).await,
         Some((cluster_uid, controller_id)) => {

@@ -47,6 +47,7 @@ pub fn build(Arguments { folder, output, lang }: Arguments) -> anyhow::Result<()
         Language::Js => js(&project, &draft)?,
     }
     let bytes = fs::read(&draft).context("the compiler wrote no policy")?;
+    crate::terminal::progress("checking that it loads");
     let compiled = Sandbox::new()?.compile(&bytes).context("what was built does not load")?;
     fs::rename(&draft, &output).with_context(|| format!("cannot write {}", output.display()))?;
     print(&format!("{}  {}  {}\n", output.display(), size(bytes.len()), compiled.digest()))

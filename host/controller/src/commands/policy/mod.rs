@@ -11,22 +11,27 @@ mod test;
 
 use clap::Subcommand;
 
+use crate::cli::examples;
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a policy: a project with the SDK, an example and its tests
-    #[command(after_help = "Example:\n  berth policy new by-team --lang python")]
+    #[command(after_help = examples(&["berth policy new by-team --lang python"]))]
     New(new::Arguments),
     /// Compile a project into a policy, and check that it loads
+    #[command(after_help = examples(&["berth policy build by-team", "berth policy build -o by-team.wasm"]))]
     Build(build::Arguments),
     /// Run a policy on cases and on generated clusters, under the limits of `berth run`
-    #[command(after_help = "Examples:\n  berth policy test policy.wasm cases.yaml\n  berth policy test builtin:pack")]
+    #[command(after_help = examples(&["berth policy test policy.wasm cases.yaml", "berth policy test builtin:pack"]))]
     Test(test::Arguments),
     /// Show a policy's name, version, digest, size and settings
+    #[command(after_help = examples(&["berth policy inspect policy.wasm"]))]
     Inspect(inspect::Arguments),
     /// Publish a policy in an OCI registry, and print its reference by digest
-    #[command(after_help = "Example:\n  berth policy push policy.wasm oci://registry.example.com/by-team:0.1.0")]
+    #[command(after_help = examples(&["berth policy push policy.wasm oci://registry.example.com/by-team:0.1.0"]))]
     Push(push::Arguments),
     /// Let the plan that waits for approval go ahead
+    #[command(after_help = examples(&["berth policy approve --show", "berth policy approve"]))]
     Approve(approve::Arguments),
 }
 

@@ -24,6 +24,7 @@ pub async fn push(arguments: Arguments) -> anyhow::Result<()> {
     // A controller may follow the tag, so what does not load is never published.
     let Loaded { wish, bytes, .. } = load(&loader, &arguments.policy).await?;
     let failure = || format!("cannot push to {target}");
+    crate::terminal::progress(format!("pushing to {target}"));
     let credentials = loader.credentials(&wish, &target).await.with_context(failure)?;
     match source::push(&target, &bytes, credentials.as_ref()).await {
         Err(error @ FetchError::PushToDigest) => Err(bad_input(format!("{}: {error}", failure()))),

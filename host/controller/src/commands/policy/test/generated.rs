@@ -38,6 +38,7 @@ fn check() -> impl TypedValueParser<Value = Check> {
 pub fn run(arguments: &Arguments, policy: &dyn Policy, words: &Vocabulary, tally: &mut Tally) -> anyhow::Result<()> {
     let Arguments { seed, rounds, skip, .. } = arguments;
     let wanted: BTreeSet<_> = Check::ALL.into_iter().filter(|check| !skip.contains(check)).collect();
+    crate::terminal::progress("trying generated clusters");
     // The policy's log lines from hundreds of calls would bury the findings.
     let findings = with_default(NoSubscriber::new(), || conformance::check(policy, &wanted, words, *seed, *rounds));
     for (check, finding) in findings {

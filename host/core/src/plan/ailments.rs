@@ -1,0 +1,39 @@
+//! Says when a claim that is being served has a backend with no healthy target.
+
+use std::collections::BTreeSet;
+
+use crate::model::{ClaimId, Snapshot, TargetGroupName};
+
+/// It is only ever false: a target group's health is read too seldom to promise more.
+pub(super) const CONDITION: &str = "TargetsHealthy";
+pub(super) const REASON: &str = "NoHealthyTargets";
+
+/// The message of [`CONDITION`]. What has been said changes only on a fresh read of each target group, which this asks
+/// for: a restart forgets their health, and that is no news.
+pub(super) fn of_claim(
+    snapshot: &Snapshot,
+    id: &ClaimId,
+    groups: &BTreeSet<TargetGroupName>,
+    watch_health: &mut BTreeSet<TargetGroupName>,
+) -> Option<String> {
+    let (report, conditions) = (&snapshot.live.targets, &snapshot.records.placements.get(id)?.status.conditions);
+    let said = conditions.iter().find(|one| one.kind == CONDITION).map(|one| &one.message);
+    let ailments = groups.iter().filter_map(|name| report.ailments.get(name));
+    let messages: BTreeSet<_> = ailments.filter(|it| it.lasts || said.is_some()).map(|it| &it.message).collect();
+    let message = (!messages.is_empty()).then(|| summary(messages));
+    if said.is_none() || said == message.as_ref() {
+        return message;
+    }
+    watch_health.extend(groups.iter().cloned());
+    if groups.iter().all(|name| report.health.contains_key(name)) { message } else { said.cloned() }
+}
+
+/// Short enough for a condition to hold it uncut.
+fn summary(messages: BTreeSet<&String>) -> String {
+    const SHOWN: usize = 2;
+    let first = Vec::from_iter(messages.iter().take(SHOWN).map(|message| message.as_str())).join("; ");
+    match messages.len().saturating_sub(SHOWN) {
+        0 => first,
+        more => format!("{first}; and {more} more"),
+    }
+}
