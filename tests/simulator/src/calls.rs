@@ -1,4 +1,4 @@
-//! The course of one call: throttling, faults, the action itself, and the log.
+//! The course of one call: throttling, permissions, faults, the action itself, and the log.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,6 +10,7 @@ use crate::api::{self, Service};
 use crate::config::Config;
 use crate::error::{ApiError, Result};
 use crate::faults::{Effect, Faults};
+use crate::iam::Iam;
 use crate::throttle::Throttle;
 use crate::world::{Hidden, World};
 
@@ -67,6 +68,7 @@ impl fmt::Display for Call {
 pub(crate) struct State {
     pub world: World,
     pub faults: Faults,
+    pub iam: Iam,
     pub log: Vec<Call>,
     /// Chooses among targets. It is apart from the generator of ids, so that traffic does not change those.
     pub dice: fastrand::Rng,
@@ -77,7 +79,14 @@ impl State {
     pub fn new(config: Config) -> Self {
         let dice = fastrand::Rng::with_seed(config.seed);
         let world = World::new(config);
-        Self { throttle: Throttle::new(world.now), world, faults: Faults::default(), log: Vec::new(), dice }
+        Self {
+            throttle: Throttle::new(world.now),
+            world,
+            faults: Faults::default(),
+            iam: Iam::default(),
+            log: Vec::new(),
+            dice,
+        }
     }
 
     /// Runs and logs a call. The reply is `None` if it is lost.
@@ -116,7 +125,7 @@ impl State {
         if config.throttling && !self.throttle.admit(call.service, &call.action, self.world.now) {
             return Err(ApiError::new("Throttling", "Rate exceeded"));
         }
-        Ok(())
+        self.iam.authorize(&self.world, call)
     }
 
     fn run(&mut self, call: &Call, effects: &[Effect]) -> Result<Value> {

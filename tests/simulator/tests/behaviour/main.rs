@@ -24,6 +24,7 @@ mod bed;
 mod conditions;
 mod ec2;
 mod faults;
+mod iam;
 mod import;
 mod ipv6;
 mod listeners;
