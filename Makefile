@@ -10,8 +10,10 @@ SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 TYPED_PYTHON = $(call SOURCES,'tests/*.py' 'deploy/*.py')
 TARGET_DIRECTORY = $(CARGO) metadata --format-version 1 --no-deps | \
 	$(PYTHON) -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])'
+DENY = for manifest in Cargo.toml policies/Cargo.toml; do \
+	"$(BIN)/cargo-deny" --locked --manifest-path $$manifest check --config deny.toml $(1) || exit; done
 
-.PHONY: build tools rust-tools lint lint-templates test soak bench demo
+.PHONY: build tools rust-tools lint lint-templates audit test soak bench demo manifests release dist image test-release
 
 build: rust-tools
 	$(CARGO) build --locked --workspace
@@ -31,6 +33,9 @@ lint: tools lint-templates
 	"$(BIN)/ruff" format --no-cache --line-length 120 --check $(call SOURCES,'*.py')
 	"$(BIN)/mypy" --strict --cache-dir "$(BERTH_TOOLS)/mypy-cache" $(TYPED_PYTHON)
 	"$(BIN)/shellcheck" .ci/run $(call SOURCES,'*.sh')
+	"$(BIN)/actionlint" -shellcheck "$(BIN)/shellcheck" $(call SOURCES,'.github/workflows/*')
+	"$(BIN)/helm" lint --quiet --strict --set image.repository=berth deploy/chart
+	$(call DENY,licenses bans sources)
 	$(CARGO) clippy $(POLICIES) --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 
@@ -45,6 +50,10 @@ lint-templates: tools
 	"$(BIN)/biome" ci --colors off --error-on-warnings --line-width 120 --indent-style space policies/templates/js/*.js
 	"$(BIN)/jco" guest-types wit --out-dir "$(COPY)/js/types" --quiet
 	"$(BIN)/tsc" --project "$(COPY)/js/jsconfig.json"
+
+# This one needs the internet.
+audit: tools
+	$(call DENY,advisories)
 
 # The end-to-end tests mostly wait, so more of them run at once than a small machine has cores.
 test: export RUST_TEST_THREADS ?= 4
@@ -69,3 +78,33 @@ bench: tools
 demo: tools build
 	@exec "$$($(TARGET_DIRECTORY))/debug/berth-demo" --manifests "$(or $(MANIFESTS),deploy/examples)" \
 		$(if $(POLICY),--policy "$(POLICY)") $(if $(filter-out 0,$(ONCE)),--once) -- $(FLAGS)
+
+manifests: tools build
+	deploy/render.sh "$$($(TARGET_DIRECTORY))/debug/berth" "$(BIN)/helm" deploy
+
+# Even if empty, RUSTFLAGS beats .cargo/config.toml. `cargo install --git` ignores that file, so both build the same.
+RELEASE_CARGO = RUSTFLAGS="$(RUSTFLAGS)" $(CARGO)
+PACKED = $(or $(BINARY),$$($(TARGET_DIRECTORY))/release/berth)
+DIST ?= dist
+
+release: rust-tools
+	$(RELEASE_CARGO) build --locked --release --package berth-controller
+
+# make dist [BINARY=path] [DIST=folder]
+dist: $(if $(BINARY),,release)
+	$(PYTHON) -B deploy/release/archive.py "$(PACKED)" "$(DIST)"
+
+# make image [BINARY=path] [DIST=folder] [CA_BUNDLE=file] [PUSH=REGISTRY/REPOSITORY:TAG]
+image: $(if $(BINARY),,release) $(if $(PUSH),$(BIN)/crane)
+	$(PYTHON) -B deploy/release/image.py "$(PACKED)" "$(DIST)/image" $(if $(CA_BUNDLE),--authorities "$(CA_BUNDLE)")
+	$(if $(PUSH),"$(BIN)/crane" push "$(DIST)/image" "$(PUSH)")
+
+$(BIN)/crane:
+	$(MAKE) tools
+
+# The tests of the archive and the image, on the release build and on what `cargo install` makes of the last commit.
+test-release: tools dist image
+	$(RELEASE_CARGO) install --locked --force --git "file://$(CURDIR)" --rev "$$(git rev-parse HEAD)" \
+		--target-dir "$$($(TARGET_DIRECTORY))" --root "$(BERTH_TOOLS)/installed" berth-controller
+	BERTH_TEST_DIST="$(abspath $(DIST))" BERTH_TEST_INSTALLED="$(BERTH_TOOLS)/installed/bin/berth" \
+		$(CARGO) test --locked --workspace --test install release::

@@ -41,6 +41,8 @@ pub struct Berth {
 #[derive(Clone, Default)]
 struct Setup {
     environment: BTreeMap<String, OsString>,
+    /// Beats `environment` for `berth run`.
+    run_environment: BTreeMap<String, OsString>,
     defaults: BTreeMap<String, Option<String>>,
     flags: Vec<String>,
     runs: usize,
@@ -128,7 +130,16 @@ impl Berth {
 
     /// Sets a variable for every later process.
     pub fn env(&self, name: &str, value: impl AsRef<OsStr>) -> &Self {
+        self.unset(name);
         lock(&self.setup).environment.insert(name.into(), value.as_ref().into());
+        self
+    }
+
+    /// Takes a variable from every later process.
+    pub fn unset(&self, name: &str) -> &Self {
+        let mut setup = lock(&self.setup);
+        setup.environment.remove(name);
+        setup.run_environment.remove(name);
         self
     }
 
@@ -138,14 +149,16 @@ impl Berth {
 
     /// Turns instance metadata on. The region must then come from there too.
     pub fn use_metadata(&self, imds: &Imds) -> &Self {
-        lock(&self.setup).environment.retain(|name, _| name != "AWS_EC2_METADATA_DISABLED" && name != "AWS_REGION");
+        self.unset("AWS_EC2_METADATA_DISABLED").unset("AWS_REGION");
         self.env("AWS_EC2_METADATA_SERVICE_ENDPOINT", imds.endpoint())
     }
 
-    /// Connects as the controller's user, and installs what `berth crds` prints.
+    /// Connects as the controller's user, and installs what `berth crds` prints. `berth run` gets the chart's rights.
     pub async fn use_cluster(&self, api: &ApiServer) -> &Self {
         api.apply(&self.command(&["crds"]).await.success()).await;
-        self.env("KUBECONFIG", api.controller_kubeconfig())
+        self.env("KUBECONFIG", api.controller_kubeconfig());
+        lock(&self.setup).run_environment.insert("KUBECONFIG".into(), api.run_kubeconfig().into());
+        self
     }
 
     /// Gives every later `berth run` this flag, unless its own flags have it.
@@ -163,10 +176,19 @@ impl Berth {
 
     /// Starts `berth run`, and does not wait for it. `--move-dns-resolver` leaves the DNS check on.
     pub fn start(&self, flags: &[&str]) {
-        assert!(!self.is_running(), "berth is already running");
         let arguments = lock(&self.setup).next_run(flags);
-        let mut command = self.prepare(None);
-        command.args(arguments).env("AWS_ACCESS_KEY_ID", self.caller());
+        self.start_exactly(&arguments);
+    }
+
+    /// Starts it with these arguments and none of the defaults.
+    pub fn start_exactly(&self, arguments: &[String]) {
+        assert!(!self.is_running(), "berth is already running");
+        lock(&self.setup).runs += 1;
+        let (mut command, setup) = (self.prepare(None), lock(&self.setup).clone());
+        command.args(arguments).envs(setup.run_environment);
+        if setup.environment.contains_key("AWS_ACCESS_KEY_ID") {
+            command.env("AWS_ACCESS_KEY_ID", self.caller());
+        }
         *lock(&self.running.0) = Some(Process::spawn(&mut command, &self.log_path()).expect("cannot start berth"));
     }
 
@@ -275,7 +297,6 @@ impl Berth {
 impl Setup {
     fn next_run(&mut self, flags: &[&str]) -> Vec<String> {
         self.flags = flags.iter().map(|&flag| flag.to_owned()).collect();
-        self.runs += 1;
         self.http_port = free_port();
 
         let given = |name: &str| flags.iter().any(|flag| flag.split('=').next() == Some(name));

@@ -9,6 +9,7 @@
 mod api_server;
 mod bed;
 mod berth;
+pub mod deploy;
 mod dns;
 mod download;
 mod imds;

@@ -1,19 +1,21 @@
-//! Reads the API server's audit log, which holds every write, every read of a Secret, and who made it.
+//! Reads the API server's audit log, which holds every write, each read of a controller, and who made it.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::server::CONTROLLER;
-use crate::json::text;
+use super::server::{CONTROLLER, RUNS};
+use crate::json::{items, text};
 use crate::process::lock;
 
+/// The groups whose rights come from the chart.
+const INSTALLED: [&str; 2] = [RUNS, "system:serviceaccounts"];
 const READS: [&str; 3] = ["get", "list", "watch"];
 
 /// A request to change something, whatever came of it.
@@ -45,6 +47,7 @@ pub fn policy(users: &[&str]) -> Value {
             // Reviews are questions, though they are sent as creates.
             {"level": "None", "resources": [{"group": "authorization.k8s.io"}, {"group": "authentication.k8s.io"}]},
             {"level": "Metadata", "users": users, "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
+            {"level": "Metadata", "userGroups": INSTALLED},
             {"level": "Metadata", "users": [CONTROLLER], "resources": [{"group": "", "resources": ["secrets"]}]},
         ],
     })
@@ -52,8 +55,16 @@ pub fn policy(users: &[&str]) -> Value {
 
 pub struct AuditLog {
     path: PathBuf,
-    /// How far the file has been read, and what it held since the last `clear`.
-    read: Mutex<(u64, Vec<KubeWrite>)>,
+    read: Mutex<Read>,
+}
+
+/// How far the file has been read, and what it held since the last `clear`.
+#[derive(Default)]
+struct Read {
+    offset: u64,
+    writes: Vec<KubeWrite>,
+    secret_reads: BTreeSet<String>,
+    denials: BTreeSet<String>,
 }
 
 impl AuditLog {
@@ -62,35 +73,53 @@ impl AuditLog {
     }
 
     pub fn writes(&self) -> Vec<KubeWrite> {
-        self.entries().into_iter().filter(|entry| !READS.contains(&entry.verb.as_str())).collect()
+        self.read().writes.clone()
     }
 
     pub fn secret_reads(&self) -> BTreeSet<String> {
-        let reads = self.entries().into_iter().filter(|entry| READS.contains(&entry.verb.as_str()));
-        reads.map(|read| format!("{} {}", read.verb, read.path.split('?').next().unwrap_or_default())).collect()
+        self.read().secret_reads.clone()
     }
 
-    fn entries(&self) -> Vec<KubeWrite> {
-        let (offset, writes) = &mut *lock(&self.read);
-        let mut file = BufReader::new(File::open(&self.path).expect("cannot open the audit log"));
-        file.seek(SeekFrom::Start(*offset)).expect("cannot read the audit log");
-        let mut line = String::new();
-        // A last line without its end is still being written.
-        while file.read_line(&mut line).is_ok() && line.ends_with('\n') {
-            *offset += line.len() as u64;
-            writes.push(parse(&std::mem::take(&mut line)));
-        }
-        writes.clone()
+    pub fn take_denials(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.read().denials)
     }
 
     pub fn clear(&self) {
-        self.entries();
-        lock(&self.read).1.clear();
+        let mut read = self.read();
+        *read = Read { offset: read.offset, ..Read::default() };
+    }
+
+    fn read(&self) -> MutexGuard<'_, Read> {
+        let mut read = lock(&self.read);
+        let mut file = BufReader::new(File::open(&self.path).expect("cannot open the audit log"));
+        file.seek(SeekFrom::Start(read.offset)).expect("cannot read the audit log");
+        let mut line = String::new();
+        // A last line without its end is still being written.
+        while file.read_line(&mut line).is_ok() && line.ends_with('\n') {
+            read.offset += line.len() as u64;
+            read.note(&serde_json::from_str(&std::mem::take(&mut line)).expect("the audit log is not JSON"));
+        }
+        read
     }
 }
 
-fn parse(line: &str) -> KubeWrite {
-    let entry: Value = serde_json::from_str(line).expect("the audit log is not JSON");
+impl Read {
+    fn note(&mut self, entry: &Value) {
+        let request = parse(entry);
+        let summary = format!("{} {}", request.verb, request.path.split('?').next().unwrap_or_default());
+        let is_installed = items(&entry["user"]["groups"]).iter().any(|group| INSTALLED.contains(&text(group)));
+        if is_installed && entry["annotations"]["authorization.k8s.io/decision"] == "forbid" {
+            self.denials.insert(summary.clone());
+        }
+        if !READS.contains(&request.verb.as_str()) {
+            self.writes.push(request);
+        } else if request.resource == "secrets" {
+            self.secret_reads.insert(summary);
+        }
+    }
+}
+
+fn parse(entry: &Value) -> KubeWrite {
     KubeWrite {
         user: text(&entry["user"]["username"]).into(),
         verb: text(&entry["verb"]).into(),

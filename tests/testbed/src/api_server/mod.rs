@@ -13,6 +13,7 @@ mod wipe;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Context;
@@ -22,7 +23,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use audit::KubeWrite;
 pub use objects::documents;
-use server::{ADMIN, CONTROLLER, REPLICA, Server};
+use server::{ADMIN, CONTROLLER, REPLICA, RUNS, Server};
 
 use crate::process::lock;
 
@@ -45,6 +46,7 @@ pub struct ApiServer {
     server: Arc<Server>,
     client: kube::Client,
     denied: Mutex<Vec<access::Denial>>,
+    expects_denials: AtomicBool,
     _room: Arc<SemaphorePermit<'static>>,
 }
 
@@ -71,7 +73,7 @@ impl ApiServer {
         };
         // A client belongs to the runtime that made it, and each test has its own.
         let client = server.client(ADMIN).await?;
-        let api = Self { server, client, denied: Mutex::default(), _room: room };
+        let api = Self { server, client, denied: Mutex::default(), expects_denials: false.into(), _room: room };
         api.wipe().await.context("cannot wipe the API server")?;
         api.allow_all().await;
         api.server.audit.clear();
@@ -97,6 +99,11 @@ impl ApiServer {
         self.server.kubeconfig(CONTROLLER)
     }
 
+    /// The controller's user, with no more rights than the chart gives.
+    pub(crate) fn run_kubeconfig(&self) -> PathBuf {
+        self.server.kubeconfig(RUNS)
+    }
+
     pub(crate) fn replica_kubeconfig(&self) -> PathBuf {
         self.server.kubeconfig(REPLICA)
     }
@@ -109,7 +116,17 @@ impl ApiServer {
     /// Starts it anew at the same address. A watch that resumes from before the latest write is then told that it has
     /// expired.
     pub async fn restart(&self) {
-        self.server.restart().await.unwrap_or_else(|error| panic!("{error:#}"));
+        self.expects_denials.store(true, Ordering::Relaxed);
+        self.server.restart(&[]).await.unwrap_or_else(|error| panic!("{error:#}"));
+    }
+
+    /// Restarts it with MutatingAdmissionPolicies, which this version has switched off. Call it before anything connects.
+    pub async fn enable_mutating_policies(&self) {
+        let flags = [
+            "--feature-gates=MutatingAdmissionPolicy=true",
+            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+        ];
+        self.server.restart(&flags).await.unwrap_or_else(|error| panic!("{error:#}"));
     }
 
     /// What either replica of the controller has tried to write to Leases during this lease, oldest first.

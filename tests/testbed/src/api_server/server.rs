@@ -18,6 +18,16 @@ use crate::process::{Process, free_port, guarded, lock, scratch_folder, tool, wi
 pub const ADMIN: &str = "admin";
 pub const CONTROLLER: &str = "berth";
 pub const REPLICA: &str = "berth-replica";
+/// The controller's user has a token in each of these groups, which are also the names of its roles.
+pub const COMMANDS: &str = "testbed-commands";
+pub const RUNS: &str = "testbed-runs";
+/// A user and a group, by the name of their kubeconfig.
+const LOGINS: [(&str, &str, &str); 4] = [
+    (ADMIN, ADMIN, "system:masters"),
+    (CONTROLLER, CONTROLLER, COMMANDS),
+    (RUNS, CONTROLLER, RUNS),
+    (REPLICA, REPLICA, "system:masters"),
+];
 
 const API_SERVER_FLAGS: &[&str] = &[
     "--advertise-address=127.0.0.1",
@@ -43,7 +53,7 @@ const API_SERVER_FLAGS: &[&str] = &[
 pub struct Server {
     api_server: Mutex<Arc<Process>>,
     /// Those that differ between servers.
-    flags: [String; 2],
+    flags: Mutex<Vec<String>>,
     etcd: Process,
     folder: TempDir,
     pub audit: AuditLog,
@@ -65,10 +75,10 @@ impl Server {
         write_credentials(folder.path(), port)?;
         fs::write(folder.path().join("audit-policy.json"), audit::policy(&[ADMIN, CONTROLLER, REPLICA]).to_string())?;
 
-        let flags = [format!("--etcd-servers={etcd_url}"), format!("--secure-port={port}")];
+        let flags = vec![format!("--etcd-servers={etcd_url}"), format!("--secure-port={port}")];
         let api_server = Mutex::new(spawn_api_server(folder.path(), &flags)?);
         let audit = AuditLog::new(folder.path().join("audit.log"));
-        let server = Self { api_server, flags, etcd, folder, audit, kinds: Mutex::default() };
+        let server = Self { api_server, flags: Mutex::new(flags), etcd, folder, audit, kinds: Mutex::default() };
         server.until_ready().await?;
         Ok(server)
     }
@@ -77,10 +87,12 @@ impl Server {
         lock(&self.api_server).kill();
     }
 
-    pub async fn restart(&self) -> anyhow::Result<()> {
+    /// The flags stay for good.
+    pub async fn restart(&self, more_flags: &[&str]) -> anyhow::Result<()> {
+        lock(&self.flags).extend(more_flags.iter().map(ToString::to_string));
         with_retries(async || {
             self.stop();
-            *lock(&self.api_server) = spawn_api_server(self.folder.path(), &self.flags)?;
+            *lock(&self.api_server) = spawn_api_server(self.folder.path(), &lock(&self.flags))?;
             self.until_ready().await
         })
         .await
@@ -150,7 +162,7 @@ fn write_credentials(folder: &Path, port: u16) -> anyhow::Result<()> {
     fs::write(folder.join("public.pem"), identity.signing_key.public_key_pem())?;
 
     let mut tokens = String::new();
-    for (user, group) in [(ADMIN, "system:masters"), (CONTROLLER, "controllers"), (REPLICA, "system:masters")] {
+    for (login, user, group) in LOGINS {
         let token = random_token()?;
         tokens += &format!("{token},{user},{user},{group}\n");
         let kubeconfig = json!({
@@ -164,7 +176,7 @@ fn write_credentials(folder: &Path, port: u16) -> anyhow::Result<()> {
                 "certificate-authority-data": BASE64_STANDARD.encode(identity.cert.pem()),
             }}],
         });
-        fs::write(kubeconfig_path(folder, user), format!("{kubeconfig:#}"))?;
+        fs::write(kubeconfig_path(folder, login), format!("{kubeconfig:#}"))?;
     }
     Ok(fs::write(folder.join("tokens.csv"), tokens)?)
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::ApiServer;
 use super::kinds::Kind;
+use super::server::{COMMANDS, RUNS};
 use crate::json::{id_of, items, text};
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -61,8 +62,8 @@ impl ApiServer {
     }
 }
 
-/// The controller's role stays too: the authorizer could notice its removal only after it has been granted again.
+/// The controller's roles stay too: the authorizer could notice their removal only after they have been granted again.
 fn is_built_in(object: &Value) -> bool {
-    object["metadata"]["name"] == super::access::ROLE
+    [COMMANDS, RUNS].contains(&text(&object["metadata"]["name"]))
         || items(&object["metadata"]["managedFields"]).iter().any(|entry| text(&entry["manager"]) == "kube-apiserver")
 }

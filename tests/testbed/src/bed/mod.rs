@@ -2,6 +2,7 @@
 
 mod crashes;
 mod nodes;
+mod permissions;
 mod quiet;
 mod traffic;
 mod visit;
@@ -71,6 +72,7 @@ impl Bed {
         aws.allow(&node_security_group, 0..=u16::MAX, &node_security_group);
         aws.add_auto_scaling_group(Self::AUTO_SCALING_GROUP, HealthCheckType::Ec2, &[Self::CLUSTER_TAG]);
         let bed = Self { berth, api, aws, server, network, node_security_group, cluster: Mutex::default() };
+        bed.restrict_to_the_iam_policies();
         for _ in 0..WORKERS {
             bed.add_node().await;
         }
@@ -101,18 +103,20 @@ impl Bed {
         self.aws.add_certificate(CertificateSpec::new(names.iter().copied()))
     }
 
-    /// Makes a wait fail at once, rather than at its limit, if the controller has ended by itself.
+    /// Makes a wait fail at once, rather than at its limit, if the controller has ended by itself or lacks a
+    /// permission.
     fn assert_no_crash(&self) {
         if let Some(status) = self.berth.exit_status() {
             panic!("berth has ended ({status})");
         }
+        self.assert_nothing_denied();
     }
 }
 
 impl Drop for Bed {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            return;
+            return self.assert_nothing_denied();
         }
         // The simulator panics on every use once an observer has, and a panic that left here would abort all tests.
         let aws = std::panic::AssertUnwindSafe(&self.aws);

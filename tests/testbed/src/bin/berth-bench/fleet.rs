@@ -75,6 +75,9 @@ impl Fleet {
         let folder = scratch_folder();
         let binary = if options.command.is_some() { script(folder.path(), berth)? } else { berth.to_owned() };
         let bed = Bed::new(binary, config).await;
+        if options.command.is_some() {
+            bed.trust_controller();
+        }
         for flag in ["--aws-calls-per-second", "--aws-poll-interval", "--certificate-poll-interval", "--sweep-interval"]
         {
             bed.berth.omit_default(flag);

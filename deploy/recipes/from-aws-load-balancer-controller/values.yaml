@@ -1,0 +1,6 @@
+config:
+  ingress-class: [alb]
+  load-balancer-class: [service.k8s.aws/nlb]
+  policy: builtin:per-ingress
+ingressClass:
+  create: false

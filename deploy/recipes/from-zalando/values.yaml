@@ -1,0 +1,3 @@
+# The role also needs deploy/iam/auto-scaling.json.
+config:
+  preset: zalando

@@ -1,0 +1,2 @@
+rbac:
+  secrets: [shop/login]

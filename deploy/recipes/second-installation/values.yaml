@@ -1,0 +1,3 @@
+config:
+  controller-id: payments
+  namespace: [payments]

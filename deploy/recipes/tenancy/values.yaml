@@ -1,0 +1,6 @@
+config:
+  policy: builtin:tenancy
+  policy-settings:
+    tenantLabel: team
+    publicNamespaces: [shop]
+    costTags: {Team: team}
