@@ -15,6 +15,7 @@ image:
 #   vpc-id: vpc-0123456789abcdef0
 #   namespace: [shop, blog]
 #   policy: builtin:by-namespace
+#   log-format: json
 # The roles follow `namespace`, `policy` and `policy-pull-secret`, and the objects' names follow `controller-id`.
 config: {}
 

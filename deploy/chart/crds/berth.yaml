@@ -41,6 +41,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.message!="")].message
+      name: Message
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -270,6 +273,12 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.status=="False")].message
+      name: Problem
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Warned")].message
+      name: Warning
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -5708,6 +5717,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.message!="")].message
+      name: Message
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:

@@ -29,5 +29,7 @@ spec:
   endpoints:
     - port: http
       path: /metrics
+      # Otherwise the name of this Service would replace the label `service`, which names one of AWS's.
+      honorLabels: true
       interval: {{ .Values.serviceMonitor.interval }}
 {{- end }}

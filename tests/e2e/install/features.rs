@@ -13,6 +13,18 @@ use crate::recipes;
 use crate::support::{BERTH, Ingress};
 
 const GATE: &str = "berth.dev/target-health";
+/// It takes any spec, unlike the Prometheus Operator's.
+const MONITOR_CRD: &str = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: servicemonitors.monitoring.coreos.com}
+spec:
+  group: monitoring.coreos.com
+  scope: Namespaced
+  names: {kind: ServiceMonitor, plural: servicemonitors}
+  versions:
+    - {name: v1, served: true, storage: true,
+       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}";
 
 async fn put(bed: &Bed, kind: &str, (namespace, name): (&str, &str), mut object: Value) -> Value {
     let head = json!({"apiVersion": "v1", "kind": kind, "metadata": {"namespace": namespace, "name": name}});
@@ -132,6 +144,28 @@ async fn a_policy_comes_from_each_source() {
         bed.expect_backend(WEB, "http://shop.example.com/", WEB).await;
         bed.berth.stop().await;
     }
+}
+
+#[tokio::test]
+async fn the_service_monitor_leads_to_the_metrics_and_the_log_can_be_json() {
+    let bed = bed().await;
+    bed.api.apply(MONITOR_CRD).await;
+    let values = json!({"serviceMonitor": {"create": true}, "config": {"log-format": "json"}});
+    let release = Release::start(&bed, values).await;
+    release.until_ready().await;
+
+    let [monitor, service, deployment] =
+        ["ServiceMonitor", "Service", "Deployment"].map(|kind| of_kind(&release.objects, kind));
+    let selects = |selector: &Value, object: &Value| {
+        selector.as_object().unwrap().iter().all(|(key, value)| object["metadata"]["labels"][key] == *value)
+    };
+    assert!(selects(&monitor["spec"]["selector"]["matchLabels"], service));
+    assert!(selects(&service["spec"]["selector"], &deployment["spec"]["template"]));
+    let endpoint = &monitor["spec"]["endpoints"][0];
+    let port = items(&service["spec"]["ports"]).iter().find(|port| port["name"] == endpoint["port"]).unwrap();
+    let metrics = release.fetch(&port["targetPort"], &endpoint["path"]).await.unwrap();
+    assert!(metrics.contains("\nberth_aws_calls_total{"), "{metrics}");
+    assert!(serde_json::from_str::<Value>(bed.berth.log().lines().next().unwrap()).unwrap().is_object());
 }
 
 #[tokio::test]

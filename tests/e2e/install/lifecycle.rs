@@ -44,6 +44,10 @@ async fn the_default_chart_and_the_base_iam_policy_serve_claims_from_first_to_la
     eventually("there is an Event", || async { !bed.api.events("Ingress", WEB).await.is_empty() }).await;
     assert!(bed.api.get("Lease", &format!("{NAMESPACE}/berth.berth.dev")).await.is_some());
 
+    // As by `kubectl exec`: with the pod's variables, and no argument.
+    let report: Value = serde_json::from_str(&bed.berth.command(&["doctor", "-o", "json"]).await.success()).unwrap();
+    assert!(report["ok"] == true && items(&report["findings"]).iter().all(|it| it["status"] == "ok"), "{report:#}");
+
     bed.api.delete("Ingress", WEB).await;
     bed.api.delete("Service", "shop/db").await;
     eventually("no record is left", || async { bed.api.list("mlb").await.is_empty() }).await;
