@@ -78,13 +78,13 @@ async fn run(
         (!flags.dry_run).then(|| cluster.clone()),
         metrics.clone(),
     );
-    loops.spawn(keeper.run(last_seen.clone(), in_force));
+    loops.spawn(keeper.run(last_seen, in_force));
 
     let (role, reads) =
         leadership::follow(election.as_ref().map(Election::fence), site.account.clone(), cluster.clone());
     loops.spawn(reads);
     let role_shown = (!flags.dry_run).then(|| role.clone());
-    metrics.read_from(Sources { role: role_shown, seen: last_seen, policy: policy.clone(), clock });
+    metrics.read_from(Sources { role: role_shown, policy: policy.clone(), clock });
 
     let (wishes, wished) = watch::channel(Wishes { quotas: site.options.quotas.clone(), ..Wishes::default() });
     let (reports, targets) = watch::channel(TargetReport::default());

@@ -90,6 +90,11 @@ async fn a_healthy_installation_passes_and_each_denied_read_is_named() {
     assert_eq!(shown.stderr, "");
     assert_mentions(&shown.success(), &["ok       subnets: internal: subnet-", "0 failures, 0 warnings"]);
 
+    let zone = scene.aws.add_hosted_zone("example.com");
+    scene.aws.inject(Fault::error("ListResourceRecordSets", "AccessDenied"));
+    let report = Report::of(&scene.berth, &["--route53-zone", &zone]).await;
+    report.assert("aws-permissions", "failed", &["ListResourceRecordSets", "allow"]);
+
     for action in ["DescribeRules", "DescribeNetworkInterfaces", "DescribeAccountLimits", "ListCertificates"] {
         scene.aws.inject(Fault::error(action, "AccessDenied"));
     }

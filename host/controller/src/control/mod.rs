@@ -140,6 +140,7 @@ impl Controller {
         let snapshot = self.snapshot(view);
         let outdated = self.outdated_policy(&snapshot, policy.iter().flatten().next());
         let seen = Arc::new(Seen { snapshot, policies, leads, outdated });
+        self.links.metrics.see(&seen);
         // Without the object that names it, the policy of the flags would take over.
         if unreadable_policy.is_none() {
             self.links.seen.send_replace(Some(seen.clone()));

@@ -18,7 +18,6 @@ use crate::policies::{InForce, Seen};
 pub struct Sources {
     /// Absent in a dry run.
     pub role: Option<watch::Receiver<Role>>,
-    pub seen: watch::Receiver<Option<Arc<Seen>>>,
     pub policy: watch::Receiver<Option<InForce>>,
     pub clock: fn() -> Time,
 }
@@ -41,7 +40,7 @@ impl Moment {
         Self {
             leads: sources.role.as_ref().is_some_and(|role| *role.borrow() == Role::Leading),
             now: (sources.clock)(),
-            seen: sources.seen.borrow().clone(),
+            seen: state.seen.clone(),
             policy: sources.policy.borrow().iter().flatten().next().map(|ready| ready.stamp().clone()),
             policy_loaded: state.policy_loaded,
             last_plan: state.last_plan,

@@ -20,6 +20,7 @@ use prometheus::{Counter, Histogram, HistogramVec, Registry, TextEncoder};
 use self::aws::AwsMetrics;
 pub use self::gauges::Sources;
 use self::policy::PolicyMetrics;
+use crate::policies::Seen;
 
 const UNLABELLED: &[&str; 0] = &[];
 /// In seconds, as is the next.
@@ -45,6 +46,7 @@ struct Shared {
 struct State {
     /// Absent until the loops have started.
     sources: Option<Sources>,
+    seen: Option<Arc<Seen>>,
     stopwatch: Stopwatch,
     last_plan: Time,
     policy_loaded: Option<bool>,
@@ -86,6 +88,12 @@ impl Metrics {
 
     pub fn set_policy_loaded(&self, loaded: bool) {
         self.state().policy_loaded = Some(loaded);
+    }
+
+    pub fn see(&self, seen: &Arc<Seen>) {
+        // Freeing a large snapshot takes a while, so the lock is let go first.
+        let last = self.state().seen.replace(seen.clone());
+        drop(last);
     }
 
     pub fn note_pass(&self, took: Duration) {

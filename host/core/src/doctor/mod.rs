@@ -137,6 +137,16 @@ impl Report {
     }
 }
 
+/// For a whole read that has failed. It fails `check`, unless that or a check before it on its side names the cause.
+pub fn unless_explained(findings: &mut Vec<Finding>, check: Check, error: impl std::fmt::Display) {
+    let explains = |other| other == check || (other, check) == (Check::Crds, Check::KubernetesPermissions);
+    if findings.iter().all(|finding| finding.status != Status::Failed || !explains(finding.check)) {
+        findings.retain(|finding| finding.check != check || finding.status != Status::Ok);
+        let mend = "allow that call if it is denied, and otherwise run this again";
+        findings.push(check.failed(format!("not everything can be read: {error}"), mend));
+    }
+}
+
 /// `plan` was made under the policy from this source, if it could be loaded.
 pub fn policy(source: &str, loaded: Result<&crate::model::PolicyStamp, &str>, plan: Option<&Plan>) -> Finding {
     match (loaded, plan.and_then(|plan| plan.policy_failure.as_ref())) {

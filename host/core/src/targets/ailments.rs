@@ -1,18 +1,35 @@
-//! Notices a target group that gets requests and has no healthy target to send them to. It causes no read of its own.
+//! Notices a target group that gets requests and has no healthy target to send them to.
+
+use std::time::Duration;
 
 use super::View;
 use super::group::Group;
-use crate::model::{Ailment, Backend, TargetState, TargetType};
+use crate::model::{Ailment, Backend, TargetState, TargetType, Time};
 
 /// A Service is without ready pods for a moment whenever it is new, so that much of a sweep interval is no news.
 const GRACE_DIVISOR: u32 = 4;
 
 pub fn of(group: &mut Group, view: &View) -> Option<Ailment> {
-    let message = group.backend.as_ref().filter(|_| group.serving);
-    let message = message.and_then(|backend| no_pods(group, backend, view).or_else(|| all_unhealthy(group, backend)));
-    let since = message.as_ref().map(|_| group.tracked.ailing_since.unwrap_or(view.now));
-    group.tracked.ailing_since = since;
-    Some(Ailment { message: message?, lasts: group.clock.reached(since? + view.sweep_interval / GRACE_DIVISOR) })
+    let earlier = group.tracked.ailing_since.take();
+    let backend = group.backend.as_ref().filter(|_| group.serving)?;
+    let (message, rests_on_a_read) = match no_pods(group, backend, view) {
+        Some(message) => (message, false),
+        None => (all_unhealthy(group, backend)?, true),
+    };
+    let (since, grace) = (earlier.unwrap_or(view.now), view.sweep_interval / GRACE_DIVISOR);
+    group.tracked.ailing_since = Some(since);
+    let is_sure = !rests_on_a_read || confirm(group, since, grace);
+    Some(Ailment { message, lasts: group.clock.reached(since + grace) && is_sure })
+}
+
+/// Whether a later read has shown the same. Among many groups its next turn may be hours away, so it is read again at
+/// doubling intervals: a short outage ends soon in the report too, and an abandoned backend costs few calls.
+fn confirm(group: &mut Group, since: Time, grace: Duration) -> bool {
+    let Some(read_at) = group.tracked.unchecked_since() else { return false };
+    if group.clock.reached(read_at + read_at.since(since).max(grace)) {
+        group.tracked.check();
+    }
+    read_at.since(since) >= grace / 2
 }
 
 fn no_pods(group: &Group, backend: &Backend, view: &View) -> Option<String> {

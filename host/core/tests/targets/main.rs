@@ -1,5 +1,6 @@
 //! Target sync's decisions, run against a small model of AWS and of a cluster.
 
+mod ailments;
 mod calls;
 mod churn;
 mod fixtures;

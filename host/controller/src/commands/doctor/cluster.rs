@@ -39,7 +39,8 @@ pub async fn reach(flags: &Flags, options: &Options, findings: &mut Vec<Finding>
     let probes: Vec<_> = probes.into_iter().map(|(what, it)| (what, it.map_err(|error| error.to_string()))).collect();
     findings.extend(doctor::kubernetes_permissions(&probes));
 
-    let view = kubernetes.read_once(SCOPE).await.ok()?;
+    let unread = |error: &Error| doctor::unless_explained(findings, Check::KubernetesPermissions, error);
+    let view = kubernetes.read_once(SCOPE).await.inspect_err(unread).ok()?;
     let mend = "mend or delete it; Berth makes a deleted record again";
     findings.extend(view.unreadable_records.iter().map(|fault| Check::Claims.failed(fault, mend)));
     Some(Reached { kubernetes, uid: uid.ok()?, view })

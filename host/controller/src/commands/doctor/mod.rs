@@ -4,7 +4,8 @@ mod account;
 mod cluster;
 
 use anyhow::ensure;
-use berth_core::doctor::{self, Finding, Report, Status};
+use berth_aws::{Failure, Interests};
+use berth_core::doctor::{self, Check, Finding, Report, Status};
 use berth_core::model::{Live, Options, Snapshot};
 use berth_core::plan::{Needs, Plan, Planner};
 use berth_core::policy::Policy;
@@ -52,17 +53,21 @@ async fn examine(flags: &Flags) -> anyhow::Result<Vec<Finding>> {
     terminal::progress("checking AWS");
     let mut plan = None;
     if let Some(aws) = account::connect(flags, &mut findings).await {
-        let mut needs = Needs::least(&options);
+        let (mut needs, mut unread) = (Needs::least(&options), None);
         let uid = reached.as_ref().map(|it| it.uid.clone()).unwrap_or_default();
         if let Some(found) = account::discover(&aws, flags, &options, uid, &mut findings).await {
             terminal::progress("reading the account");
             let snapshot = read(&found, reached, &options).await;
             plan = snapshot.is_plannable.then(|| make_plan(&snapshot.state, &policy));
+            unread = snapshot.failure;
             needs = plan.as_ref().map_or(needs, |plan| plan.needs.clone());
             findings.extend(account::judge(&found, &snapshot.state, plan.as_ref()).await);
         }
         terminal::progress("trying AWS's permissions");
         findings.extend(doctor::aws_permissions(&aws.probe_reads(&needs).await, &needs));
+        if let Some(failure) = unread {
+            doctor::unless_explained(&mut findings, Check::AwsPermissions, failure);
+        }
     }
     let source = wish.map(|wish| wish.source.to_string()).unwrap_or_default();
     let stamp = policy.as_ref().map(|ready| ready.stamp()).map_err(String::as_str);
@@ -75,21 +80,27 @@ struct Read {
     state: Snapshot,
     /// The cluster's objects are in it.
     is_plannable: bool,
+    /// Why a part of it is unknown.
+    failure: Option<Failure>,
 }
 
-/// A read that fails leaves its part unknown, and shows among the permissions or in what claims wait for.
 async fn read(found: &Found, reached: Option<Reached>, options: &Options) -> Read {
     let Found { aws, account, installation, network, .. } = found;
     let (installation, network, options) = (installation.clone(), network.clone(), options.clone());
     let Some(Reached { kubernetes, view, .. }) = reached else {
-        account.want(berth_aws::Interests { certificates: true, ..Default::default() });
-        drop(account.read_all().await);
+        account.want(Interests { certificates: true, ..Default::default() });
+        let failure = account.read_all().await.err().filter(|_| account.inventory().region.get().is_err());
         let empty = berth_core::forecast::offline(account.now(), installation, options, Default::default());
-        return Read { state: Snapshot { network, inventory: account.inventory(), ..empty }, is_plannable: false };
+        return Read {
+            state: Snapshot { network, inventory: account.inventory(), ..empty },
+            is_plannable: false,
+            failure,
+        };
     };
     let site = Site { kubernetes, aws: aws.clone(), account: account.clone(), installation, network, options };
-    let (state, _) = super::snapshot::read_account(&site, view, false).await;
-    Read { state: Snapshot { live: Live { assumes_secrets: true, ..Live::default() }, ..state }, is_plannable: true }
+    let (state, outcome) = super::snapshot::read_account(&site, view, false).await;
+    let state = Snapshot { live: Live { assumes_secrets: true, ..Live::default() }, ..state };
+    Read { state, is_plannable: true, failure: outcome.err() }
 }
 
 fn make_plan(snapshot: &Snapshot, policy: &InForce) -> Plan {

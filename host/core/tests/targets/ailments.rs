@@ -1,0 +1,58 @@
+//! A target group with no healthy target is reported once that has lasted, and no longer than it does.
+
+use berth_core::model::TargetState;
+
+use crate::world::World;
+
+/// Whether each ailment lasts.
+fn ailments(world: &World) -> Vec<bool> {
+    world.last.report.ailments.values().map(|ailment| ailment.lasts).collect()
+}
+
+fn found_unhealthy() -> World {
+    let mut world = World::with_pods([1, 2]);
+    world.settle();
+    world.set_health("web", TargetState::Unhealthy);
+    world.wait(240);
+    assert_eq!(ailments(&world), [false]);
+    world
+}
+
+#[test]
+fn a_service_has_a_minute_to_get_a_ready_pod() {
+    let mut world = World::with_pods([]);
+    world.wait(59);
+    assert_eq!(ailments(&world), [false]);
+    world.wait(1);
+    assert_eq!(ailments(&world), [true]);
+    world.pod("web", 1);
+    world.settle();
+    assert_eq!(ailments(&world), [false; 0]);
+}
+
+#[test]
+fn a_group_that_gets_no_requests_may_be_empty() {
+    let mut world = World::with_pods([]);
+    world.stop_using("web");
+    world.wait(600);
+    assert_eq!(ailments(&world), [false; 0]);
+}
+
+#[test]
+fn one_bad_reading_is_not_reported() {
+    let mut world = found_unhealthy();
+    world.set_health("web", TargetState::Healthy);
+    for _ in 0..60 {
+        world.wait(1);
+        assert!(!ailments(&world).contains(&true));
+    }
+    assert_eq!(ailments(&world), [false; 0]);
+}
+
+#[test]
+fn a_second_bad_reading_is_and_further_ones_come_ever_more_seldom() {
+    let mut world = found_unhealthy();
+    assert_eq!(world.wait(60).len(), 1);
+    assert_eq!(ailments(&world), [true]);
+    assert_eq!([60, 119, 1].map(|seconds| world.wait(seconds).len()), [1, 0, 1]);
+}
