@@ -13,7 +13,7 @@ TARGET_DIRECTORY = $(CARGO) metadata --format-version 1 --no-deps | \
 DENY = for manifest in Cargo.toml policies/Cargo.toml; do \
 	"$(BIN)/cargo-deny" --locked --manifest-path $$manifest check --config deny.toml $(1) || exit; done
 
-.PHONY: build tools rust-tools lint lint-templates audit test soak bench demo manifests release dist image test-release
+.PHONY: build tools rust-tools lint lint-templates audit test soak bench demo manifests release dist image committed test-release
 
 build: rust-tools
 	$(CARGO) build --locked --workspace
@@ -102,8 +102,12 @@ image: $(if $(BINARY),,release) $(if $(PUSH),$(BIN)/crane)
 $(BIN)/crane:
 	$(MAKE) tools
 
+# `cargo install` takes what the checkout has built for its own, so the two must not differ.
+committed:
+	@test -z "$$(git status --porcelain)" || { echo "Commit or stash your changes first." >&2; exit 1; }
+
 # The tests of the archive and the image, on the release build and on what `cargo install` makes of the last commit.
-test-release: tools dist image
+test-release: committed tools dist image
 	$(RELEASE_CARGO) install --locked --force --git "file://$(CURDIR)" --rev "$$(git rev-parse HEAD)" \
 		--target-dir "$$($(TARGET_DIRECTORY))" --root "$(BERTH_TOOLS)/installed" berth-controller
 	BERTH_TEST_DIST="$(abspath $(DIST))" BERTH_TEST_INSTALLED="$(BERTH_TOOLS)/installed/bin/berth" \
