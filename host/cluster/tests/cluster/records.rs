@@ -292,7 +292,7 @@ async fn kubectl_applies_the_crds_without_a_warning_and_shows_their_columns() {
     (record.status.rules, record.status.state) = (5, "Active".to_owned());
     watch(&api).await.put_load_balancer(&id, &record).await.unwrap();
     let table = kubectl(&["get", "managedloadbalancers"]).await;
-    let expected = "NAME AWS NAME TYPE SCHEME DNS NAME MEMBERS RULES STATE AGE \
+    let expected = "NAME AWS NAME TYPE SCHEME DNS NAME MEMBERS RULES STATE AGE MESSAGE \
                     berth-1 shop-1 application internal shop.example 2 5 Active ";
     assert!(table.starts_with(expected), "{table}");
 }
