@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use berth_core::model::{
     ClassParameters, Cluster, EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node,
-    ObjectName, Placement, PolicyObject, Records, Service, UnreadablePlacement, Workloads,
+    ObjectName, Placement, PolicyObject, Records, Service, Slices, UnreadablePlacement, Workloads,
 };
 use tokio::sync::watch;
 
@@ -49,8 +49,7 @@ pub(crate) struct Cache {
     pub gated_pods: Table<Arc<GatedPod>>,
     /// Dropped whenever something in it changes.
     workloads: Option<Arc<Workloads>>,
-    /// Their Services, which outlast the many changes of slices.
-    workload_services: Option<Arc<BTreeMap<ObjectName, Arc<Service>>>>,
+    last_slices: Slices,
 }
 
 impl Cache {
@@ -79,15 +78,17 @@ impl Cache {
                 Err((fault, _)) => drop(unreadable.load_balancers.insert(name.into(), fault)),
             }
         }
+        let mut placements = Vec::new();
         for (_, placement) in readable(&PLACEMENTS, &self.placements, faults)? {
             match placement {
-                Ok(placement) => drop(view.records.placements.insert(placement.spec.claim.clone(), placement.clone())),
+                Ok(placement) => placements.push((placement.spec.claim.clone(), placement.clone())),
                 Err((fault, Fault::OfClaim(_, claim, sides))) => {
                     unreadable.placements.insert(claim.clone(), UnreadablePlacement { fault, sides: sides.clone() });
                 }
                 Err(_) => {}
             }
         }
+        view.records.placements = placements.into_iter().collect();
         for (_, installation) in readable(&INSTALLATIONS, &self.installations, faults)? {
             match installation {
                 Ok(installation) => {
@@ -115,31 +116,44 @@ impl Cache {
     }
 
     pub fn forget_workloads(&mut self) {
-        (self.workloads, self.workload_services) = (None, None);
+        self.workloads = None;
     }
 
     pub fn workloads(&mut self) -> Result<Arc<Workloads>, NotSynced> {
         if let Some(workloads) = &self.workloads {
             return Ok(workloads.clone());
         }
-        let services = self.workload_services.take().map_or_else(|| self.services.by_object().map(Arc::new), Ok)?;
         let mut workloads = Workloads {
-            services: self.workload_services.insert(services).clone(),
+            services: self.services.by_object()?,
+            slices: self.slices_by_service()?,
             nodes: self.nodes.by_name()?,
             gated_pods: self.gated_pods.by_object()?,
             may_lack_endpoints: self.services.is_behind() || self.slices.is_behind(),
             ..Workloads::default()
         };
-        for (name, (service, slice)) in self.slices.values()? {
-            let of_service = workloads.slices.entry(ObjectName::new(&name.namespace, service)).or_default();
-            of_service.insert(name.name.clone(), slice.clone());
-        }
         let lately_changed = self.slices.latest(LATELY_CHANGED).into_iter();
         workloads.lately_changed = lately_changed.map(|(name, (of, _))| ObjectName::new(&name.namespace, of)).collect();
         for (name, services) in self.foreign_backends.values()? {
             workloads.foreign_backends.extend(services.iter().map(|service| ObjectName::new(&name.namespace, service)));
         }
         Ok(self.workloads.insert(Arc::new(workloads)).clone())
+    }
+
+    /// A Service whose slices are as they were shares them with the last picture.
+    fn slices_by_service(&mut self) -> Result<Slices, NotSynced> {
+        let all = self.slices.values()?.map(|(name, (of, slice))| ((&name.namespace, of), &name.name, slice));
+        let mut all: Vec<_> = all.collect();
+        all.sort_by_key(|(service, name, _)| (*service, *name));
+        let mut earlier = self.last_slices.iter().peekable();
+        let services = all.chunk_by(|one, other| one.0 == other.0).map(|own| {
+            let (service, slices) = (own[0].0, own.iter().map(|(_, name, slice)| (*name, *slice)));
+            while earlier.next_if(|(name, _)| (&name.namespace, &name.name) < service).is_some() {}
+            let kept = earlier.peek().map(|(_, had)| *had).filter(|had| had.iter().eq(slices.clone())).cloned();
+            let fresh = || slices.map(|(name, slice)| (name.clone(), slice.clone())).collect();
+            (ObjectName::new(service.0, service.1), kept.unwrap_or_else(fresh))
+        });
+        self.last_slices = services.collect();
+        Ok(self.last_slices.clone())
     }
 }
 
@@ -187,12 +201,12 @@ impl Store {
         if !edit((kind.table)(&mut cache)) {
             return;
         }
+        (kind.table)(&mut cache).drawn.take();
         if kind.wakes != Wakes::TargetSync {
             self.view_changes.send_replace(());
         }
         if kind.wakes != Wakes::Planner {
             cache.workloads = None;
-            cache.workload_services.take_if(|_| kind.wakes == Wakes::Both);
             self.workload_changes.send_replace(());
         }
     }

@@ -2,10 +2,12 @@
 //!
 //! Resource versions are compared as numbers, which Kubernetes allows among objects of one kind.
 
+use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_core::model::ObjectName;
+use berth_core::model::{ObjectName, Shared};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::NotSynced;
@@ -176,11 +178,13 @@ impl<T: Clone + PartialEq> Shard<T> {
 #[derive(Debug)]
 pub(crate) struct Table<T> {
     pub shards: BTreeMap<String, Shard<T>>,
+    /// What [`Self::by_object`] last gave. Whoever changes a value drops it.
+    pub drawn: OnceCell<Shared<BTreeMap<ObjectName, T>>>,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { shards: BTreeMap::new() }
+        Self { shards: BTreeMap::new(), drawn: OnceCell::new() }
     }
 }
 
@@ -197,9 +201,14 @@ impl<T: Clone + PartialEq> Table<T> {
 
     /// Those that were written last, the latest first.
     pub fn latest(&self, count: usize) -> Vec<(&ObjectName, &T)> {
-        let mut all: Vec<_> = self.shards.values().flat_map(Shard::entries).collect();
-        all.sort_by_cached_key(|(_, entry)| std::cmp::Reverse(entry.version));
-        all.into_iter().take(count).map(|(name, entry)| (name, &entry.value)).collect()
+        let entries = self.shards.values().flat_map(Shard::entries);
+        let mut all: Vec<_> = entries.map(|(name, entry)| (Reverse(entry.version), name, &entry.value)).collect();
+        if all.len() > count {
+            all.select_nth_unstable_by_key(count, |(version, name, _)| (*version, *name));
+            all.truncate(count);
+        }
+        all.sort_by_key(|(version, name, _)| (*version, *name));
+        all.into_iter().map(|(_, name, value)| (name, value)).collect()
     }
 
     pub fn is_behind(&self) -> bool {
@@ -210,8 +219,9 @@ impl<T: Clone + PartialEq> Table<T> {
         self.shards.values().any(|shard| shard.failed)
     }
 
-    pub fn by_object(&self) -> Result<BTreeMap<ObjectName, T>, NotSynced> {
-        Ok(self.values()?.map(|(name, value)| (name.clone(), value.clone())).collect())
+    pub fn by_object(&self) -> Result<Shared<BTreeMap<ObjectName, T>>, NotSynced> {
+        let values = self.values()?;
+        Ok(self.drawn.get_or_init(|| values.map(|(name, value)| (name.clone(), value.clone())).collect()).clone())
     }
 
     /// For a cluster-scoped kind.

@@ -70,10 +70,8 @@ pub(crate) fn created(metadata: &ObjectMeta) -> Time {
     metadata.creation_timestamp.as_ref().map(|time| time.0.into()).unwrap_or_default()
 }
 
-fn annotations(all: Option<Pairs>) -> Pairs {
-    let mut kept = all.unwrap_or_default();
-    kept.remove(LAST_APPLIED);
-    kept
+fn annotations(all: Option<BTreeMap<String, String>>) -> Pairs {
+    all.into_iter().flatten().filter(|(key, _)| key != LAST_APPLIED).collect()
 }
 
 fn filled(text: Option<String>) -> Option<String> {
@@ -92,14 +90,14 @@ pub(crate) fn ingress(Object { metadata, spec, status }: IngressObject) -> Ingre
         uid: metadata.uid.unwrap_or_default(),
         deleting: metadata.deletion_timestamp.is_some(),
         finalizers: metadata.finalizers.unwrap_or_default(),
-        labels: metadata.labels.unwrap_or_default(),
+        labels: metadata.labels.unwrap_or_default().into(),
         annotations: annotations(metadata.annotations),
         class_name: spec.ingress_class_name,
         default_backend: spec.default_backend.map(backend),
         rules: tight(spec.rules.into_iter().flatten().map(rule)),
         tls_secrets: tls_secrets(spec.tls.as_deref().unwrap_or_default()),
         tls: spec.tls.into_iter().flatten().map(|tls| tls.hosts.unwrap_or_default()).collect(),
-        addresses: published.into_iter().flat_map(|entry| [entry.hostname, entry.ip]).filter_map(filled).collect(),
+        addresses: tight(published.into_iter().flat_map(|entry| [entry.hostname, entry.ip]).filter_map(filled)),
     }
 }
 
@@ -180,9 +178,9 @@ pub(crate) fn service(Object { metadata, spec, status }: ServiceObject) -> Servi
     annotations.retain(|key, _| key.starts_with(SERVICE_ANNOTATIONS));
     Service {
         service_type: filled(spec.type_).unwrap_or_else(|| "ClusterIP".to_owned()),
-        annotations,
+        annotations: annotations.into(),
         ip_family: if spec.ip_families.is_some_and(|all| all == ["IPv6"]) { IpFamily::V6 } else { IpFamily::V4 },
-        selector: spec.selector.unwrap_or_default(),
+        selector: spec.selector.unwrap_or_default().into(),
         ports: tight(tcp.into_iter().filter_map(service_port)),
         udp_ports: udp.filter_map(service_port).collect(),
         front,
@@ -196,7 +194,7 @@ fn front(metadata: &ObjectMeta, spec: &core::ServiceSpec, status: Option<core::S
         created: created(metadata),
         deleting: metadata.deletion_timestamp.is_some(),
         finalizers: metadata.finalizers.clone().unwrap_or_default(),
-        labels: metadata.labels.clone().unwrap_or_default(),
+        labels: metadata.labels.clone().unwrap_or_default().into(),
         annotations: annotations(metadata.annotations.clone()),
         class: filled(spec.load_balancer_class.clone()),
         source_ranges: spec.load_balancer_source_ranges.clone().unwrap_or_default(),
@@ -205,7 +203,7 @@ fn front(metadata: &ObjectMeta, spec: &core::ServiceSpec, status: Option<core::S
         health_check_node_port: node_port(spec.health_check_node_port),
         without_node_ports: spec.allocate_load_balancer_node_ports == Some(false),
         has_sctp: spec.ports.iter().flatten().any(|port| port.protocol.as_deref() == Some("SCTP")),
-        addresses: published.into_iter().flat_map(|entry| [entry.hostname, entry.ip]).filter_map(filled).collect(),
+        addresses: tight(published.into_iter().flat_map(|entry| [entry.hostname, entry.ip]).filter_map(filled)),
     }
 }
 
@@ -228,7 +226,7 @@ fn service_port(port: core::ServicePort) -> Option<ServicePort> {
 }
 
 pub(crate) fn namespace(Object { metadata, .. }: MetadataObject) -> Namespace {
-    Namespace { labels: metadata.labels.unwrap_or_default(), annotations: annotations(metadata.annotations) }
+    Namespace { labels: metadata.labels.unwrap_or_default().into(), annotations: annotations(metadata.annotations) }
 }
 
 /// Gives the name of its Service too. Absent for a slice that holds names instead of addresses, or has no Service.
@@ -261,7 +259,7 @@ pub(crate) fn node(Object { metadata, spec, status }: NodeObject) -> Node {
             Some("Unknown") => None,
             status => Some(status == Some("True")),
         },
-        labels: metadata.labels.unwrap_or_default(),
+        labels: metadata.labels.unwrap_or_default().into(),
         taints: spec.taints.into_iter().flatten().map(|taint| taint.key).collect(),
     }
 }
@@ -276,16 +274,17 @@ pub(crate) fn gated_pod(Object { metadata, spec, status }: PodObject) -> Option<
     let conditions = status.unwrap_or_default();
     Some(GatedPod {
         uid: metadata.uid.unwrap_or_default(),
-        labels: metadata.labels.unwrap_or_default(),
+        labels: metadata.labels.unwrap_or_default().into(),
         deleting: metadata.deletion_timestamp.is_some(),
         containers_ready: conditions.status("ContainersReady") == Some("True"),
         open: conditions.status(READINESS_GATE) == Some("True"),
     })
 }
 
-/// `collect` keeps the allocation of the larger structs that these were trimmed from.
+/// `collect` keeps the allocation of the larger structs that these were trimmed from, and shrinking that leaves holes.
 fn tight<T>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut all: Vec<T> = items.collect();
-    all.shrink_to_fit();
-    all
+    let mut exact = Vec::with_capacity(all.len());
+    exact.append(&mut all);
+    exact
 }

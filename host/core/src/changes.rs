@@ -1,7 +1,8 @@
 //! Finds what differs between two pictures of the same things.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// The keys that only one map has, or that have different values, in order. It walks both once, with no look-up.
 pub fn differing<'a, K: Ord, V: PartialEq>(
@@ -23,6 +24,18 @@ pub fn differing<'a, K: Ord, V: PartialEq>(
             }
         }
     })
+}
+
+/// The keys that come with more than one value.
+pub(crate) fn disputed<'a, V: PartialEq>(pairs: impl Iterator<Item = (&'a str, V)>) -> BTreeSet<&'a str> {
+    let (mut first, mut disputed) = (HashMap::with_hasher(foldhash::fast::RandomState::default()), BTreeSet::new());
+    for (key, value) in pairs {
+        match first.entry(key) {
+            Entry::Occupied(earlier) => disputed.extend((*earlier.get() != value).then_some(key)),
+            Entry::Vacant(place) => drop(place.insert(value)),
+        }
+    }
+    disputed
 }
 
 #[cfg(test)]

@@ -98,7 +98,8 @@ mod tests {
         let (mut watch, mut done) = (Stopwatch::default(), Vec::new());
         for (second, spec) in (0..).zip(specs) {
             let placement = Arc::new(Placement { spec: (*spec).clone(), ..Placement::default() });
-            let records = Records { placements: [("Ingress/a/b".into(), placement)].into(), ..Records::default() };
+            let records =
+                Records { placements: [("Ingress/a/b".into(), placement)].into_iter().collect(), ..Records::default() };
             done.extend(watch.note(&records, Time::from_seconds(second)));
         }
         assert_eq!(watch.oldest(), None);

@@ -58,7 +58,7 @@ impl Memory {
 
         // A claim reads only its own namespace.
         let (had, has) = (&old.cluster, &snapshot.cluster);
-        let services = differing(&had.services, &has.services).map(|name| name.namespace.clone());
+        let services = had.services.differing(&has.services).map(|name| name.namespace.clone());
         let touched: BTreeSet<String> = services.chain(differing(&had.namespaces, &has.namespaces).cloned()).collect();
         self.readings.forget(snapshot, &touched, !has_certificates, !has_lists);
         self.finished.forget(&touched, !builds_alike);
@@ -92,7 +92,7 @@ fn backdrop(snapshot: &Snapshot) -> Snapshot {
         options: snapshot.options.clone(),
         network: snapshot.network.clone(),
         cluster: Cluster {
-            ingresses: BTreeMap::new(),
+            ingresses: Default::default(),
             classes: cluster.classes.clone(),
             class_parameters: cluster.class_parameters.clone(),
             class_parameters_unknown: cluster.class_parameters_unknown.clone(),

@@ -22,7 +22,6 @@ pub fn builtin_names() -> impl Iterator<Item = &'static str> {
 /// Paths of policies for tests. They are not embedded, so they exist only where this crate was built.
 pub mod fixtures {
     pub const MISBEHAVING: &str = concat!(env!("OUT_DIR"), "/misbehaving.wasm");
-    pub const MISBEHAVING_CORE: &str = concat!(env!("OUT_DIR"), "/misbehaving.core.wasm");
     pub const BY_LABEL: &str = concat!(env!("OUT_DIR"), "/example-by-label.wasm");
     pub const BY_LABEL_CORE: &str = concat!(env!("OUT_DIR"), "/example-by-label.core.wasm");
 }

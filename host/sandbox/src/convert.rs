@@ -4,6 +4,7 @@ use berth_core::model::{ClaimId, Pairs, Time};
 use berth_core::policy as core;
 
 use crate::bindings::berth::policy::types as wit;
+use crate::lent;
 use crate::limits::InputSize;
 
 /// What a string costs besides its bytes: a pointer and a length.
@@ -26,8 +27,8 @@ impl Input {
         }
     }
 
-    pub fn group_request(&mut self, request: &core::GroupRequest) -> wit::GroupRequest {
-        wit::GroupRequest {
+    pub fn group_request<'a>(&mut self, request: &'a core::GroupRequest) -> lent::GroupRequest<'a> {
+        lent::GroupRequest {
             claims: request.claims.iter().map(|claim| self.claim(claim)).collect(),
             namespaces: request.namespaces.iter().map(|namespace| self.namespace(namespace)).collect(),
             load_balancers: request.load_balancers.iter().map(|balancer| self.load_balancer(balancer)).collect(),
@@ -72,35 +73,35 @@ impl Input {
         }
     }
 
-    fn claim(&mut self, claim: &core::ClaimView) -> wit::Claim {
+    fn claim<'a>(&mut self, claim: &'a core::ClaimView) -> lent::Claim<'a> {
         self.size.claims += 1;
-        wit::Claim {
-            id: self.text(claim.id.as_str()),
-            kind: self.text(claim.id.kind()),
-            namespace: self.text(claim.id.namespace()),
-            name: self.text(claim.id.name()),
-            class: self.optional(&claim.class),
+        lent::Claim {
+            id: self.lend(claim.id.as_str()),
+            kind: self.lend(claim.id.kind()),
+            namespace: self.lend(claim.id.namespace()),
+            name: self.lend(claim.id.name()),
+            class: claim.class.as_ref().map(|class| self.lend(class)),
             created: claim.created.seconds(),
-            labels: self.pairs(&claim.labels),
-            annotations: self.pairs(&claim.annotations),
-            hosts: self.texts(&claim.hosts),
-            named_certificates: self.texts(&claim.named_certificates),
-            discovered_certificates: self.texts(&claim.discovered_certificates),
-            load_balancer_type: self.text(claim.load_balancer_type.as_str()),
-            scheme: self.text(claim.scheme.as_str()),
-            ports: claim.ports.clone(),
-            requested_group: self.optional(&claim.requested_group),
+            labels: self.lend_pairs(&claim.labels),
+            annotations: self.lend_pairs(&claim.annotations),
+            hosts: self.lend_all(&claim.hosts),
+            named_certificates: self.lend_all(&claim.named_certificates),
+            discovered_certificates: self.lend_all(&claim.discovered_certificates),
+            load_balancer_type: self.lend(claim.load_balancer_type.as_str()),
+            scheme: self.lend(claim.scheme.as_str()),
+            ports: &claim.ports,
+            requested_group: claim.requested_group.as_ref().map(|group| self.lend(group)),
             shares: claim.shares,
-            compatibility: self.text(&claim.compatibility),
+            compatibility: self.lend(&claim.compatibility),
             cost: cost(claim.cost),
-            state: self.text(if claim.unreadable { "unreadable" } else { "wanted" }),
-            placement: claim.placement.as_ref().map(|placement| wit::Placement {
-                load_balancer: self.text(placement.load_balancer.as_str()),
-                key: self.text(placement.key.as_str()),
-                note: self.text(&placement.note),
-                extra: Vec::new(),
+            state: self.lend(if claim.unreadable { "unreadable" } else { "wanted" }),
+            placement: claim.placement.as_ref().map(|placement| lent::Placement {
+                load_balancer: self.lend(placement.load_balancer.as_str()),
+                key: self.lend(placement.key.as_str()),
+                note: self.lend(&placement.note),
+                extra: &[],
             }),
-            extra: Vec::new(),
+            extra: &[],
         }
     }
 
@@ -128,9 +129,23 @@ impl Input {
         }
     }
 
-    fn text(&mut self, text: &str) -> String {
+    fn lend<'a>(&mut self, text: &'a str) -> &'a str {
         self.size.bytes += text.len() + STRING_OVERHEAD;
-        text.to_owned()
+        text
+    }
+
+    fn lend_all<'a>(&mut self, texts: &'a [String]) -> &'a [String] {
+        texts.iter().for_each(|text| _ = self.lend(text));
+        texts
+    }
+
+    fn lend_pairs<'a>(&mut self, pairs: &'a Pairs) -> lent::Pairs<'a> {
+        pairs.iter().for_each(|(key, value)| _ = (self.lend(key), self.lend(value)));
+        pairs.entries()
+    }
+
+    fn text(&mut self, text: &str) -> String {
+        self.lend(text).to_owned()
     }
 
     fn optional(&mut self, text: &Option<String>) -> Option<String> {
@@ -138,15 +153,15 @@ impl Input {
     }
 
     fn texts(&mut self, texts: &[String]) -> Vec<String> {
-        texts.iter().map(|text| self.text(text)).collect()
+        self.lend_all(texts).to_vec()
     }
 
     fn ids(&mut self, ids: &[ClaimId]) -> Vec<String> {
         ids.iter().map(|id| self.text(id.as_str())).collect()
     }
 
-    fn pairs<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> wit::Pairs {
-        pairs.into_iter().map(|(key, value)| (self.text(key), self.text(value))).collect()
+    fn pairs(&mut self, pairs: &Pairs) -> wit::Pairs {
+        self.lend_pairs(pairs).to_vec()
     }
 
     /// A policy gave these in any order, but input is promised to be sorted.

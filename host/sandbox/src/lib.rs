@@ -7,6 +7,7 @@ mod builtin;
 mod call;
 mod convert;
 mod error;
+mod lent;
 mod limits;
 mod log;
 mod module;

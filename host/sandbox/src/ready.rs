@@ -77,7 +77,7 @@ impl Policy for Ready {
     fn group(&self, context: &Context, request: &GroupRequest) -> Result<Grouping, PolicyError> {
         let (began, mut input) = (Instant::now(), Input::default());
         let (context, request) = (input.context(context, &self.settings), input.group_request(request));
-        let answer = self.call(input.size, |guest, store| guest.call_group(store, &context, &request));
+        let answer = self.call(input.size, |guest, store| request.ask(guest, store, &context));
         let answer = answer.map(Grouping::from);
         tracing::debug!(claims = input.size.claims, group_micros = began.elapsed().as_micros(), "asked the policy");
         answer

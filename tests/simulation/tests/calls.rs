@@ -1,8 +1,9 @@
 //! What a change costs in calls to AWS, however many Ingresses share the load balancer.
 
+use berth_simulator::Call;
 use serde_json::{Value, json};
 
-use crate::clock::{minutes, simulate};
+use crate::clock::{minutes, seconds, simulate};
 use crate::setting::Setting;
 use crate::world::World;
 
@@ -88,5 +89,41 @@ fn events_that_change_nothing_cost_no_call_and_no_write() {
         .await;
         assert_eq!([writes, reads], [NOTHING; 2]);
         assert_eq!(world.checks.state().last_write, before);
+    });
+}
+
+#[test]
+fn one_load_balancer_with_much_to_do_starves_neither_another_nor_pods() {
+    simulate(0, async {
+        let extra_flags = vec![("sweep-interval", "24h"), ("aws-calls-per-second", "1")];
+        let mut world = World::new(Setting { extra_flags, ..Setting::default() });
+        let alone = |path| {
+            let mut object = ingress("quiet", path, "common");
+            object["metadata"]["annotations"]["alb.ingress.kubernetes.io/group.name"] = "other".into();
+            object
+        };
+        let set_all = |world: &mut World, path| {
+            (0..90).for_each(|number| world.api.apply("ingresses", &ingress(&format!("app-{number}"), path, "common")));
+        };
+        world.workloads.require_service("shop", "common");
+        world.api.apply("ingresses", &alone("/"));
+        set_all(&mut world, "/");
+        world.wait(minutes(15)).await.unwrap();
+
+        set_all(&mut world, "/busy");
+        world.wait(seconds(20)).await.unwrap();
+        world.aws.take_calls();
+        world.api.apply("ingresses", &alone("/urgent"));
+        world.workloads.scale("shop", "common", 2);
+        world.wait(minutes(15)).await.unwrap();
+
+        let calls = world.aws.take_calls();
+        let has = |call: &Call, path: &str| call.is_write && call.params.values().any(|value| value == path);
+        let busy_before = |end| calls[..end].iter().filter(|call| has(call, "/busy")).count();
+        let edit = calls.iter().position(|call| has(call, "/urgent")).unwrap();
+        let pods = calls.iter().rposition(|call| call.action == "RegisterTargets").unwrap();
+        assert!(busy_before(calls.len()) > 30, "only {} were left to do", busy_before(calls.len()));
+        assert!(busy_before(edit) <= 3, "the edit waited for {}", busy_before(edit));
+        assert!(busy_before(pods) <= 2, "the pod waited for {}", busy_before(pods));
     });
 }

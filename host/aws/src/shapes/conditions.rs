@@ -17,8 +17,8 @@ const SOURCE: &str = "source-ip";
 
 type Values = Option<Vec<String>>;
 
-fn list(values: &BTreeSet<String>) -> Values {
-    (!values.is_empty()).then(|| values.iter().cloned().collect())
+fn list<'a>(values: impl IntoIterator<Item = &'a String>) -> Values {
+    Some(Vec::from_iter(values.into_iter().cloned())).filter(|values| !values.is_empty())
 }
 
 pub(crate) fn write(matcher: &Matcher) -> Option<Vec<RuleCondition>> {
@@ -86,8 +86,8 @@ pub(crate) fn read(conditions: &[RuleCondition]) -> Option<Matcher> {
         let regexes: BTreeSet<String> = regexes.iter().chain(condition.regex_values()).cloned().collect();
         let name = || condition.http_header_config()?.http_header_name.clone();
         match (field, values.is_empty(), regexes.is_empty()) {
-            (HOST, false, true) if matcher.hosts.is_empty() => matcher.hosts = values,
-            (PATH, false, true) if matcher.paths.is_empty() => matcher.paths = values,
+            (HOST, false, true) if matcher.hosts.is_empty() => matcher.hosts.extend(values),
+            (PATH, false, true) if matcher.paths.is_empty() => matcher.paths.extend(values),
             (HOST, true, false) => matcher.conditions.extend([Criterion::HostRegexes(regexes)]),
             (PATH, true, false) => matcher.conditions.extend([Criterion::PathRegexes(regexes)]),
             (HEADER, false, true) => matcher.conditions.extend([Criterion::Header { name: name()?, values }]),

@@ -1,6 +1,5 @@
 //! An account on the simulator, and short ways to write changes.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -82,7 +81,7 @@ pub fn http(default_action: Action) -> ListenerSpec {
 }
 
 pub fn matcher(hosts: &[&str], paths: &[&str]) -> Matcher {
-    let set = |values: &[&str]| values.iter().map(ToString::to_string).collect::<BTreeSet<_>>();
+    let set = |values: &[&str]| values.iter().map(ToString::to_string).collect();
     Matcher { hosts: set(hosts), paths: set(paths), ..Matcher::default() }
 }
 

@@ -14,7 +14,7 @@ async fn finalizers_of_others_stay_even_when_the_cache_is_behind() {
     api.apply_json(&ingress("default", "web")).await;
     let watched = frozen(&api, "ingresses").await;
     let finalizers = async || api.get("Ingress", WEB).await.unwrap()["metadata"]["finalizers"].clone();
-    let cached = || watched.view().unwrap().cluster.ingresses.into_values().next();
+    let cached = || watched.view().unwrap().cluster.ingresses.values().next().cloned();
 
     api.patch("Ingress", WEB, json!({"metadata": {"finalizers": ["example.com/a"]}})).await;
     watched.add_finalizer(&claim(WEB)).await.unwrap();

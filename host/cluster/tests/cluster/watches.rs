@@ -122,7 +122,7 @@ async fn a_change_that_trimming_drops_is_not_signalled() {
     api.allow_all().await;
     eventually("a signal", || async { changes.has_changed().unwrap() }).await;
     changes.mark_unchanged();
-    let web = watched.view().unwrap().cluster.ingresses.into_values().next().unwrap();
+    let web = watched.view().unwrap().cluster.ingresses.values().next().cloned().unwrap();
     assert_eq!(Vec::from_iter(web.annotations.keys()), ["example.com/seen"]);
 }
 

@@ -108,7 +108,7 @@ impl Controller {
             let wake_at = self.pass().await;
             self.links.metrics.note_pass(began.elapsed());
             // Every write to AWS changes the inventory. Resting keeps planning to a share of the time.
-            sleep((began.elapsed() / 2).min(LULL)).await;
+            let rest = sleep((began.elapsed() / 2).min(LULL));
             tokio::select! {
                 Ok(()) = cluster.changed() => gather(&mut cluster).await,
                 Ok(()) = account.changed() => {}
@@ -122,6 +122,7 @@ impl Controller {
                 () = self.lanes.one_finished() => {}
                 () = sleep(wake_at.map_or(LONGEST_REST, |time| time.since(self.site.now()).min(LONGEST_REST))) => {}
             }
+            rest.await;
         }
     }
 

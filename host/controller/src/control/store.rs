@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use berth_cluster::{Error, Watched};
-use berth_core::changes::differing;
 use berth_core::model::{ClaimId, Lane, LoadBalancerId, PlacementSpec, Records};
 use berth_core::plan::Plan;
 use futures::future::{BoxFuture, FutureExt};
@@ -45,7 +44,7 @@ pub async fn store(cluster: &Watched, old: &Records, plan: &Plan) -> Stored {
     let mut failed =
         stored.all(plan.objects.hold.iter().map(|id| (id, cluster.add_finalizer(id).boxed())).collect()).await;
     let mut writes = Vec::new();
-    let changed: Vec<_> = differing(&old.placements, &new.placements).collect();
+    let changed: Vec<_> = old.placements.differing(&new.placements).collect();
     for (id, placement) in changed.iter().filter_map(|id| new.placements.get_key_value(*id)) {
         if failed.contains(id) || sides(&placement.spec).any(|at| unstored.contains(at)) {
             failed.insert(id);

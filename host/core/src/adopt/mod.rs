@@ -226,7 +226,7 @@ impl<'a> Takeover<'a> {
             };
             placements.insert(claim, Arc::new(Placement { spec, ..Placement::default() }));
         }
-        self.records.placements = placements;
+        self.records.placements = placements.into();
         let before = stored.load_balancers.get(&self.id).map(|record| &**record);
         let mut record = before.cloned().unwrap_or(LoadBalancerRecord { spec, ..LoadBalancerRecord::default() });
         record.spec.adopted_from = Some(self.origin.to_string());

@@ -1,6 +1,7 @@
 //! Reads the values of the annotations about backends.
 
 use super::syntax::{self, Reading};
+use crate::model::Pairs;
 use crate::model::target_attribute::{self, COOKIE_NAME, TargetAttribute};
 use crate::model::{TRAFFIC_PORT, tags};
 use crate::text::quote;
@@ -57,10 +58,11 @@ pub(super) fn network_attributes(text: &str) -> Result<Reading, String> {
 }
 
 fn attributes_by(table: &[TargetAttribute], kind: &str, text: &str) -> Result<Reading, String> {
-    let mut attributes = syntax::map(text)?;
-    for (key, value) in &mut attributes {
+    let mut attributes = Pairs::new();
+    for (key, value) in &syntax::map(text)? {
         let attribute = table.iter().find(|known| known.key == key).ok_or_else(|| unknown(table, kind, key))?;
-        *value = canonical(attribute, value).map_err(|allowed| format!("{key}: {} must be {allowed}", quote(value)))?;
+        let wrong = |allowed| format!("{key}: {} must be {allowed}", quote(value));
+        attributes.insert(key.clone(), canonical(attribute, value).map_err(wrong)?);
     }
     Ok(Reading::of_map(attributes))
 }

@@ -107,6 +107,9 @@ enum Place {
 
 fn read_rows(annotations: &Pairs, place: Place) -> Result<Values, String> {
     let mut values = Values::default();
+    if annotations.is_empty() {
+        return Ok(values);
+    }
     let wanted: Vec<_> = match place {
         Place::Front => table::of_services().collect(),
         _ => table::of_ingresses().filter(|row| place == Place::Claim || row.scope == Scope::Backend).collect(),

@@ -51,7 +51,7 @@ impl Values {
     }
 
     pub fn settings(&self) -> Settings {
-        self.of_scope(Scope::LoadBalancer)
+        self.of_scope(Scope::LoadBalancer).into()
     }
 
     /// Those that may also stand on a Service.
@@ -97,6 +97,9 @@ impl Values {
 
     /// These values, and those of `lower` where these say nothing.
     pub fn over(mut self, lower: &Self) -> Self {
+        if lower.values.is_empty() {
+            return self;
+        }
         let stated: BTreeSet<String> = self.values.keys().map(|name| unit(name).to_owned()).collect();
         let shown = lower.values.iter().filter(|(name, _)| !stated.contains(unit(name)));
         self.values.extend(shown.map(|(name, value)| (name.clone(), value.clone())));

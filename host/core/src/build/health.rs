@@ -68,12 +68,12 @@ fn widened<'a>(live: &'a Action, wanted: &'a Action) -> Option<(Forward, Option<
     let idle = old.own.keys().filter(|name| new.own.contains_key(*name));
     for name in cold(live, wanted).chain(idle) {
         if staged.count() < Forward::MOST_TARGET_GROUPS {
-            staged.own.entry(name.clone()).or_insert(0);
+            staged.own.fill(name.clone(), || 0);
         }
     }
     for arn in old.existing.keys().filter(|arn| new.existing.contains_key(*arn)) {
         if staged.count() < Forward::MOST_TARGET_GROUPS {
-            staged.existing.entry(arn.clone()).or_insert(0);
+            staged.existing.fill(arn.clone(), || 0);
         }
     }
     Some((staged, gate))

@@ -89,7 +89,7 @@ pub struct Standing {
     /// What it waits for is a step of its own that has failed.
     pub is_failing: bool,
     /// The target groups that its routes here are to use.
-    pub target_groups: BTreeSet<TargetGroupName>,
+    pub target_groups: crate::model::SmallSet<TargetGroupName>,
     /// A missing Service, a rule that can never match and the like, a sentence each.
     pub warnings: Vec<String>,
 }

@@ -29,7 +29,7 @@ struct Need {
 
 impl<'a> Names<'a> {
     pub fn new(snapshot: &'a Snapshot, id: &'a LoadBalancerId, prefix: &'a str, members: &[Member]) -> Self {
-        let mut needs: BTreeMap<Fixed, BTreeMap<(usize, u16), Need>> = BTreeMap::new();
+        let mut needs: BTreeMap<Fixed, BTreeMap<(usize, u16), Box<Need>>> = BTreeMap::new();
         for (rank, member) in members.iter().enumerate() {
             let namespace = member.claim.namespace();
             for (relay, identity) in identities(snapshot, namespace, member.accepted) {
@@ -59,7 +59,7 @@ impl<'a> Names<'a> {
         identity.target_group(held.and_then(|held| held.target_groups.get(&self.name(identity))))
     }
 
-    fn share_out(&mut self, fixed: &Fixed, needs: &[Need]) {
+    fn share_out(&mut self, fixed: &Fixed, needs: &[Box<Need>]) {
         // One that exists keeps its name, whatever prefix it was given.
         let suffix = self.derive("", fixed, 0);
         let existing = self.live.iter().filter(|(name, live, backend)| {
@@ -91,7 +91,7 @@ impl<'a> Names<'a> {
             };
             self.given.insert(identity.clone(), name);
         }
-        for Need { before, after } in needs {
+        for Need { before, after } in needs.iter().map(Box::as_ref) {
             let Some(before) = before.as_ref().filter(|before| !self.given.contains_key(*before)) else { continue };
             let tagged = existing.iter().find(|(_, variant)| *variant == before.variant).map(|(name, _)| *name);
             // With no such tag left, the group is already on its way to the new settings.

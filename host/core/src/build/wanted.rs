@@ -237,7 +237,9 @@ impl<'a> Drawing<'a> {
     /// Two entries may stand for one target group, as a port's name and its number do.
     fn split(&mut self, port: u16, claim: &ClaimId, config: &Config, split: &Split) -> Forward {
         let mut forward = Forward { stickiness_seconds: split.stickiness_seconds, ..Forward::default() };
-        let add = |sum: &mut u16, weight: u16| *sum = sum.saturating_add(weight).min(Forward::HIGHEST_WEIGHT);
+        let sum = |so_far: Option<&u16>, weight: u16| {
+            weight.saturating_add(so_far.copied().unwrap_or(0)).min(Forward::HIGHEST_WEIGHT)
+        };
         for share in &split.services {
             let fate = match config.relays.is_empty() {
                 true => "its share goes to the others of its action, or gets 503 if they have no weight",
@@ -246,11 +248,11 @@ impl<'a> Drawing<'a> {
                 }
             };
             if let Some(name) = self.service(port, claim, config, &share.to, fate) {
-                add(forward.own.entry(name).or_default(), share.weight);
+                forward.own.insert(name.clone(), sum(forward.own.get(&name), share.weight));
             }
         }
         for share in &split.target_groups {
-            add(forward.existing.entry(share.to.clone()).or_default(), share.weight);
+            forward.existing.insert(share.to.clone(), sum(forward.existing.get(&share.to), share.weight));
         }
         forward
     }

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use super::certificates::{Catalogue, Search};
 use super::layers::ByClass;
 use super::{
-    Claim, Claims, OUT_OF_VIEW, Object, Problem, Seals, State, backends, class, existing, ingress, network, resolve,
-    solver,
+    Claim, Claims, OUT_OF_VIEW, Object, Problem, State, backends, class, existing, ingress, network, resolve, solver,
 };
 use crate::model::{ClaimId, Config, Ingress, Lookups, ObjectName, PlacementSpec, Snapshot};
 
 #[derive(Clone, Default)]
-pub(crate) struct Readings(HashMap<ObjectName, Kept>);
+pub(crate) struct Readings(HashMap<ObjectName, Box<Kept>, foldhash::fast::RandomState>);
 
 #[derive(Clone)]
 struct Kept {
@@ -49,38 +48,44 @@ impl Readings {
     }
 
     pub(super) fn read_all(&mut self, snapshot: &Snapshot, catalogue: &Catalogue) -> Claims {
-        let (mut claims, mut all, mut by_class) = (Claims::default(), Vec::new(), ByClass::default());
+        let (mut claims, mut all, mut by_class) =
+            (Claims::default(), Vec::with_capacity(self.0.len()), ByClass::default());
         for (name, object) in &snapshot.cluster.ingresses {
             let kept = self.0.get_mut(name);
             let id = kept.as_ref().map_or_else(|| ClaimId::ingress(name), |kept| kept.id.clone());
             let record = snapshot.records.placements.get(&id).map(|placement| &placement.spec);
-            let layers = by_class.of(snapshot, object);
-            let reader = ingress::Reader { snapshot, name, object, record, layers, catalogue };
-            let mut reading = match kept.filter(|kept| kept.holds_for(&reader, object)) {
+            let taken = record.map(|record| (&record.class, record.latest()));
+            let mut fresh;
+            let reading = match kept.filter(|kept| kept.holds_for(snapshot, name, object, record)) {
                 Some(kept) => {
                     kept.follow(object);
-                    kept.reading.seal(&reader);
-                    debug_assert_eq!(kept.reading, read(&reader, object), "a stale reading of {id}");
+                    if cfg!(debug_assertions) || kept.reading.may_have_seals() {
+                        let layers = by_class.of(snapshot, object);
+                        let reader = ingress::Reader { snapshot, name, object, record, layers, catalogue };
+                        kept.reading.seal(&reader);
+                        debug_assert_eq!(kept.reading, read(&reader, object), "a stale reading of {id}");
+                    }
                     kept.reading.share(record);
-                    kept.record = record.map(|record| (record.class.clone(), record.latest().cloned()));
-                    kept.reading.clone()
+                    kept.record = taken.map(|(class, latest)| (class.clone(), latest.cloned()));
+                    &kept.reading
                 }
                 None => {
-                    let mut reading = read(&reader, object);
-                    reading.share(record);
-                    if reading.can_be_kept(record) {
-                        let record = record.map(|record| (record.class.clone(), record.latest().cloned()));
-                        let kept = Kept { id: id.clone(), object: object.clone(), record, reading: reading.clone() };
-                        self.0.insert(name.clone(), kept);
+                    let layers = by_class.of(snapshot, object);
+                    fresh = read(&ingress::Reader { snapshot, name, object, record, layers, catalogue }, object);
+                    fresh.share(record);
+                    if fresh.can_be_kept(record) {
+                        let record = taken.map(|(class, latest)| (class.clone(), latest.cloned()));
+                        let kept = Kept { id: id.clone(), object: object.clone(), record, reading: fresh.clone() };
+                        self.0.insert(name.clone(), Box::new(kept));
                     } else {
                         self.0.remove(name);
                     }
-                    reading
+                    &fresh
                 }
             };
-            match reading.claim.take() {
-                Some(Ok(claim)) => all.push((id, claim)),
-                Some(Err(why)) => drop(claims.unclaimed.insert(id, why)),
+            match &reading.claim {
+                Some(Ok(claim)) => all.push((id, claim.clone())),
+                Some(Err(why)) => drop(claims.unclaimed.insert(id, why.clone())),
                 None => {}
             }
             reading.add_to(&mut claims);
@@ -97,13 +102,22 @@ fn is_written_alike(old: &Arc<Ingress>, new: &Arc<Ingress>) -> bool {
 
 impl Kept {
     fn follow(&mut self, object: &Arc<Ingress>) {
+        if Arc::ptr_eq(&self.object, object) {
+            return;
+        }
         self.object = object.clone();
         if let Some(Ok(claim)) = &mut self.reading.claim {
             claim.object = Some(Object::Ingress(object.clone()));
         }
     }
 
-    fn holds_for(&self, reader: &ingress::Reader, object: &Arc<Ingress>) -> bool {
+    fn holds_for(
+        &self,
+        snapshot: &Snapshot,
+        name: &ObjectName,
+        object: &Arc<Ingress>,
+        record: Option<&PlacementSpec>,
+    ) -> bool {
         let is_as_before = |record: &PlacementSpec| {
             let (class, latest) = (&record.class, record.latest());
             let has_taken_it = |claim: &Claim| claim.class == *class && claim.wanted() == latest;
@@ -111,8 +125,8 @@ impl Kept {
                 || self.reading.wanted().is_some_and(has_taken_it)
         };
         is_written_alike(&self.object, object)
-            && reader.record.map_or(self.record.is_none(), |record| record.found_at().is_none() && is_as_before(record))
-            && !solver::is_ours(reader.snapshot, reader.name, object, reader.record)
+            && record.map_or(self.record.is_none(), |record| record.found_at().is_none() && is_as_before(record))
+            && !solver::is_ours(snapshot, name, object, record)
     }
 }
 
@@ -131,32 +145,38 @@ impl Reading {
 
     /// Seals depend on every configuration on record, so they are never kept.
     fn seal(&mut self, reader: &ingress::Reader) {
-        let Some(Ok(claim)) = &mut self.claim else { return };
-        claim.seals = match &claim.state {
-            State::Wanted(config) if config.protections().all(|(_, protection)| protection.is_none()) => Seals::new(),
-            State::Wanted(_) | State::Unreadable(_) => reader.seals(),
-            State::Solver(_) | State::Removed => Seals::new(),
-        };
+        if let (true, Some(Ok(claim))) = (self.may_have_seals(), &mut self.claim) {
+            claim.seals = reader.seals();
+        }
+    }
+
+    fn may_have_seals(&self) -> bool {
+        self.claim.iter().flatten().any(|claim| match &claim.state {
+            State::Wanted(config) => config.protections().any(|(_, protection)| protection.is_some()),
+            State::Unreadable(_) => true,
+            State::Solver(_) | State::Removed => false,
+        })
     }
 
     /// One copy of an unchanged configuration saves memory, and compares with itself at once.
     fn share(&mut self, record: Option<&PlacementSpec>) {
         if let (Some(Ok(Claim { state: State::Wanted(config), .. })), Some(stored)) =
             (&mut self.claim, record.and_then(PlacementSpec::latest))
+            && !Arc::ptr_eq(config, stored)
             && config == stored
         {
             *config = stored.clone();
         }
     }
 
-    fn add_to(self, claims: &mut Claims) {
+    fn add_to(&self, claims: &mut Claims) {
         claims.search.used |= self.search.used;
-        claims.search.missing.extend(self.search.missing);
-        claims.lookups.lists.extend(self.lookups.lists);
-        claims.lookups.awaited.extend(self.lookups.awaited);
-        for (name, stated) in self.target_groups {
-            let known = claims.target_groups.entry(name).or_default();
-            *known = known.take().or(stated);
+        claims.search.missing.extend(self.search.missing.iter().cloned());
+        claims.lookups.lists.extend(&self.lookups.lists);
+        claims.lookups.awaited.extend(self.lookups.awaited.iter().cloned());
+        for (name, stated) in &self.target_groups {
+            let known = claims.target_groups.entry(name.clone()).or_default();
+            *known = known.take().or_else(|| stated.clone());
         }
     }
 }

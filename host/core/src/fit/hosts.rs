@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::lost;
 use super::neighbours::trust;
+use crate::changes::disputed;
 use crate::claims::{Claims, Problem};
 use crate::model::{ClaimId, Config, Snapshot};
 
@@ -42,6 +43,9 @@ impl<'a> Owners<'a> {
 /// Rules on the wanted configurations of `asking`, which is in order of seniority.
 pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[(&ClaimId, &Config)]) -> Ruling {
     let mut ruling = Ruling::default();
+    if !is_any_disputed(snapshot, asking) {
+        return ruling;
+    }
     let (unknown, mut owners) = (Config::default(), Owners::default());
     let wanted = |id: &ClaimId| claims.all[id].wanted().map(|config| &**config);
 
@@ -97,6 +101,15 @@ pub(super) fn rule(snapshot: &Snapshot, claims: &Claims, asking: &[(&ClaimId, &C
         }
     }
     ruling
+}
+
+/// Whether two namespaces may have, or ask for, one host.
+fn is_any_disputed(snapshot: &Snapshot, asking: &[(&ClaimId, &Config)]) -> bool {
+    let placements = &snapshot.records.placements;
+    let served = placements.iter().filter_map(|(id, one)| Some((id, &**one.spec.latest()?)));
+    let all = served.chain(asking.iter().copied());
+    placements.values().any(|one| one.spec.found_at().is_some())
+        || !disputed(all.flat_map(|(id, config)| routed_hosts(config).map(|host| (host, id.namespace())))).is_empty()
 }
 
 /// Whether the other claim may serve the owner's hosts.

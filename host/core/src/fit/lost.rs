@@ -119,9 +119,9 @@ pub(crate) fn record(
             spec.settings
                 .insert(setting::NO_SECURITY_GROUPS.to_owned(), existing.security_groups.is_empty().to_string());
         }
-        spec.settings.entry(setting::IP_ADDRESS_TYPE.to_owned()).or_insert_with(|| existing.address_type.to_string());
+        spec.settings.fill(setting::IP_ADDRESS_TYPE, || existing.address_type.to_string());
         if let Some(tls) = existing.listeners.values().filter(|it| it.ours).find_map(|it| it.spec.tls.as_ref()) {
-            spec.settings.entry(setting::SSL_POLICY.to_owned()).or_insert_with(|| tls.policy.clone());
+            spec.settings.fill(setting::SSL_POLICY, || tls.policy.clone());
         }
     }
     spec.settings = settings::without_defaults(snapshot, spec.settings);

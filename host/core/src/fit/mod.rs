@@ -259,7 +259,7 @@ impl<'a> Fitter<'a> {
     /// Names what the policy imposes on the claim's group and its type of load balancer cannot have.
     fn lacking_protection(&self, id: &ClaimId, config: &Config) -> Option<String> {
         let Verdict::Member(index) = self.decisions.ok()?.verdicts.get(id)? else { return None };
-        let group = self.group(*index);
+        let group = Some(self.group(*index)).filter(|group| !group.overrides.is_empty())?;
         let name = protects_less(&group.overrides, group.overrides_on(config.load_balancer_type))?;
         Some(format!("the policy imposes {name}, which a Network Load Balancer cannot have"))
     }

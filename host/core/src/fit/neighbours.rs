@@ -20,13 +20,18 @@ pub(super) struct Neighbours<'a> {
     /// Without those whom [`pair`] cannot tell from an earlier one. In `nodes` mode that leaves a few of thousands.
     distinct: Vec<(&'a ClaimId, &'a Config)>,
     is_one_namespace: bool,
+    /// All are Ingresses on the same ports that route exact hosts alone, so [`pair`] would find nothing.
+    are_all_apart: bool,
 }
 
 impl<'a> Neighbours<'a> {
     pub fn of(overflow: Overflow, all: &'a Occupants) -> Self {
         let first = all.keys().next().map(ClaimId::namespace);
         let is_one_namespace = all.keys().all(|id| Some(id.namespace()) == first);
-        let mut neighbours = Self { overflow, all, distinct: Vec::new(), is_one_namespace };
+        let ports = all.values().next().map(|first| &first.config.ports);
+        let are_all_apart =
+            all.iter().all(|(id, one)| Some(&one.config.ports) == ports && keeps_apart(id, &one.config));
+        let mut neighbours = Self { overflow, all, distinct: Vec::new(), is_one_namespace, are_all_apart };
         let mut seen = BTreeSet::new();
         for (id, config) in all.iter().map(|(id, occupant)| (id, &*occupant.config)) {
             let shape = (config.load_balancer_type, &config.ports, config.ssl_redirect, &config.group);
@@ -55,11 +60,22 @@ impl<'a> Neighbours<'a> {
         let with =
             |theirs: (&ClaimId, &Config)| if theirs.0 == arrival { Ok(()) } else { pair(self.overflow, ours, theirs) };
         let outcome = match self.minds_hosts(ours.1) {
+            true if self.are_all_apart => {
+                debug_assert!(self.all.iter().all(|(id, other)| with((id, &other.config)).is_ok()));
+                Ok(())
+            }
             true => self.all.iter().try_for_each(|(id, other)| with((id, &other.config))),
             false => self.distinct.iter().copied().try_for_each(with),
         };
         outcome.map_err(Misfit::Clash)
     }
+}
+
+fn keeps_apart(id: &ClaimId, config: &Config) -> bool {
+    let is_exact = |host: &String| !host.contains(['*', '?']);
+    (!id.is_service() && !config.proxied && config.default_backend.is_none() && config.imported_certificates.is_empty())
+        && config.hosts.iter().all(is_exact)
+        && config.routes.iter().all(|route| route.host.as_ref().is_some_and(is_exact))
 }
 
 /// Whatever this reads of a proxied configuration, other than its hosts, is part of a shape in [`Neighbours::of`].
@@ -69,7 +85,7 @@ fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Confi
     if a.load_balancer_type != b.load_balancer_type {
         return Ok(());
     }
-    if ours.0.kind() != other.kind() {
+    if ours.0.is_service() != other.is_service() {
         return Err(format!("it is not of the kind of {other}"));
     }
     if other.is_service() {

@@ -25,7 +25,7 @@ pub(super) fn effective(snapshot: &Snapshot, config: &Config, overrides: &Settin
         settings.retain(|name, _| !is_source(name));
     }
     settings.extend(overrides.clone());
-    settings.entry(setting::SCHEME.to_owned()).or_insert_with(|| config.default_scheme.to_string());
+    settings.fill(setting::SCHEME, || config.default_scheme.to_string());
     without_defaults(snapshot, settings)
 }
 

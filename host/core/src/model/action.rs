@@ -1,12 +1,11 @@
 //! What a listener rule does with a request.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, Gate, OidcClient, Port, TargetGroupName};
+use super::{Arn, Gate, OidcClient, Port, SmallMap, TargetGroupName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,10 +23,10 @@ pub enum Action {
 #[serde(rename_all = "camelCase", default)]
 pub struct Forward {
     /// The weights of Berth's own target groups.
-    pub own: BTreeMap<TargetGroupName, u16>,
+    pub own: SmallMap<TargetGroupName, u16>,
     /// The weights of those that someone else made. Berth knows nothing of their targets.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub existing: BTreeMap<Arn, u16>,
+    #[serde(skip_serializing_if = "SmallMap::is_empty")]
+    pub existing: SmallMap<Arn, u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stickiness_seconds: Option<u32>,
     /// AWS keeps these beside a rule's actions. A default action has none.
@@ -154,7 +153,7 @@ impl Action {
     }
 }
 
-fn exceeds<K: Ord>(ours: &BTreeMap<K, u16>, theirs: Option<&BTreeMap<K, u16>>) -> bool {
+fn exceeds<K: Ord>(ours: &SmallMap<K, u16>, theirs: Option<&SmallMap<K, u16>>) -> bool {
     let is_theirs = |key| theirs.and_then(|theirs| theirs.get(key)).is_some_and(|weight| *weight > 0);
     ours.iter().any(|(key, weight)| *weight > 0 && !is_theirs(key))
 }

@@ -17,7 +17,7 @@ pub struct BackendSettings {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_type: Option<TargetType>,
     /// The labels that a node needs to be an `instance` target.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "Pairs::is_empty")]
     pub node_labels: Pairs,
     #[serde(default, skip_serializing_if = "is_default")]
     pub protocol: Protocol,
@@ -26,7 +26,7 @@ pub struct BackendSettings {
     #[serde(default, skip_serializing_if = "is_default")]
     pub health_check: HealthCheckSettings,
     /// Target group attributes.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "Pairs::is_empty")]
     pub attributes: Pairs,
 }
 

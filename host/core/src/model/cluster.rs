@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ClassParameters, Front, InstanceId, IpFamily, ObjectName, Pairs, Time};
+use super::{ClassParameters, Front, InstanceId, IpFamily, ObjectName, Pairs, Shared, SmallMap, Time};
 use crate::text::quote;
 
 /// The readiness gate that Berth opens when AWS finds a pod healthy.
@@ -17,13 +17,13 @@ pub const READINESS_GATE: &str = "berth.dev/target-health";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Cluster {
-    pub ingresses: BTreeMap<ObjectName, Arc<Ingress>>,
+    pub ingresses: Shared<BTreeMap<ObjectName, Arc<Ingress>>>,
     pub classes: BTreeMap<String, IngressClass>,
     pub class_parameters: BTreeMap<String, ClassParameters>,
     /// Why those cannot be listed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class_parameters_unknown: Option<String>,
-    pub services: BTreeMap<ObjectName, Arc<Service>>,
+    pub services: Shared<BTreeMap<ObjectName, Arc<Service>>>,
     /// Their watch is broken, so one that is missing may merely be new.
     #[serde(skip)]
     pub may_lack_services: bool,
@@ -162,19 +162,21 @@ pub struct Namespace {
     pub annotations: Pairs,
 }
 
+/// The EndpointSlices of each Service, by the slice's name.
+pub type Slices = Shared<BTreeMap<ObjectName, SmallMap<String, Arc<EndpointSlice>>>>;
+
 /// What target sync sees of the cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workloads {
-    pub services: Arc<BTreeMap<ObjectName, Arc<Service>>>,
-    /// The EndpointSlices of each Service, by the slice's name.
-    pub slices: BTreeMap<ObjectName, BTreeMap<String, Arc<EndpointSlice>>>,
+    pub services: Shared<BTreeMap<ObjectName, Arc<Service>>>,
+    pub slices: Slices,
     /// The Services whose slices were written last, the latest first.
     pub lately_changed: Vec<ObjectName>,
     /// A watch is broken, so a Service that has none may merely be new.
     pub may_lack_endpoints: bool,
     pub nodes: BTreeMap<String, Arc<Node>>,
     /// Only the pods that carry [`READINESS_GATE`].
-    pub gated_pods: BTreeMap<ObjectName, Arc<GatedPod>>,
+    pub gated_pods: Shared<BTreeMap<ObjectName, Arc<GatedPod>>>,
     /// The Services that the Placements of other installations route to.
     pub foreign_backends: BTreeSet<ObjectName>,
 }
@@ -182,7 +184,7 @@ pub struct Workloads {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EndpointSlice {
     /// The pods' port for each Service port's name, which may be empty.
-    pub ports: BTreeMap<String, u16>,
+    pub ports: SmallMap<String, u16>,
     pub endpoints: Vec<Endpoint>,
 }
 

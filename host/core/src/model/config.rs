@@ -107,7 +107,7 @@ impl Protocol {
 }
 
 /// Load-balancer-wide settings by their name in the annotation table, each in its canonical spelling.
-pub type Settings = BTreeMap<String, String>;
+pub type Settings = super::Pairs;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -115,7 +115,7 @@ pub struct Config {
     #[serde(default, rename = "type", skip_serializing_if = "is_default")]
     pub load_balancer_type: LoadBalancerType,
     /// The load-balancer-wide settings that the claim states.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "Settings::is_empty")]
     pub settings: Settings,
     /// In a named group, the settings that are the operator's defaults, and give way to what a neighbour states.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -226,7 +226,7 @@ impl Config {
     }
 
     pub fn digest(&self) -> String {
-        digest(&[&format!("{self:?}")], 16)
+        digest(&[&serde_json::to_string(self).unwrap_or_default()], 16)
     }
 }
 

@@ -8,12 +8,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::sortable::Sortable;
+
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
+        id!($(#[$doc])* $name: Arc<str>);
+    };
+    ($(#[$doc:meta])* $name:ident: $text:ty) => {
         $(#[$doc])*
         #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
         #[serde(transparent)]
-        pub struct $name(Arc<str>);
+        pub struct $name(#[schemars(with = "String")] $text);
 
         impl $name {
             pub fn as_str(&self) -> &str {
@@ -47,7 +52,7 @@ macro_rules! id {
 
         impl fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(f)
+                self.as_str().fmt(f)
             }
         }
     };
@@ -56,12 +61,12 @@ macro_rules! id {
 id!(Arn);
 id!(
     /// `Kind/namespace/name`.
-    ClaimId
+    ClaimId: Sortable
 );
 id!(GroupKey);
 id!(
     /// The name of a ManagedLoadBalancer. Everything made for that load balancer carries it as a tag.
-    LoadBalancerId
+    LoadBalancerId: Sortable
 );
 id!(TargetGroupName);
 id!(SecurityGroupId);
@@ -117,7 +122,7 @@ impl ClaimId {
     }
 
     pub fn is_service(&self) -> bool {
-        self.kind() == "Service"
+        self.0.starts_with("Service/")
     }
 
     pub fn kind(&self) -> &str {

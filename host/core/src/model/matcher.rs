@@ -6,13 +6,13 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::list;
+use super::{SmallSet, list};
 
 /// A rule's conditions. Hosts and paths are ALB patterns, and an empty set of them is no condition.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Matcher {
-    pub hosts: BTreeSet<String>,
-    pub paths: BTreeSet<String>,
+    pub hosts: SmallSet<String>,
+    pub paths: SmallSet<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub conditions: BTreeSet<Criterion>,
 }
@@ -45,8 +45,8 @@ pub struct QueryPair {
     pub value: String,
 }
 
-fn either<T: ToString>(values: &BTreeSet<T>) -> String {
-    values.iter().map(T::to_string).collect::<Vec<_>>().join(" or ")
+fn either(values: impl IntoIterator<Item = impl ToString>) -> String {
+    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(" or ")
 }
 
 impl fmt::Display for Matcher {

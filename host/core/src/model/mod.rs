@@ -24,10 +24,16 @@ mod quotas;
 mod record;
 mod relay;
 mod route;
+mod security_group;
 pub mod setting;
+mod shared;
+mod small_map;
+mod small_set;
 mod snapshot;
+mod sortable;
 mod step;
 pub mod tags;
+mod target;
 pub mod target_attribute;
 mod time;
 
@@ -53,12 +59,17 @@ pub use quotas::*;
 pub use record::*;
 pub use relay::*;
 pub use route::*;
+pub use security_group::*;
+pub use shared::Shared;
+pub use small_map::SmallMap;
+pub use small_set::SmallSet;
 pub use snapshot::*;
 pub use step::*;
+pub use target::*;
 pub use time::*;
 
 /// Labels, annotations or tags.
-pub type Pairs = std::collections::BTreeMap<String, String>;
+pub type Pairs = SmallMap<String, String>;
 
 // With these, an `Arc` that is compared with itself answers at once.
 impl Eq for Config {}

@@ -17,7 +17,7 @@ use super::{
 #[serde(rename_all = "camelCase", default)]
 pub struct Records {
     pub load_balancers: BTreeMap<LoadBalancerId, Arc<LoadBalancerRecord>>,
-    pub placements: BTreeMap<ClaimId, Arc<Placement>>,
+    pub placements: super::Shared<BTreeMap<ClaimId, Arc<Placement>>>,
     pub ledger: Ledger,
     #[serde(skip)]
     pub unreadable: Unreadable,
@@ -91,22 +91,22 @@ pub struct LoadBalancerSpec {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub adopted_target_groups: BTreeSet<super::TargetGroupName>,
     /// The load-balancer-wide settings in force. One that is absent has its default.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "Settings::is_empty")]
     pub settings: Settings,
     /// The member that each setting came from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub set_by: BTreeMap<String, ClaimId>,
     /// The settings that the policy imposes.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "Settings::is_empty")]
     pub overrides: Settings,
     /// The policy's tags.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "Pairs::is_empty")]
     pub tags: Pairs,
     /// Keys that the policy no longer gives, and that may still be on a resource.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub dropped_tags: BTreeSet<String>,
     /// The settings that Berth may have written and must undo when they go. An attribute has the value to go back to.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "Settings::is_empty")]
     pub resets: Settings,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub web_acl_seen: Option<WebAclSeen>,

@@ -58,9 +58,12 @@ pub const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-Res-2021-06";
 pub const NO_WEB_ACL: &str = "none";
 
 /// The entries of a setting that is a map. Each is a setting of its own, called `name:key`.
-pub fn entries<'a>(settings: &'a Settings, name: &str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+pub fn entries<'a, S>(settings: S, name: &str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a, S>
+where
+    S: IntoIterator<Item = (&'a String, &'a String)>,
+{
     let prefix = format!("{name}:");
-    settings.iter().filter_map(move |(name, value)| Some((name.strip_prefix(&prefix)?, value.as_str())))
+    settings.into_iter().filter_map(move |(name, value)| Some((name.strip_prefix(&prefix)?, value.as_str())))
 }
 
 pub fn entry(name: &str, key: &str) -> String {

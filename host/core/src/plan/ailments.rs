@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{ClaimId, Snapshot, TargetGroupName};
+use crate::model::{Condition, SmallSet, Snapshot, TargetGroupName};
 
 /// It is only ever false: a target group's health is read too seldom to promise more.
 pub(super) const CONDITION: &str = "TargetsHealthy";
@@ -12,11 +12,11 @@ pub(super) const REASON: &str = "NoHealthyTargets";
 /// for: a restart forgets their health, and that is no news.
 pub(super) fn of_claim(
     snapshot: &Snapshot,
-    id: &ClaimId,
-    groups: &BTreeSet<TargetGroupName>,
+    conditions: &[Condition],
+    groups: &SmallSet<TargetGroupName>,
     watch_health: &mut BTreeSet<TargetGroupName>,
 ) -> Option<String> {
-    let (report, conditions) = (&snapshot.live.targets, &snapshot.records.placements.get(id)?.status.conditions);
+    let report = &snapshot.live.targets;
     let said = conditions.iter().find(|one| one.kind == CONDITION).map(|one| &one.message);
     let ailments = groups.iter().filter_map(|name| report.ailments.get(name));
     let messages: BTreeSet<_> = ailments.filter(|it| it.lasts || said.is_some()).map(|it| &it.message).collect();

@@ -36,7 +36,8 @@ impl<'a> Conditions<'a> {
         earlier.is_some()
     }
 
-    pub fn finish(self) -> Vec<Condition> {
+    pub fn finish(mut self) -> Vec<Condition> {
+        self.list.shrink_to_fit();
         self.list
     }
 }

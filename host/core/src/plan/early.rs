@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use super::rebuild::is_known;
 use super::{ObjectChanges, Plan};
-use crate::changes::differing;
 use crate::model::{ClaimId, Inventory, LoadBalancerId, ObjectName, Placement, Records, Snapshot};
 
 /// Whether only first reads of load balancers are missing. After a takeover, [`Plan::rests_on_inherited`] decides.
@@ -24,10 +23,12 @@ impl Plan {
         let is_due = |at: &&LoadBalancerId| edited.contains(*at) && is_known(snapshot, at);
         let records = new.load_balancers.iter().filter(|(at, _)| is_due(at));
         self.records.load_balancers.extend(records.map(|(at, record)| (at.clone(), record.clone())));
-        let mut placements = new.placements;
-        placements.retain(|_, one| one.spec.load_balancer.as_ref().as_ref().is_some_and(is_due));
-        self.events.retain(|event| placements.contains_key(&event.claim));
-        self.records.placements.extend(placements);
+        let due =
+            |id: &ClaimId| new.placements.get(id).filter(|one| one.spec.load_balancer.iter().any(|at| is_due(&at)));
+        self.events.retain(|event| due(&event.claim).is_some());
+        for (id, placement) in old.placements.differing(&new.placements).filter_map(|id| Some((id, due(id)?))) {
+            self.records.placements.insert(id.clone(), placement.clone());
+        }
         self.objects = ObjectChanges::default();
         edited
     }
@@ -53,7 +54,7 @@ fn edited(old: &Records, new: &Records) -> BTreeSet<LoadBalancerId> {
     let specs = old.placements.values().chain(new.placements.values()).map(|one| &one.spec);
     let applying = specs.filter(|spec| spec.applying.is_some());
     let mut edited: BTreeSet<_> = applying.filter_map(|spec| spec.load_balancer.clone()).collect();
-    for id in differing(&old.placements, &new.placements) {
+    for id in old.placements.differing(&new.placements) {
         let [was, is] = [old, new].map(|records| records.placements.get(id).map(|one| &one.spec));
         let stays = was.zip(is).is_some_and(|(was, is)| {
             (&was.load_balancer, &was.published, &was.leaving) == (&is.load_balancer, &is.published, &is.leaving)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::Pass;
+use crate::changes::disputed;
 use crate::exposure::Clients;
 use crate::fit::settings;
 use crate::model::{ClaimId, Config, LoadBalancerSpec, Placement, Port, Settings, Snapshot, list, setting};
@@ -42,10 +43,13 @@ impl Pass {
         });
         let placed: Vec<(&ClaimId, &Config, &LoadBalancerSpec)> = placed.collect();
 
-        let mut by_host: HashMap<_, Vec<(&str, &ClaimId)>> = HashMap::with_capacity(placed.len());
+        let hosts = placed.iter().flat_map(|(_, config, at)| config.hosts.iter().map(|host| (host.as_str(), &at.name)));
+        let spread = disputed(hosts);
+        let is_spread = |host: &&String| spread.contains(host.as_str());
+        let mut by_host: HashMap<_, Vec<(&str, &ClaimId)>> = HashMap::new();
         let mut proxies: BTreeMap<_, &str> = BTreeMap::new();
         for (id, config, at) in &placed {
-            for host in &config.hosts {
+            for host in config.hosts.iter().filter(is_spread) {
                 let sides = by_host.entry((host, at.scheme)).or_default();
                 if let Err(place) = sides.binary_search_by_key(&at.name.as_str(), |(name, _)| name) {
                     sides.insert(place, (&at.name, id));
@@ -67,7 +71,7 @@ impl Pass {
             if id.is_service() {
                 warnings.extend(closed_ports(&self.snapshot, config, &at.settings));
             }
-            for host in &config.hosts {
+            for host in config.hosts.iter().filter(is_spread) {
                 if let Some((name, other)) = by_host[&(host, at.scheme)].iter().find(|(name, _)| *name != at.name) {
                     warnings
                         .push(format!("{host} is also on {name}, for {other}, and DNS can lead to only one of them"));

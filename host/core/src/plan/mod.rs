@@ -130,6 +130,14 @@ pub struct Remarks {
     has_steps: bool,
 }
 
+impl Remarks {
+    fn are_none(&self) -> bool {
+        let Self { problem, warnings, moving, dns, exposed, ailment, waiting, blocked, .. } = self;
+        (problem.is_none() && warnings.is_empty() && moving.is_none() && dns.is_none())
+            && (!exposed && ailment.is_none() && waiting.is_none() && blocked.is_none())
+    }
+}
+
 /// Plans pass after pass. What it keeps between them only saves work.
 #[derive(Clone, Default)]
 pub struct Planner {
@@ -168,7 +176,7 @@ impl Planner {
     /// nothing.
     pub fn steps_on_record(&mut self, mut snapshot: Snapshot) -> BTreeMap<Lane, Vec<Step>> {
         self.memory.review(&snapshot);
-        let has_lost = rebuild::find_held(&mut snapshot);
+        let has_lost = rebuild::find_held(&mut snapshot).has_lost;
         unattributed::update(&mut snapshot, has_lost);
         build::build_again(&snapshot, &mut self.memory.finished).lanes
     }
@@ -241,7 +249,7 @@ impl Planner {
 impl Pass {
     fn new(snapshot: &Snapshot, compare_names: bool, readings: &mut Readings) -> Self {
         let mut found = snapshot.clone();
-        let has_lost = rebuild::find_held(&mut found);
+        let held = rebuild::find_held(&mut found);
         let mut pass = Self {
             claims: claims::read_again(&found, readings),
             snapshot: found,
@@ -257,7 +265,7 @@ impl Pass {
             dns_verdicts: None,
             wake_at: Vec::new(),
         };
-        pass.rebuild(has_lost);
+        pass.rebuild(held);
         pass
     }
 }

@@ -1,6 +1,5 @@
 //! Says how each load balancer stands, and the installation as a whole.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Pass;
@@ -18,8 +17,7 @@ impl Pass {
         for (id, record) in &records.load_balancers {
             let Some(layout) = build.layouts.get(id) else { continue };
             let has_steps = build.lanes.contains_key(&Lane::LoadBalancer(id.clone()));
-            let status =
-                self.load_balancer_status(id, record, layout, members.get(id).map_or(0, BTreeSet::len), has_steps);
+            let status = self.load_balancer_status(id, record, layout, members.get(id).map_or(0, Vec::len), has_steps);
             if status != record.status {
                 let record = LoadBalancerRecord { status, ..(**record).clone() };
                 self.snapshot.records.load_balancers.insert(id.clone(), Arc::new(record));

@@ -17,11 +17,11 @@ use crate::policy::{Asker, Decisions, Verdict};
 
 /// Changes one Placement's spec, and keeps the shared record where nothing changes.
 pub(super) fn edit_placement(records: &mut Records, id: &ClaimId, change: impl FnOnce(&mut PlacementSpec)) {
-    let placement = records.placements.entry(id.clone()).or_default();
-    let mut spec = placement.spec.clone();
+    let stored = records.placements.get(id).map(|placement| &placement.spec);
+    let mut spec = stored.cloned().unwrap_or_default();
     change(&mut spec);
-    if spec != placement.spec {
-        Arc::make_mut(placement).spec = spec;
+    if stored != Some(&spec) {
+        Arc::make_mut(records.placements.entry(id.clone()).or_default()).spec = spec;
     }
 }
 

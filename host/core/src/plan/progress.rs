@@ -1,5 +1,6 @@
 //! Moves each claim on by what AWS now holds: accept, publish, drain, and let go of the old side.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use super::{Pass, Remarks, ailments};
 use crate::build::{Build, Layout, Standing};
 use crate::dns::Hold;
 use crate::model::{
-    Backend, ClaimId, Config, Departure, Health, Lane, LoadBalancer, LoadBalancerId, LoadBalancerState, PlacementSpec,
-    Snapshot, TargetGroupName, Time,
+    Backend, ClaimId, Condition, Config, Departure, Health, Lane, LoadBalancer, LoadBalancerId, LoadBalancerState,
+    PlacementSpec, Snapshot, TargetGroupName, Time,
 };
 use crate::text::some;
 
@@ -20,11 +21,12 @@ impl Pass {
     pub(super) fn progress(&mut self, build: &Build) {
         let mut changed = Vec::new();
         for (id, placement) in &self.snapshot.records.placements {
-            let mut spec = placement.spec.clone();
+            let mut spec = Cow::Borrowed(&placement.spec);
             let mut step = Progress {
                 snapshot: &self.snapshot,
                 build,
                 id,
+                conditions: &placement.status.conditions,
                 remarks: self.remarks.entry(id.clone()).or_default(),
                 watch_health: &mut self.watch_health,
                 dns_questions: &mut self.dns_questions,
@@ -32,7 +34,9 @@ impl Pass {
             };
             step.arrive(&mut spec);
             step.leave(&mut spec);
-            changed.extend((spec != placement.spec).then(|| (id.clone(), spec)));
+            if let Cow::Owned(spec) = spec {
+                changed.push((id.clone(), spec));
+            }
         }
         for (id, spec) in changed {
             edit_placement(&mut self.snapshot.records, &id, |stored| *stored = spec);
@@ -58,6 +62,7 @@ struct Progress<'a> {
     snapshot: &'a Snapshot,
     build: &'a Build,
     id: &'a ClaimId,
+    conditions: &'a [Condition],
     remarks: &'a mut Remarks,
     watch_health: &'a mut BTreeSet<TargetGroupName>,
     dns_questions: &'a mut BTreeSet<String>,
@@ -70,14 +75,16 @@ impl<'a> Progress<'a> {
         Some((layout, layout.members.get(self.id)?))
     }
 
-    fn arrive(&mut self, spec: &mut PlacementSpec) {
+    fn arrive(&mut self, spec: &mut Cow<PlacementSpec>) {
         let Some(at) = spec.load_balancer.clone() else { return };
         let Some((layout, standing)) = self.standing(&at) else { return };
         self.remarks.warnings.extend(standing.warnings.iter().chain(&layout.troubles).cloned());
         let problems = standing.target_groups.iter().filter_map(|name| self.snapshot.live.targets.problems.get(name));
-        self.remarks.warnings.extend(problems.cloned());
+        if !self.snapshot.live.targets.problems.is_empty() {
+            self.remarks.warnings.extend(problems.cloned());
+        }
         if standing.built && spec.applying.is_some() {
-            spec.accepted = spec.applying.take();
+            spec.to_mut().accepted = spec.to_mut().applying.take();
         }
         if !standing.built {
             self.remarks.waiting = standing.waiting.clone();
@@ -86,7 +93,7 @@ impl<'a> Progress<'a> {
         }
         if spec.published.as_ref() == Some(&at) {
             self.remarks.ailment =
-                ailments::of_claim(self.snapshot, self.id, &standing.target_groups, self.watch_health);
+                ailments::of_claim(self.snapshot, self.conditions, &standing.target_groups, self.watch_health);
             return;
         }
         let old = spec
@@ -101,7 +108,7 @@ impl<'a> Progress<'a> {
         };
         let ready = standing.built && spec.accepted.is_some() && is_active(self.snapshot, &at);
         if ready && cold.is_empty() {
-            spec.published = Some(at);
+            spec.to_mut().published = Some(at);
         } else if old.is_some() {
             let name = &self.snapshot.records.load_balancers[&at].spec.name;
             self.remarks.moving.get_or_insert_with(|| match ready {
@@ -169,7 +176,7 @@ impl<'a> Progress<'a> {
         cold
     }
 
-    fn leave(&mut self, spec: &mut PlacementSpec) {
+    fn leave(&mut self, spec: &mut Cow<PlacementSpec>) {
         if spec.leaving.is_empty() {
             return;
         }
@@ -178,7 +185,7 @@ impl<'a> Progress<'a> {
         let shown = self.snapshot.cluster.head(self.id).map(|head| head.addresses);
         let is_out = address.zip(shown).is_some_and(|(address, shown)| shown == [address]);
         let (home, latest) = (spec.load_balancer.clone(), spec.latest().cloned());
-        spec.leaving.retain_mut(|old| {
+        spec.to_mut().leaving.retain_mut(|old| {
             if let (Some(home), Some(latest), Some(address), Some(_)) = (&home, &latest, address, &old.serving) {
                 if self.waits_for_records(old, home, latest) {
                     return true;

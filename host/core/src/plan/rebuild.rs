@@ -3,7 +3,7 @@
 //! A claim that is found again has a load balancer and no key. It gets a key once the policy leaves it there, and
 //! until then it moves only with approval.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::place::edit_placement;
@@ -16,9 +16,15 @@ use crate::model::{
 };
 use crate::text::some;
 
+pub(super) struct Search {
+    pub has_lost: bool,
+    /// Some other object shows one of our addresses, and may turn out to be a claim.
+    has_others: bool,
+}
+
 /// Gives a Placement to each object whose finalizer, or unreadable Placement, shows that it had one. This comes before
-/// the claims are read, since the object may be out of view. True if one was lost.
-pub(super) fn find_held(snapshot: &mut Snapshot) -> bool {
+/// the claims are read, since the object may be out of view.
+pub(super) fn find_held(snapshot: &mut Snapshot) -> Search {
     for id in snapshot.records.unreadable.placements.keys().cloned().collect::<Vec<_>>() {
         let stand_in = Placement { spec: blank(snapshot, &id), ..Placement::default() };
         snapshot.records.placements.insert(id, Arc::new(stand_in));
@@ -26,8 +32,9 @@ pub(super) fn find_held(snapshot: &mut Snapshot) -> bool {
     find_worker_groups(snapshot);
     let unreadable = snapshot.records.unreadable.placements.clone();
     let finalizer = finalizer(&snapshot.installation.controller_id);
-    let found = find(snapshot, |id, head| head.finalizers.contains(&finalizer) || unreadable.contains_key(id));
-    found.iter().any(|id| !unreadable.contains_key(id))
+    let (found, has_others) =
+        find(snapshot, |id, head| head.finalizers.contains(&finalizer) || unreadable.contains_key(id));
+    Search { has_lost: found.iter().any(|id| !unreadable.contains_key(id)), has_others }
 }
 
 /// The ledger alone knows that Auto Scaling groups without the cluster's tag hold workers. Every pass writes a
@@ -55,7 +62,7 @@ fn blank(snapshot: &Snapshot, id: &ClaimId) -> PlacementSpec {
 }
 
 /// Our load balancers by their DNS names.
-fn addresses(snapshot: &Snapshot) -> BTreeMap<&str, &LoadBalancerId> {
+fn addresses(snapshot: &Snapshot) -> HashMap<&str, &LoadBalancerId, foldhash::fast::RandomState> {
     let recorded = snapshot.records.load_balancers.iter();
     let recorded = recorded.filter_map(|(id, record)| Some((record.status.dns_name.as_deref()?, id)));
     let held = snapshot.inventory.holdings.iter().filter(|(id, _)| id.is_legal());
@@ -63,27 +70,29 @@ fn addresses(snapshot: &Snapshot) -> BTreeMap<&str, &LoadBalancerId> {
 }
 
 /// Puts each object that `is_ours` picks on the load balancer whose address it shows, unless its Placement knows
-/// better.
-fn find(snapshot: &mut Snapshot, is_ours: impl Fn(&ClaimId, &Head) -> bool) -> Vec<ClaimId> {
-    let (addresses, mut found) = (addresses(snapshot), Vec::new());
+/// better. Gives those, and whether it passed any over.
+fn find(snapshot: &mut Snapshot, is_ours: impl Fn(&ClaimId, &Head) -> bool) -> (Vec<ClaimId>, bool) {
+    let (addresses, mut found, mut has_others) = (addresses(snapshot), Vec::new(), false);
     for (id, head) in snapshot.cluster.heads().filter(|(id, _)| snapshot.options.watches(id.namespace())) {
         let [address] = head.addresses else { continue };
         let Some(&at) = addresses.get(address.as_str()) else { continue };
         let stored = snapshot.records.placements.get(&id);
         // The namespace of one that is being deleted may take no new Placement, and its finalizer would never go.
-        if !head.deleting
-            && stored.is_none_or(|one| is_blank(one) || is_outdated(snapshot, &one.spec, at))
-            && is_ours(&id, &head)
-        {
+        if head.deleting || stored.is_some_and(|one| !is_blank(one) && !is_outdated(snapshot, &one.spec, at)) {
+            continue;
+        }
+        if is_ours(&id, &head) {
             let (load_balancer, since) = (Some(at.clone()), Some(head.created));
             found.push(PlacementSpec { load_balancer, since, ..blank(snapshot, &id) });
+        } else {
+            has_others = true;
         }
     }
     let ids = found.iter().map(|spec| spec.claim.clone()).collect();
-    let found =
-        found.into_iter().map(|spec| (spec.claim.clone(), Arc::new(Placement { spec, ..Placement::default() })));
-    snapshot.records.placements.extend(found);
-    ids
+    for spec in found {
+        snapshot.records.placements.insert(spec.claim.clone(), Arc::new(Placement { spec, ..Placement::default() }));
+    }
+    (ids, has_others)
 }
 
 /// An address on record is one that is being withdrawn, or that a solver has borrowed.
@@ -111,11 +120,11 @@ pub(super) fn is_known(snapshot: &Snapshot, id: &LoadBalancerId) -> bool {
 }
 
 impl Pass {
-    /// For when the claims are read. `has_lost` is what [`find_held`] said.
-    pub(super) fn rebuild(&mut self, has_lost: bool) {
+    /// For when the claims are read. `held` is what [`find_held`] said.
+    pub(super) fn rebuild(&mut self, held: Search) {
         let claims = &self.claims.all;
         let is_claimed = |id: &ClaimId, _: &Head| claims.get(id).is_some_and(|it| !it.is_solver() && !it.is_removed());
-        let has_lost = !find(&mut self.snapshot, is_claimed).is_empty() || has_lost;
+        let has_lost = (held.has_others && !find(&mut self.snapshot, is_claimed).0.is_empty()) || held.has_lost;
         self.hold_the_unreadable();
         self.hold_the_unfound();
         self.release_the_taken();

@@ -1,6 +1,6 @@
 //! Keeps each load balancer's record current, and decides when an empty one goes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,15 +16,16 @@ const MAX_FORMER_MEMBERS: usize = 100;
 /// A create call whose reply was lost may take this long to show in a list.
 const VISIBILITY: Duration = Duration::from_secs(120);
 
-/// The claims that are placed on each load balancer, or have routes on it still.
-pub(super) fn members(records: &Records) -> BTreeMap<&LoadBalancerId, BTreeSet<&ClaimId>> {
-    let mut members: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+/// The claims that are placed on each load balancer, or have routes on it still, in order.
+pub(super) fn members(records: &Records) -> BTreeMap<&LoadBalancerId, Vec<&ClaimId>> {
+    let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (id, placement) in &records.placements {
         let left = placement.spec.leaving.iter().map(|old| &old.load_balancer);
         for at in placement.spec.load_balancer.iter().chain(left) {
-            members.entry(at).or_default().insert(id);
+            members.entry(at).or_default().push(id);
         }
     }
+    members.values_mut().for_each(Vec::dedup);
     members
 }
 
@@ -41,7 +42,7 @@ impl Pass {
         self.date_deletions();
         let records = self.snapshot.records.clone();
         let (before, after) = (members(stored), members(&records));
-        let nobody = BTreeSet::new();
+        let nobody = Vec::new();
         for (id, record) in &records.load_balancers {
             let mut spec = record.spec.clone();
             let present = after.get(id).unwrap_or(&nobody);
@@ -155,9 +156,10 @@ impl Pass {
     }
 }
 
-fn remember(spec: &mut LoadBalancerSpec, before: &BTreeSet<&ClaimId>, present: &BTreeSet<&ClaimId>) {
-    spec.former_members.retain(|id| !present.contains(id) && !before.contains(id));
-    spec.former_members.extend(before.difference(present).map(|id| (*id).clone()));
+fn remember(spec: &mut LoadBalancerSpec, before: &[&ClaimId], present: &[&ClaimId]) {
+    let lacks = |all: &[&ClaimId], id: &ClaimId| all.binary_search(&id).is_err();
+    spec.former_members.retain(|id| lacks(present, id) && lacks(before, id));
+    spec.former_members.extend(before.iter().copied().filter(|id| lacks(present, id)).cloned());
     let excess = spec.former_members.len().saturating_sub(MAX_FORMER_MEMBERS);
     spec.former_members.drain(..excess);
 }

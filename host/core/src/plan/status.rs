@@ -13,6 +13,8 @@ use crate::model::{ClaimId, Condition, Event, Lane, Placement, PlacementSpec, Pl
 /// A condition, a state, and the reason that says that a claim's own load balancer is paused.
 pub(super) const PAUSED: &str = "Paused";
 
+const SERVED_AT: &str = "served at ";
+
 /// The finalizer on the objects that have routes in AWS.
 pub fn finalizer(controller_id: &str) -> String {
     format!("berth.dev/{controller_id}")
@@ -21,15 +23,22 @@ pub fn finalizer(controller_id: &str) -> String {
 impl Pass {
     pub(super) fn report_on_claims(&mut self, build: &Build) -> (ObjectChanges, Vec<Event>) {
         let (mut changes, mut events) = (ObjectChanges::default(), Vec::new());
-        let no_remarks = Remarks::default();
-        for (id, placement) in self.snapshot.records.placements.clone() {
-            let claim = &self.claims.all[&id];
+        let (no_remarks, mut gone, mut changed) = (Remarks::default(), Vec::new(), Vec::new());
+        for (id, placement) in &self.snapshot.records.placements {
+            let (claim, remarks) = (&self.claims.all[id], self.remarks.get(id).unwrap_or(&no_remarks));
             let shown = claim.head().map_or(&[][..], |head| head.addresses);
-            let address = self.address(&placement, shown);
-            let of_solver = claim.is_solver().then(|| self.solver_status(build, &placement, shown));
+            if self.is_quietly_serving(claim, placement, remarks, shown) {
+                debug_assert_eq!(
+                    placement.status,
+                    self.placement_status(claim, placement, remarks, self.address(placement, shown))
+                );
+                continue;
+            }
+            let address = self.address(placement, shown);
+            let of_solver = claim.is_solver().then(|| self.solver_status(build, placement, shown));
             match (&placement.spec.published, &address) {
                 _ if of_solver.is_some() => {
-                    let due = of_solver.as_ref().and_then(|status| address_due(&placement, status, shown));
+                    let due = of_solver.as_ref().and_then(|status| address_due(placement, status, shown));
                     changes.addresses.extend(due.map(|address| (id.clone(), address)));
                 }
                 (Some(_), Some(address)) if claim.object.is_some() && shown != [address.as_str()] => {
@@ -39,23 +48,38 @@ impl Pass {
                 _ => {}
             }
             if claim.is_removed() && !placement.spec.holds_routes() && address.is_none() {
-                self.snapshot.records.placements.remove(&id);
+                gone.push(id.clone());
                 continue;
             }
-            let remarks = self.remarks.get(&id).unwrap_or(&no_remarks);
-            let status = of_solver.unwrap_or_else(|| self.placement_status(claim, &placement, remarks, address));
+            let status = of_solver.unwrap_or_else(|| self.placement_status(claim, placement, remarks, address));
             if status != placement.status {
                 if claim.object.is_some() {
-                    events.extend(news(&id, &placement.status.conditions, &status.conditions));
+                    events.extend(news(id, &placement.status.conditions, &status.conditions));
                 }
-                self.snapshot
-                    .records
-                    .placements
-                    .insert(id, Arc::new(Placement { spec: placement.spec.clone(), status }));
+                changed.push((id.clone(), Arc::new(Placement { spec: placement.spec.clone(), status })));
             }
         }
+        gone.iter().for_each(|id| drop(self.snapshot.records.placements.remove(id)));
+        changed.into_iter().for_each(|(id, placement)| drop(self.snapshot.records.placements.insert(id, placement)));
         self.set_finalizers(&mut changes);
         (changes, events)
+    }
+
+    /// Whether there is nothing to say of it but that it is served, and that is said. Most claims are spared the rest.
+    fn is_quietly_serving(&self, claim: &Claim, placement: &Placement, remarks: &Remarks, shown: &[String]) -> bool {
+        let (Placement { spec, status }, snapshot) = (placement, &self.snapshot);
+        let (Some(at), [address], [accepted, ready]) = (&spec.published, shown, &status.conditions[..]) else {
+            return false;
+        };
+        let says = |it: &Condition, kind, reason| it.kind == kind && it.status == "True" && it.reason == reason;
+        claim.wanted().is_some()
+            && remarks.are_none()
+            && (spec.load_balancer.as_ref() == Some(at) && spec.applying.is_none() && spec.leaving.is_empty())
+            && self.dns_verdicts.as_ref().is_none_or(|all| !all.contains_key(&spec.claim))
+            && (snapshot.records.hold(at).is_none() && dns_name(snapshot, at) == Some(address))
+            && (status.state == "Serving" && status.address.as_ref() == Some(address))
+            && (says(accepted, "Accepted", "Accepted") && accepted.message.is_empty())
+            && (says(ready, "Ready", "Serving") && ready.message.strip_prefix(SERVED_AT) == Some(address))
     }
 
     fn set_finalizers(&self, changes: &mut ObjectChanges) {
@@ -152,7 +176,7 @@ impl Pass {
             (_, Some(why)) if spec.applying.is_some() || spec.published.is_none() => {
                 conditions.set("Ready", false, "Blocked", why)
             }
-            (Some(address), _) if is_done => conditions.set("Ready", true, "Serving", &format!("served at {address}")),
+            (Some(address), _) if is_done => conditions.set("Ready", true, "Serving", &format!("{SERVED_AT}{address}")),
             _ if spec.load_balancer.is_none() => conditions.set("Ready", false, "Removing", ""),
             // A failing step is about to be tried again.
             _ if remarks.has_steps && was_blocked && conditions.keep("Ready") => {}

@@ -1,6 +1,7 @@
 //! Checks a policy's answers. Each error reads on from "the policy ".
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::{GroupRequest, Grouping, RawGroup, RawPairs, RawRefusal};
 use crate::annotations;
@@ -46,7 +47,7 @@ pub(crate) struct Group {
     pub overrides: Settings,
     pub network_overrides: Settings,
     /// As the policy gave it, for when it is asked for a name.
-    pub raw: RawGroup,
+    pub raw: Arc<RawGroup>,
 }
 
 impl Group {
@@ -141,7 +142,7 @@ fn group(raw: &RawGroup, members: Vec<ClaimId>) -> Result<Group, String> {
         resource_prefix: prefix.to_owned(),
         overrides,
         network_overrides,
-        raw: raw.clone(),
+        raw: Arc::new(raw.clone()),
     })
 }
 
@@ -172,10 +173,10 @@ fn refusal(raw: &RawRefusal) -> Result<Verdict, String> {
 }
 
 fn pairs(raw: &RawPairs) -> Result<Pairs, String> {
-    let mut pairs = Pairs::new();
+    let mut pairs = BTreeMap::new();
     match raw.iter().find(|(key, value)| pairs.insert(key.clone(), value.clone()).is_some()) {
         Some((key, _)) => Err(format!("gave the key {} twice", quote(key))),
-        None => Ok(pairs),
+        None => Ok(pairs.into()),
     }
 }
 

@@ -115,7 +115,7 @@ pub struct GroupRequest {
     pub quotas: QuotasView,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RawGroup {
     pub key: String,
     pub members: Vec<String>,
@@ -145,7 +145,7 @@ pub struct Grouping {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NameRequest {
-    pub group: RawGroup,
+    pub group: Arc<RawGroup>,
     pub certificates: Vec<String>,
     pub load_balancer_type: LoadBalancerType,
     pub scheme: Scheme,

@@ -12,7 +12,7 @@ use crate::model::{ClaimId, Config, LoadBalancerId, LoadBalancerSpec, PlacementS
 pub(crate) fn group_request(snapshot: &Snapshot, claims: &Claims, policy: &str) -> GroupRequest {
     let mut views: Vec<_> =
         claims.all.iter().filter_map(|(id, claim)| claim_view(snapshot, id, claim, policy)).collect();
-    views.sort_by(|a, b| (a.created, &a.id).cmp(&(b.created, &b.id)));
+    views.sort_by_cached_key(|view| view.created);
 
     let mut members: BTreeMap<&LoadBalancerId, Vec<ClaimId>> = BTreeMap::new();
     for view in &views {

@@ -1,9 +1,7 @@
 //! ALB's patterns, in which `*` is any run of characters and `?` is any one.
 
-use std::collections::BTreeSet;
-
 use super::{Request, limits};
-use crate::model::{Criterion, Matcher, PathType, Route};
+use crate::model::{Criterion, Matcher, PathType, Route, SmallSet};
 
 pub(super) const EVERY_PATH: &str = "/*";
 
@@ -23,7 +21,7 @@ pub(super) fn matcher(host: Option<&str>, route: &Route) -> Matcher {
     let paths = match path(route) {
         (regex, _) if route.path_type == PathType::Regex => {
             conditions.insert(Criterion::PathRegexes([regex.to_owned()].into()));
-            BTreeSet::new()
+            SmallSet::new()
         }
         (prefix, true) => [prefix.to_owned(), format!("{prefix}/*")].into(),
         (pattern, false) => [pattern.to_owned()].into(),
@@ -31,7 +29,7 @@ pub(super) fn matcher(host: Option<&str>, route: &Route) -> Matcher {
     let mut matcher = Matcher { hosts: host.map(str::to_ascii_lowercase).into_iter().collect(), paths, conditions };
     // The pattern that stands for an empty path gives its place up to conditions that need it.
     if route.path.is_empty() && !route.conditions.is_empty() && limits::check_size(&matcher).is_err() {
-        matcher.paths.clear();
+        matcher.paths = SmallSet::new();
     }
     matcher
 }
@@ -58,13 +56,13 @@ impl Matcher {
 
     /// Whether its host and path patterns match.
     pub fn may_accept(&self, request: &Request) -> bool {
-        let any = |all: &BTreeSet<String>, text: &str| all.is_empty() || all.iter().any(|pattern| fits(pattern, text));
+        let any = |all: &SmallSet<String>, text: &str| all.is_empty() || all.iter().any(|pattern| fits(pattern, text));
         any(&self.hosts, &request.host.to_ascii_lowercase()) && any(&self.paths, request.path)
     }
 
     /// Whether some request matches both. It errs towards true: a regular expression may match anything.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let any = |ours: &BTreeSet<String>, theirs: &BTreeSet<String>| {
+        let any = |ours: &SmallSet<String>, theirs: &SmallSet<String>| {
             ours.is_empty() || theirs.is_empty() || ours.iter().any(|a| theirs.iter().any(|b| intersect(a, b)))
         };
         any(&self.hosts, &other.hosts)
@@ -74,7 +72,7 @@ impl Matcher {
 
     /// Whether this matches every request that `other` does. It may err towards false.
     pub fn covers(&self, other: &Self) -> bool {
-        let all = |ours: &BTreeSet<String>, theirs: &BTreeSet<String>, everything: &str| {
+        let all = |ours: &SmallSet<String>, theirs: &SmallSet<String>, everything: &str| {
             let covered = |narrow: &str| ours.iter().any(|wide| includes(wide, narrow));
             ours.is_empty() || if theirs.is_empty() { covered(everything) } else { theirs.iter().all(|it| covered(it)) }
         };
@@ -98,12 +96,11 @@ pub(crate) fn intersect(a: &str, b: &str) -> bool {
     let agree = |a: u8, b: u8| a == b || a == b'?' || b == b'?';
     // Where both have a star, the stars absorb each other's middles, so only the two ends can disagree.
     let fixed = |(a, b): &(u8, u8)| *a != b'*' && *b != b'*';
+    if a.bytes().zip(b.bytes()).take_while(fixed).any(|(a, b)| !agree(a, b)) {
+        return false;
+    }
     match (a.contains('*'), b.contains('*')) {
-        (true, true) => {
-            let starts = a.bytes().zip(b.bytes()).take_while(fixed);
-            let ends = a.bytes().rev().zip(b.bytes().rev()).take_while(fixed);
-            starts.chain(ends).all(|(a, b)| agree(a, b))
-        }
+        (true, true) => a.bytes().rev().zip(b.bytes().rev()).take_while(fixed).all(|(a, b)| agree(a, b)),
         (true, false) => glob(a, b, agree),
         (false, _) => glob(b, a, agree),
     }

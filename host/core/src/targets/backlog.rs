@@ -6,15 +6,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::View;
 use super::clock::Clock;
 use super::group::Group;
 use super::resting::Resting;
-use crate::changes::differing;
-use crate::model::{Arn, Backend, EndpointSlice, LoadBalancerId, ObjectName, Time};
+use crate::model::{Arn, Backend, LoadBalancerId, ObjectName, Slices, Time};
 
 /// Longer than it takes to replace a leader that has died.
 const RECENT: Duration = Duration::from_secs(60);
@@ -28,7 +26,7 @@ const FEW: usize = 20;
 #[derive(Default)]
 pub struct Backlog {
     /// As they were first listed, until every group has been seen. Pods change while AWS is still being read.
-    first_slices: Option<BTreeMap<ObjectName, BTreeMap<String, Arc<EndpointSlice>>>>,
+    first_slices: Option<Slices>,
     unread: BTreeMap<Arn, Unread>,
     leading_since: Option<Time>,
 }
@@ -96,7 +94,7 @@ impl Backlog {
             let unread = || Unread { changed_at: has_changed(group).then_some(view.now), ..Unread::new(group, view) };
             self.unread.entry(group.found.arn.clone()).or_insert_with(unread);
         }
-        let changed = first.iter().zip(slices).flat_map(|(first, now)| differing(first, now));
+        let changed = first.iter().zip(slices).flat_map(|(first, now)| first.differing(now));
         let awaited = changed.filter_map(|service| view.wishes.unread.get(service)).flatten().cloned().collect();
         self.first_slices = first.filter(|_| !view.lists_every_group());
         awaited

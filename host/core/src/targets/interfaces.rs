@@ -22,7 +22,7 @@ pub struct Interfaces {
 
 #[derive(Default)]
 struct Interface {
-    groups: BTreeSet<SecurityGroupId>,
+    groups: Box<[SecurityGroupId]>,
     /// The look-ups in a row that did not find it.
     misses: u32,
     ask_at: Time,
@@ -66,7 +66,9 @@ impl Interfaces {
             let groups = found.remove(&id).filter(|groups| !groups.is_empty());
             let known = self.known.entry(id).or_default();
             match groups {
-                Some(groups) => *known = Interface { groups, misses: 0, ask_at: refresh_at },
+                Some(groups) => {
+                    *known = Interface { groups: groups.into_iter().collect(), misses: 0, ask_at: refresh_at }
+                }
                 None => {
                     known.ask_at = now + delay(known.misses);
                     known.misses = known.misses.saturating_add(1);
@@ -105,10 +107,10 @@ pub(crate) fn cluster_tag(installation: &crate::model::Installation) -> String {
 
 /// Of a target's groups, the one with the cluster's tag, or else the one with the lowest id.
 pub(crate) fn guard<'a>(
-    groups: &'a BTreeSet<SecurityGroupId>,
+    groups: impl IntoIterator<Item = &'a SecurityGroupId> + Copy,
     all: &BTreeMap<SecurityGroupId, SecurityGroup>,
     cluster_tag: &str,
 ) -> Option<&'a SecurityGroupId> {
-    let tagged = groups.iter().find(|id| all.get(*id).is_some_and(|group| group.tags.contains_key(cluster_tag)));
-    tagged.or(groups.first())
+    let tagged = groups.into_iter().find(|id| all.get(*id).is_some_and(|group| group.tags.contains_key(cluster_tag)));
+    tagged.or(groups.into_iter().min())
 }

@@ -59,7 +59,7 @@ pub fn wanted(
 ) -> Wanted {
     let port_name = service_port(workloads, service, port, spec).map(|port| &port.name);
     let mut wanted = Wanted::default();
-    for slice in workloads.slices.get(service).into_iter().flat_map(BTreeMap::values) {
+    for slice in workloads.slices.get(service).into_iter().flat_map(|slices| slices.values()) {
         let pod_port = port_name.and_then(|name| slice.ports.get(name));
         for endpoint in slice.endpoints.iter().filter(|one| one.address.is_ipv6() == (spec.ip_family == IpFamily::V6)) {
             let id = TargetId::Address(endpoint.address);

@@ -13,7 +13,6 @@ use super::group::Group;
 use super::pods::SilentNodes;
 use super::tracked::Tracked;
 use super::view::Wishes;
-use crate::changes::differing;
 use crate::model::{
     Ailment, Arn, Backend, Holdings, Inventory, LoadBalancerId, ObjectName, Options, TargetGroupName, TargetId, Time,
     Workloads,
@@ -155,15 +154,10 @@ struct News<'a> {
 }
 
 impl<'a> News<'a> {
-    fn between(old: &'a Arc<Workloads>, new: &'a Arc<Workloads>) -> Self {
+    fn between(old: &'a Workloads, new: &'a Workloads) -> Self {
         let mut news = Self::default();
-        if !Arc::ptr_eq(old, new) {
-            news.services.extend(differing(&old.slices, &new.slices));
-            if !Arc::ptr_eq(&old.services, &new.services) {
-                news.services.extend(differing(&old.services, &new.services));
-            }
-            news.namespaces.extend(differing(&old.gated_pods, &new.gated_pods).map(|pod| pod.namespace.as_str()));
-        }
+        news.services.extend(old.slices.differing(&new.slices).chain(old.services.differing(&new.services)));
+        news.namespaces.extend(old.gated_pods.differing(&new.gated_pods).map(|pod| pod.namespace.as_str()));
         let closed = new.gated_pods.iter().filter(|(_, pod)| !pod.open && !pod.deleting);
         news.namespaces.extend(closed.map(|(pod, _)| pod.namespace.as_str()));
         news

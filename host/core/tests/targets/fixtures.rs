@@ -33,7 +33,7 @@ impl World {
     pub fn backend(&mut self, service: &str, pod_port: u16, pods: impl IntoIterator<Item = u8>) {
         let port = ServicePort { name: "http".into(), port: 80, target_port: pod_port.to_string(), node_port: None };
         let found = Service { selector: pairs("app", service), ports: vec![port], ..Service::default() };
-        Arc::make_mut(&mut self.workloads.services).insert(name(service), Arc::new(found));
+        self.workloads.services.insert(name(service), Arc::new(found));
         self.slice(service, "a").ports.insert("http".into(), pod_port);
         for pod in pods {
             self.pod(service, pod);
@@ -42,11 +42,14 @@ impl World {
     }
 
     pub fn service(&mut self, service: &str) -> &mut Service {
-        Arc::make_mut(Arc::make_mut(&mut self.workloads.services).get_mut(&name(service)).unwrap())
+        Arc::make_mut(self.workloads.services.get_mut(&name(service)).unwrap())
     }
 
     pub fn slice(&mut self, service: &str, slice: &str) -> &mut EndpointSlice {
-        Arc::make_mut(self.workloads.slices.entry(name(service)).or_default().entry(slice.into()).or_default())
+        let slices = self.workloads.slices.entry(name(service)).or_default();
+        slices.fill(slice, Arc::default);
+        let position = slices.keys().position(|name| name == slice).unwrap();
+        Arc::make_mut(slices.values_mut().nth(position).unwrap())
     }
 
     /// The endpoint of the pod `pN` at 10.0.0.N, which is added, ready, if it is not there.

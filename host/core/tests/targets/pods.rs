@@ -95,7 +95,7 @@ fn a_renamed_or_renumbered_service_port_keeps_the_live_targets() {
 #[test]
 fn a_deleted_service_loses_its_targets_with_its_slices() {
     let mut world = World::with_pods([1]);
-    std::sync::Arc::make_mut(&mut world.workloads.services).remove(&name("web"));
+    world.workloads.services.remove(&name("web"));
     world.workloads.slices.remove(&name("web"));
     assert_eq!(world.settle(), ["deregister web 10.0.0.1:8080"]);
 }

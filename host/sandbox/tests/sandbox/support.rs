@@ -52,5 +52,9 @@ pub fn request(claims: usize) -> GroupRequest {
 }
 
 pub fn name_request(key: &str) -> NameRequest {
-    NameRequest { group: RawGroup { key: key.into(), ..Default::default() }, max_length: 32, ..Default::default() }
+    NameRequest {
+        group: RawGroup { key: key.into(), ..Default::default() }.into(),
+        max_length: 32,
+        ..Default::default()
+    }
 }

@@ -33,10 +33,13 @@ pub async fn measure(options: &Options, berth: &Path) -> anyhow::Result<()> {
         fleet.bed.api.patch("Node", &fleet.bed.nodes()[0].name, label.clone()).await;
         fleet.bed.api.patch("EndpointSlice", &id(1), label.clone()).await;
     };
+    let asked_before = fleet.policy_calls().await;
     let (calls, writes) = fleet.cost_of(trifles).await;
-    let (measured, is_met) =
-        (format!("{} calls; {writes} writes to Kubernetes", calls.len()), calls.len() + writes == 0);
-    Row { work: "Events that change nothing", measured, floor: "0", goal: "none of either", is_met }.print();
+    let asked = fleet.policy_calls().await.zip(asked_before).map(|(after, before)| after - before);
+    let of_policy = asked.map(|count| format!("; {count} calls to the policy")).unwrap_or_default();
+    let measured = format!("{} calls; {writes} writes to Kubernetes{of_policy}", calls.len());
+    let is_met = calls.len() + writes == 0 && asked.map_or(options.command.is_some(), |count| count == 0.0);
+    Row { work: "Events that change nothing", measured, floor: "0", goal: "none", is_met }.print();
 
     let (resident, mapped) = (fleet.bed.berth.memory("VmRSS")?, fleet.bed.berth.memory("RssFile")?);
     let measured = format!("{resident} MB, of which {mapped} are pages of the binary");

@@ -225,6 +225,14 @@ impl Fleet {
         }
     }
 
+    /// Absent for another controller, which has no such metric.
+    pub async fn policy_calls(&self) -> Option<f64> {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().ok()?;
+        let text = client.get(self.bed.berth.http_url() + "/metrics").send().await.ok()?.text().await.ok()?;
+        let series = text.lines().filter(|line| line.starts_with("berth_policy_calls_total"));
+        series.filter_map(|line| line.rsplit_once(' ')?.1.parse().ok()).reduce(|sum, count| sum + count)
+    }
+
     /// The calls that a change causes, and the number of its writes to Kubernetes.
     pub async fn cost_of(&self, change: impl Future<Output = ()>) -> (Vec<Call>, usize) {
         let (since, before) = (Instant::now(), self.bed.api.controller_writes().len());
