@@ -39,6 +39,8 @@ pub(super) fn steps(
         let placements = records.placements.clone().into_iter();
         order.steps.extend(placements.map(|(id, placement)| ClusterWrite::RecordPlacement(id, placement).into()));
     }
+    // One that saw the grants before the records would find no use for them, and revoke them.
+    order.steps.extend((!backends.make.is_empty()).then_some(Step::Wait));
     order.steps.extend(backends.make.into_iter().map(Step::from));
     for import in &survey.imports {
         let ownership = tags::ownership(&snapshot.installation, None);

@@ -101,7 +101,7 @@ fn the_mark_comes_first_and_goes_once_all_is_ours() {
     let is_end = |step: &Step| matches!(step, Step::Aws(AwsWrite::Untag(_, keys)) if keys.contains(tags::ADOPTING));
     assert!(is_mark(&steps[0]), "{steps:#?}");
     let calls: Vec<_> = steps.iter().map(Step::call).collect();
-    assert_eq!(calls[1..5], ["Wait", "RecordLoadBalancer", "RecordPlacement", "CreateSecurityGroup"]);
+    assert_eq!(calls[1..6], ["Wait", "RecordLoadBalancer", "RecordPlacement", "Wait", "CreateSecurityGroup"]);
     assert_eq!(calls[steps.iter().position(is_end).unwrap() + 1..], ["DeleteSecurityGroup"]);
 }
 
