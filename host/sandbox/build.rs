@@ -60,10 +60,18 @@ fn build(policies: &Path, target: &Path) -> Result<()> {
         cargo.env_remove(name);
     }
     // Empty values also beat those in a cargo configuration file.
-    cargo.envs(["CARGO_ENCODED_RUSTFLAGS", "RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"].map(|name| (name, "")));
+    cargo.envs(["RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"].map(|name| (name, "")));
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", neutral_paths().join("\x1f"));
     let status = cargo.status().context("cannot run cargo")?;
     ensure!(status.success(), "the policies in {} do not build", policies.display());
     Ok(())
+}
+
+/// Panic messages name source files, so a policy's digest would depend on where its crates were downloaded to.
+fn neutral_paths() -> Vec<String> {
+    let home = path("CARGO_HOME").ok().or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let registries = home.into_iter().flat_map(|home| fs::read_dir(home.join("registry/src"))).flatten().flatten();
+    registries.map(|registry| format!("--remap-path-prefix={}=crates", registry.path().display())).collect()
 }
 
 fn shapes_outer_build(variable: &str) -> bool {
