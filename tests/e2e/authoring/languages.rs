@@ -129,3 +129,24 @@ async fn build_says_what_is_missing() {
         assert_has(&exited(1, berth.command(&["policy", "build", text(&project.folder)]).await), advice);
     }
 }
+
+#[tokio::test]
+async fn the_policy_in_the_readme_builds_and_groups_as_it_says() {
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
+    let (shown, _) = readme.split_once("```rust\n").unwrap().1.split_once("```").unwrap();
+    let project = Project::new("rust").await;
+    let rest = "use berth_policy::*;\n#[derive(serde::Deserialize)]\npub struct ByTeam {}\nexport!(ByTeam);\n";
+    fs::write(project.file("src/lib.rs"), format!("{rest}{shown}")).unwrap();
+    project.run(BERTH, &["policy", "build"]).await.success();
+
+    let mut unlabelled = ingress("c", "");
+    unlabelled["metadata"]["labels"] = json!({});
+    let items =
+        json!({"apiVersion": "v1", "kind": "List", "items": [ingress("a", "red"), ingress("b", "red"), unlabelled]});
+    fs::write(project.file("all.json"), items.to_string()).unwrap();
+    let plan = project.run(BERTH, &["plan", "-f", "all.json", "--policy", "policy.wasm", "-o", "json"]).await;
+    let plan: Value = serde_json::from_str(&plan.success()).unwrap();
+    let groups = plan["loadBalancers"].as_array().unwrap().iter();
+    let groups: Value = groups.map(|one| (one["tags"]["team"].as_str().unwrap(), one["members"].clone())).collect();
+    assert_eq!(groups, json!({"red": ["Ingress/a/web", "Ingress/b/web"], "c": ["Ingress/c/web"]}));
+}
