@@ -91,6 +91,14 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              format:
+                description: >-
+                  Absent in this release's. A later one raises it where ignoring a new field
+                  would be unsafe.
+                format: int64
+                maximum: 4294967295
+                minimum: 0
+                type: integer
               formerMembers:
                 items:
                   description: "`Kind/namespace/name`."
@@ -2922,6 +2930,14 @@ spec:
               controller:
                 description: The controller id of the installation that it belongs to.
                 type: string
+              format:
+                description: >-
+                  Absent in this release's. A later one raises it where ignoring a new field
+                  would be unsafe.
+                format: int64
+                maximum: 4294967295
+                minimum: 0
+                type: integer
               guestHosts:
                 description: Hosts that it serves by leave of another namespace.
                 items:

@@ -73,7 +73,11 @@ pub(crate) fn controller(object: &RecordObject) -> Option<&str> {
     object.spec.as_ref()?.get("controller")?.as_str()
 }
 
-fn require_ours(object: &RecordObject, ours: &str) -> Result<(), String> {
+/// A record of a later format may hold a restriction that this release would pass over, and then erase.
+fn require_readable(object: &RecordObject, ours: &str) -> Result<(), String> {
+    if let Some(format @ 1..) = object.spec.as_ref().and_then(|spec| spec["format"].as_u64()) {
+        return Err(format!("spec.format is {format}, so a later release of Berth wrote it"));
+    }
     match controller(object) {
         Some(other) if other != ours => Err(format!("spec.controller is {other:?}, but its label says {ours:?}")),
         _ => Ok(()),
@@ -81,7 +85,7 @@ fn require_ours(object: &RecordObject, ours: &str) -> Result<(), String> {
 }
 
 pub(crate) fn load_balancer(object: RecordObject, controller_id: &str) -> Parsed<LoadBalancerRecord> {
-    require_ours(&object, controller_id)?;
+    require_readable(&object, controller_id)?;
     let paused = is_paused(&object.metadata);
     Ok(Arc::new(LoadBalancerRecord {
         spec: part("spec", object.spec)?,
@@ -130,7 +134,7 @@ pub(crate) fn placement(object: RecordObject, controller_id: &str) -> Parsed<Pla
 }
 
 fn read_placement(object: RecordObject, controller_id: &str) -> Result<Arc<Placement>, String> {
-    require_ours(&object, controller_id)?;
+    require_readable(&object, controller_id)?;
     let name = object.name();
     let spec: PlacementSpec = part("spec", object.spec)?;
     // Otherwise whoever may write Placements in one namespace could speak for the claims of another.

@@ -12,6 +12,7 @@ mod ownership;
 mod plan;
 mod policies;
 mod process;
+mod releases;
 mod reporting;
 mod support;
 mod workers;

@@ -219,6 +219,20 @@ async fn an_unreadable_record_is_reported_and_left_alone() {
 }
 
 #[tokio::test]
+async fn a_record_of_a_later_format_is_neither_used_nor_overwritten() {
+    let api = server().await;
+    let (watched, web) = (watch(&api).await, claim("default/web"));
+    watched.put_placement(&web, &placement("default/web", Some("a"))).await.unwrap();
+    api.patch("Placement", WEB, json!({"spec": {"format": 1}})).await;
+
+    let view = until(&watched, "it is unreadable", |view| !view.unreadable_records.is_empty()).await;
+    assert!(view.unreadable_records[0].contains("a later release of Berth wrote it"), "{:?}", view.unreadable_records);
+    assert_eq!(view.records.unreadable.placements[&web].sides, ["a".into()].into());
+    let outcome = watched.put_placement(&web, &placement("default/web", None)).await;
+    assert!(matches!(outcome, Err(Error::Untouchable { .. })));
+}
+
+#[tokio::test]
 async fn crds_that_are_missing_or_of_another_version_are_named() {
     let api = ApiServer::lease().await;
     api.remove_crds().await;

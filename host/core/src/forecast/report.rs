@@ -86,6 +86,8 @@ pub struct Refusal {
     pub reason: String,
     /// The reason of its Accepted condition.
     pub code: &'static str,
+    /// It passes without anyone's edit.
+    pub waiting: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -235,6 +237,7 @@ impl Report {
                 claim: id.clone(),
                 reason: one.message.clone(),
                 code: one.reason,
+                waiting: one.is_wait(),
             }));
             self.warnings.extend(remarks.warnings.iter().map(|warning| about(id, warning)));
         }

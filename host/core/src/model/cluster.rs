@@ -1,4 +1,7 @@
 //! Kubernetes objects, trimmed to the fields that Berth reads.
+//!
+//! The JSON of rules and ports is digested into a Placement's `revision`. A new field has to be skipped where it has its
+//! default, or every claim would look edited after an upgrade.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;

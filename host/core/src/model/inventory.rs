@@ -303,6 +303,7 @@ pub struct TargetGroupSpec {
     pub health_check: HealthCheck,
 }
 
+/// Its JSON is digested into [`tags::SETTINGS`], so a new field has to be skipped where it has its default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct HealthCheck {

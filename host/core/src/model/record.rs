@@ -68,6 +68,9 @@ pub struct LoadBalancerRecord {
 pub struct LoadBalancerSpec {
     /// The controller id of the installation that it belongs to.
     pub controller: String,
+    /// Absent in this release's. A later one raises it where ignoring a new field would be unsafe.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub format: u32,
     pub key: GroupKey,
     /// Tells apart the siblings of one key.
     #[serde(default)]
@@ -169,6 +172,9 @@ pub struct Placement {
 pub struct PlacementSpec {
     /// The controller id of the installation that it belongs to.
     pub controller: String,
+    /// Absent in this release's. A later one raises it where ignoring a new field would be unsafe.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub format: u32,
     pub claim: ClaimId,
     /// The class that the object named when it was last claimed. Only a change of that releases it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

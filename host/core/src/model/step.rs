@@ -106,7 +106,8 @@ impl fmt::Display for Zones {
     }
 }
 
-/// One write to AWS. Listeners and rules get the ownership tags of their lane.
+/// One write to AWS. Listeners and rules get the ownership tags of their lane. A variant's name is its `call` in the
+/// JSON of `berth plan`, so none can be renamed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "call", rename_all_fields = "camelCase")]
 pub enum Change {
