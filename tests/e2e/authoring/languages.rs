@@ -134,7 +134,7 @@ async fn build_says_what_is_missing() {
 async fn the_policy_in_the_readme_builds_and_groups_as_it_says() {
     let readme = fs::read_to_string(repository().join("README.md")).unwrap();
     let (shown, _) = readme.split_once("```rust\n").unwrap().1.split_once("```").unwrap();
-    let project = Project::new("rust").await;
+    let project = Project::named("from-readme", "rust").await;
     let rest = "use berth_policy::*;\n#[derive(serde::Deserialize)]\npub struct ByTeam {}\nexport!(ByTeam);\n";
     fs::write(project.file("src/lib.rs"), format!("{rest}{shown}")).unwrap();
     project.run(BERTH, &["policy", "build"]).await.success();

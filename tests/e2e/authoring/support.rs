@@ -58,8 +58,13 @@ pub struct Project {
 
 impl Project {
     pub async fn new(language: &str) -> Self {
+        Self::named("by-team", language).await
+    }
+
+    /// Rust projects share a target folder, where two of one name would overwrite each other's module.
+    pub async fn named(name: &str, language: &str) -> Self {
         let parent = scratch_folder();
-        let folder = parent.path().join("by-team");
+        let folder = parent.path().join(name);
         policy(&["new", text(&folder), "--lang", language]).await.success();
         Self { folder, _parent: parent }
     }

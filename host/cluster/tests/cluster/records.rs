@@ -38,6 +38,7 @@ async fn what_is_written_reads_back_equal_and_is_not_written_again() {
     let mut placed = Placement { spec: full(), status: full() };
     fullest.spec.controller = "berth".to_owned();
     (placed.spec.controller, placed.spec.claim) = ("berth".to_owned(), web.clone());
+    (fullest.spec.format, placed.spec.format) = (0, 0);
     let populated = (fullest, placed, full::<Ledger>(), full::<PolicyStatus>());
     let bare = (load_balancer(0).1, placement("default/web", None), Ledger::default(), PolicyStatus::default());
 
