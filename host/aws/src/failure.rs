@@ -97,6 +97,9 @@ const REJECTIONS: &[&str] = &[
 
 const DENIALS: &[&str] = &["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"];
 
+/// What follows it in EC2's denials is long and new each time, so each retry would rewrite conditions and Events.
+const ENCODED_DENIAL: &str = "Encoded authorization failure message:";
+
 const BAD_CREDENTIALS: &[&str] = &[
     "AuthFailure",
     "ExpiredToken",
@@ -131,7 +134,9 @@ impl Failure {
             _ => Cause::Refused,
         };
         let rejected = cause == Cause::Refused && (REJECTIONS.contains(&code) || code.starts_with("TooMany"));
-        Self { rejected, ..Self::new(call, cause, code, error.message().unwrap_or("AWS gave no message")) }
+        let message = error.message().unwrap_or("AWS gave no message");
+        let message = message.split_once(ENCODED_DENIAL).map_or(message, |(plain, _)| plain.trim_end());
+        Self { rejected, ..Self::new(call, cause, code, message) }
     }
 
     pub(crate) fn new(call: &'static str, cause: Cause, code: &str, message: impl Into<String>) -> Self {

@@ -11,7 +11,7 @@ mod discover;
 mod ecr;
 mod failure;
 mod interfaces;
-mod probes;
+mod permissions;
 mod read;
 mod recent;
 mod shapes;

@@ -201,3 +201,16 @@ async fn a_service_s_login_that_aws_refuses_answers_403_beside_an_open_route() {
     annotate(Value::Null, Value::Null).await;
     scene.edit(&ingress, read, ["web /", "admin /admin"]).await;
 }
+
+#[tokio::test]
+async fn a_secret_that_aws_quotes_is_hidden() {
+    let scene = Scene::start(FLAGS).await;
+    scene.services("shop", &["web"]).await;
+    scene.api.apply_json(&secret("login", "hush-one")).await;
+    let fault = Fault::error_saying("*", "Throttling", "not hush-one").containing("id.example.com");
+    scene.aws.inject(fault.times(1));
+    let closed = Ingress::host(WEB, HOST, "web").certificate(&scene.certificate(&[HOST]));
+    closed.with("auth-type", "oidc").with("auth-idp-oidc", &provider("login")).apply(&scene).await;
+    eventually("the failure is logged", || async { scene.berth.log().contains("not (hidden)") }).await;
+    assert!(!scene.berth.log().contains("hush-"));
+}

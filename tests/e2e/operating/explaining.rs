@@ -127,6 +127,14 @@ async fn a_backend_with_no_healthy_target_is_explained_until_it_has_one() {
     assert_no_event_repeats(&scene).await;
     assert_eq!(scene.warnings("shop/well").await, [""; 0]);
 
+    // An edit that waits for a target group does not keep the condition from going.
+    scene.aws.inject(Fault::error("CreateTargetGroup", "AccessDenied"));
+    scene.services("shop", &["later"]).await;
+    let mut edited = site("idle", "idle").group("all").with("healthcheck-path", "/live");
+    let later = site("later", "later").0["spec"]["rules"][0].clone();
+    edited.0["spec"]["rules"].as_array_mut().unwrap().push(later);
+    edited.apply(&scene).await;
+    scene.expect_warning("shop/idle", &["AccessDenied"]).await;
     scene.scale("shop/idle", 1).await;
     scene.aws.force_health(pod, Bed::POD_PORT, None);
     for id in ["shop/idle", "shop/sick"] {

@@ -60,6 +60,7 @@ async fn every_write_of_the_controller_and_of_cleanup_is_logged_with_its_reason(
     shop.apply(&scene).await;
     scene.aws.inject(Fault::error("CreateRule", "Throttling").times(1));
     scene.aws.inject(Fault::lost_reply("CreateTargetGroup").times(1));
+    scene.aws.inject(Fault::error_saying("ImportCertificate", "ThrottlingException", &pem.key).times(1));
     scene.berth.start(&["--log-format", "json", "--import-tls-secrets", "--route53-zone", &zone, "--waf-delay", "0s"]);
     scene.expect("shop/web", &[("https://shop.example.com/", "shop/web")]).await;
     scene.scale("shop/web", 1).await;
@@ -71,7 +72,7 @@ async fn every_write_of_the_controller_and_of_cleanup_is_logged_with_its_reason(
     assert_logged(&log, &writes, &digest_of("by-certificate"));
     let others = ["AssociateWebACL", "ChangeResourceRecordSets", "ImportCertificate", "AuthorizeSecurityGroupIngress"];
     assert_among(&writes, &[&others[..], &["CreateLoadBalancer", "RegisterTargets", "DeregisterTargets"]].concat());
-    assert!(!log.contains(pem.key.lines().nth(1).unwrap()));
+    assert!(log.contains("(hidden)") && !log.contains(pem.key.lines().nth(1).unwrap()));
     let is_rule = |entry: &&Value| entry["call"] == "CreateRule";
     assert_mentions(&entries(&log).iter().find(is_rule).unwrap().to_string(), &["Ingress/shop/web", "throttled"]);
 

@@ -133,7 +133,7 @@ impl State {
         let mut page_cap = None;
         for effect in effects {
             match effect {
-                Effect::Error(code) => return Err(ApiError::new(code, "injected by the simulator")),
+                Effect::Error { code, message } => return Err(ApiError::new(code, message.clone())),
                 Effect::SmallPages(size) => page_cap = Some(*size),
                 _ => {}
             }

@@ -21,7 +21,7 @@ pub struct Fault {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
-    Error(String),
+    Error { code: String, message: String },
     LostReply,
     Late { delay: Duration, for_writes: bool },
     SmallPages(usize),
@@ -36,7 +36,11 @@ impl Fault {
 
     /// The call is refused with this code, and the HTTP status that goes with it.
     pub fn error(action: &str, code: &str) -> Self {
-        Self::new(action, Effect::Error(code.into()))
+        Self::error_saying(action, code, "injected by the simulator")
+    }
+
+    pub fn error_saying(action: &str, code: &str, message: &str) -> Self {
+        Self::new(action, Effect::Error { code: code.into(), message: message.into() })
     }
 
     /// The call takes effect, but the connection is dropped before the reply.

@@ -59,13 +59,24 @@ impl Outcome {
 }
 
 /// What a write is part of, and why that is done.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Purpose {
     pub change: String,
     pub lane: Option<String>,
     pub reason: String,
     /// The digest of the policy whose decisions it follows from.
     pub policy: Option<String>,
+    pub secrets: Vec<String>,
+}
+
+impl Purpose {
+    /// AWS may quote a value that it rejects, and its message ends up in logs and Events.
+    pub(super) fn without_secrets(&self, mut failure: Failure) -> Failure {
+        for secret in self.secrets.iter().filter(|secret| !secret.is_empty()) {
+            failure.message = failure.message.replace(secret, "(hidden)");
+        }
+        failure
+    }
 }
 
 /// Logs a write when it is dropped, so that one whose caller has stopped waiting is logged too.
@@ -89,7 +100,7 @@ impl<'a> WriteEntry<'a> {
 
 impl Drop for WriteEntry<'_> {
     fn drop(&mut self) {
-        let (Purpose { change, lane, reason, policy }, failure) = (self.purpose, self.failure.as_ref());
+        let (Purpose { change, lane, reason, policy, .. }, failure) = (self.purpose, self.failure.as_ref());
         tracing::info!(
             target: WRITE_LOG,
             service = %self.service,

@@ -158,6 +158,12 @@ impl Aws {
         Self { purpose: Arc::new(Purpose { change, lane, ..(*self.purpose).clone() }), ..self.clone() }
     }
 
+    /// The same connection, whose failures quote none of these.
+    pub(crate) fn hiding<'a>(&self, secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        let secrets = secrets.into_iter().map(str::to_owned).collect();
+        Self { purpose: Arc::new(Purpose { secrets, ..(*self.purpose).clone() }), ..self.clone() }
+    }
+
     pub fn region(&self) -> &str {
         self.sdk.config.region().map(Region::as_ref).unwrap_or_default()
     }
@@ -197,6 +203,7 @@ impl Aws {
         let result = tokio::time::timeout(self.timeout, request.attempt()).await.unwrap_or_else(|_| {
             Err(Failure::new(call, Cause::Unanswered, "Timeout", format!("no reply in {:?}", self.timeout)))
         });
+        let result = result.map_err(|failure| self.purpose.without_secrets(failure));
         let failure = result.as_ref().err();
         let outcome = Outcome::of(failure);
         if outcome == Outcome::Throttled {

@@ -70,7 +70,7 @@ impl Account {
             .set_certificate_chain((!pem.chain.is_empty()).then(|| Blob::new(pem.chain)))
             .private_key(Blob::new(pem.key.as_bytes()))
             .set_tags(over.is_none().then(|| shaped(&tags)));
-        let reply = self.aws.send(request).await.map_err(|failure| without_key(failure, &pem.key))?;
+        let reply = self.aws.hiding(pem.key.lines()).send(request).await.map_err(reject_if_invalid)?;
         let arn = Arn::from(reply.certificate_arn.ok_or_else(|| Failure::incomplete(IMPORT, "the ARN"))?);
         if over.is_some() {
             let request = self.aws.sdk.acm.add_tags_to_certificate().certificate_arn(arn.as_str());
@@ -113,10 +113,6 @@ pub(super) fn shaped(tags: &Pairs) -> Vec<Tag> {
     tags.iter().filter_map(|(key, value)| Tag::builder().key(key).value(value).build().ok()).collect()
 }
 
-/// AWS may quote a value that it rejects, and its message ends up in logs and Events.
-fn without_key(mut failure: Failure, key: &str) -> Failure {
-    for line in key.lines().filter(|line| !line.is_empty()) {
-        failure.message = failure.message.replace(line, "(hidden)");
-    }
+fn reject_if_invalid(failure: Failure) -> Failure {
     Failure { rejected: failure.rejected || failure.code == "InvalidParameterException", ..failure }
 }

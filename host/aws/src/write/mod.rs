@@ -44,7 +44,9 @@ impl Account {
             return self.execute_with(change, Err("no key was given".to_owned())).await;
         }
         let mut write = Write::begin(self, lane, change);
-        let account = &self.doing(change, Some(lane));
+        let mut account = self.doing(change, Some(lane));
+        account.aws = account.aws.hiding(secrets::of(change));
+        let account = &account;
         let result = match lane {
             Lane::Shared | Lane::Zone(_) | Lane::Certificate(_) => account.apply_anywhere(None, change).await,
             Lane::LoadBalancer(id) => Writer { account, id }.apply(change).await,

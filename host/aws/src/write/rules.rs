@@ -6,7 +6,7 @@ use aws_sdk_elasticloadbalancingv2::types::RulePriorityPair;
 use berth_core::model::{Action, Arn, Listener, Matcher, Pairs, Rule};
 
 use super::Writer;
-use super::secrets::{fingerprint_tag, without_secret};
+use super::secrets::fingerprint_tag;
 use crate::failure::{Failure, Result};
 use crate::shapes::{actions, conditions};
 
@@ -40,7 +40,7 @@ impl Writer<'_> {
             .set_transforms(actions::transforms(action))
             .set_actions(self.actions(CALL, action)?)
             .set_tags(self.owned(&tags.clone().into_iter().chain(fingerprint_tag(action)).collect()));
-        let reply = self.account.send(request).await.map_err(|failure| without_secret(failure, action))?;
+        let reply = self.account.send(request).await?;
         let arn = reply.rules().first().and_then(|rule| rule.rule_arn());
         let arn = arn.ok_or_else(|| Failure::incomplete(CALL, "the rule"))?;
         self.account.state().recent.created(arn);

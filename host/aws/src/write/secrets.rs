@@ -1,6 +1,6 @@
 //! Keeps the tag that stands for an OIDC client's secret in step with the action that holds it.
 
-use berth_core::model::{Action, Arn, Pairs, tags};
+use berth_core::model::{Action, Arn, Change, Pairs, tags};
 
 use super::Writer;
 use crate::failure::{Cause, Failure, Result};
@@ -11,12 +11,14 @@ pub(super) fn fingerprint_tag(action: &Action) -> Pairs {
     fingerprint.map(|fingerprint| (tags::OIDC_CLIENT.to_owned(), fingerprint)).into_iter().collect()
 }
 
-/// AWS may quote a value that it rejects, and its message ends up in logs and Events.
-pub(super) fn without_secret(mut failure: Failure, action: &Action) -> Failure {
-    if let Some(secret) = action.oidc_client().and_then(|client| client.secret.expose()).filter(|it| !it.is_empty()) {
-        failure.message = failure.message.replace(secret, "(hidden)");
-    }
-    failure
+/// The OIDC client secret that a change sends.
+pub(super) fn of(change: &Change) -> Option<&str> {
+    let action = match change {
+        Change::CreateRule { action, .. } | Change::ModifyRule { action, .. } => action,
+        Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => &spec.default_action,
+        _ => return None,
+    };
+    action.oidc_client()?.secret.expose()
 }
 
 impl Writer<'_> {
@@ -36,8 +38,7 @@ impl Writer<'_> {
             let request = self.elb().remove_tags().resource_arns(arn.as_str()).tag_keys(tags::OIDC_CLIENT);
             self.account.send_about(arn.as_str(), request).await?;
         }
-        let written = write.await.map_err(|failure| without_secret(failure, new));
-        written.map_err(|failure| if removes { in_doubt(failure) } else { failure })?;
+        write.await.map_err(|failure| if removes { in_doubt(failure) } else { failure })?;
         if adds {
             let request = self.elb().add_tags().resource_arns(arn.as_str()).set_tags(elb::tags(&after));
             let tagged = self.account.send_about(arn.as_str(), request).await;

@@ -205,3 +205,13 @@ async fn only_the_changed_fields_of_a_listener_are_sent() {
     let [call] = &f.simulator.take_calls()[..] else { panic!("more than one call") };
     assert!(call.params.keys().all(|name| name == "ListenerArn" || name.starts_with("DefaultActions")), "{call}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_denial_reads_the_same_each_time() {
+    let f = Fixture::serving().await;
+    f.watch().await;
+    let said = "You are not authorized to perform this operation. Encoded authorization failure message: x7Kq";
+    f.simulator.inject(Fault::error_saying("CreateSecurityGroup", "UnauthorizedOperation", said));
+    let create = Change::CreateSecurityGroup { name: "other".into(), description: "other".into(), tags: Pairs::new() };
+    assert_eq!(f.fail(&create).await.message, "You are not authorized to perform this operation.");
+}

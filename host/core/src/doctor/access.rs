@@ -7,7 +7,7 @@ use crate::text::count;
 
 /// Why a read of AWS did not pass.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Refusal {
+pub struct FailedRead {
     pub barrier: Barrier,
     pub error: String,
 }
@@ -26,12 +26,12 @@ pub struct AwsProbe {
     /// As IAM calls it.
     pub action: String,
     /// Absent where the region has nothing to try it on.
-    pub outcome: Option<Result<(), Refusal>>,
+    pub outcome: Option<Result<(), FailedRead>>,
 }
 
 /// `first` is the outcome of any one read. A denial shows that AWS knows who asks.
-pub fn aws_credentials(region: &str, first: &Result<(), Refusal>) -> Finding {
-    let Some(Refusal { barrier, error }) = first.as_ref().err().filter(|it| it.barrier != Barrier::Denied) else {
+pub fn aws_credentials(region: &str, first: &Result<(), FailedRead>) -> Finding {
+    let Some(FailedRead { barrier, error }) = first.as_ref().err().filter(|it| it.barrier != Barrier::Denied) else {
         return Check::AwsCredentials.ok(format!("AWS accepts them in {region}"));
     };
     let mend = match barrier {

@@ -6,7 +6,7 @@ mod network;
 mod quotas;
 mod schemas;
 
-pub use access::{AwsProbe, Barrier, Refusal, aws_credentials, aws_permissions, kubernetes_permissions};
+pub use access::{AwsProbe, Barrier, FailedRead, aws_credentials, aws_permissions, kubernetes_permissions};
 pub use certificates::{Described, certificates, unlisted_certificates};
 pub use network::{security_groups, subnets};
 pub use quotas::quotas;

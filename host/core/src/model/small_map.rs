@@ -120,7 +120,7 @@ impl<K: Ord + Clone, V: Clone> SmallMap<K, V> {
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
-        self.0.iter_mut().flat_map(|entries| Arc::make_mut(entries)).map(|(_, value)| value)
+        self.0.iter_mut().flat_map(Arc::make_mut).map(|(_, value)| value)
     }
 
     pub fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<V>

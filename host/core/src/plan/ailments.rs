@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Condition, SmallSet, Snapshot, TargetGroupName};
+use crate::model::{Condition, LoadBalancerId, SmallSet, Snapshot, TargetGroupName};
 
 /// It is only ever false: a target group's health is read too seldom to promise more.
 pub(super) const CONDITION: &str = "TargetsHealthy";
@@ -13,6 +13,7 @@ pub(super) const REASON: &str = "NoHealthyTargets";
 pub(super) fn of_claim(
     snapshot: &Snapshot,
     conditions: &[Condition],
+    at: &LoadBalancerId,
     groups: &SmallSet<TargetGroupName>,
     watch_health: &mut BTreeSet<TargetGroupName>,
 ) -> Option<String> {
@@ -24,8 +25,11 @@ pub(super) fn of_claim(
     if said.is_none() || said == message.as_ref() {
         return message;
     }
-    watch_health.extend(groups.iter().cloned());
-    if groups.iter().all(|name| report.health.contains_key(name)) { message } else { said.cloned() }
+    // One that cannot be created is never read.
+    let held = snapshot.inventory.holdings.get(at).filter(|held| held.unknown.is_none());
+    let mut groups = groups.iter().filter(|name| held.is_none_or(|held| held.target_groups.contains_key(*name)));
+    watch_health.extend(groups.clone().cloned());
+    if groups.all(|name| report.health.contains_key(name)) { message } else { said.cloned() }
 }
 
 /// Short enough for a condition to hold it uncut.

@@ -93,7 +93,7 @@ impl<'a> Progress<'a> {
         }
         if spec.published.as_ref() == Some(&at) {
             self.remarks.ailment =
-                ailments::of_claim(self.snapshot, self.conditions, &standing.target_groups, self.watch_health);
+                ailments::of_claim(self.snapshot, self.conditions, &at, &standing.target_groups, self.watch_health);
             return;
         }
         let old = spec

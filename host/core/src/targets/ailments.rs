@@ -14,7 +14,7 @@ pub fn of(group: &mut Group, view: &View) -> Option<Ailment> {
     let backend = group.backend.as_ref().filter(|_| group.serving)?;
     let (message, rests_on_a_read) = match no_pods(group, backend, view) {
         Some(message) => (message, false),
-        None => (all_unhealthy(group, backend)?, true),
+        None => (all_unhealthy(group, backend, earlier.is_some())?, true),
     };
     let (since, grace) = (earlier.unwrap_or(view.now), view.sweep_interval / GRACE_DIVISOR);
     group.tracked.ailing_since = Some(since);
@@ -45,11 +45,12 @@ fn no_pods(group: &Group, backend: &Backend, view: &View) -> Option<String> {
     has_none.then(|| format!("Service {service} has no ready pod for port {port}; check its selector and its pods"))
 }
 
-/// The message names no target, so that it stays the same while pods come and go.
-fn all_unhealthy(group: &Group, backend: &Backend) -> Option<String> {
-    let tracked = &group.tracked;
-    tracked.held().next()?;
-    if tracked.held().any(|target| tracked.state(target) != Some(TargetState::Unhealthy)) {
+/// The message names no target, so that it stays the same while pods come and go. For the same reason a target
+/// with no verdict yet ends no ailment.
+fn all_unhealthy(group: &Group, backend: &Backend, was_ailing: bool) -> Option<String> {
+    let states = || group.tracked.held().map(|target| group.tracked.state(target));
+    let is_bad = |state| state == Some(TargetState::Unhealthy);
+    if !states().any(is_bad) || states().any(|it| it == Some(TargetState::Healthy) || !(was_ailing || is_bad(it))) {
         return None;
     }
     let whose = match backend {

@@ -56,3 +56,15 @@ fn a_second_bad_reading_is_and_further_ones_come_ever_more_seldom() {
     assert_eq!(ailments(&world), [true]);
     assert_eq!([60, 119, 1].map(|seconds| world.wait(seconds).len()), [1, 0, 1]);
 }
+
+#[test]
+fn a_new_pod_ends_it_only_by_turning_healthy() {
+    let mut world = found_unhealthy();
+    world.wait(60);
+    world.pod("web", 3);
+    world.settle();
+    assert_eq!(ailments(&world), [true]);
+    world.set_health("web", TargetState::Healthy);
+    world.wait(60);
+    assert_eq!(ailments(&world), [false; 0]);
+}

@@ -28,7 +28,13 @@ const DEPENDENT: [(&str, &[&str]); 8] = [
     ("CreateTargetGroup", &["ec2:DescribeInternetGateways", "ec2:DescribeVpcs"]),
     (
         "RegisterTargets",
-        &["ec2:DescribeInstances", "ec2:DescribeInternetGateways", "ec2:DescribeSubnets", "ec2:DescribeVpcs"],
+        &[
+            "ec2:DescribeInstances",
+            "ec2:DescribeInternetGateways",
+            "ec2:DescribeSubnets",
+            "ec2:DescribeVpcPeeringConnections",
+            "ec2:DescribeVpcs",
+        ],
     ),
     ("SetIpAddressType", &["ec2:DescribeSubnets"]),
     ("SetSubnets", &["ec2:DescribeSubnets"]),

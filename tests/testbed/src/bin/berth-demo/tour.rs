@@ -88,6 +88,10 @@ impl<'a> Tour<'a> {
         println!("export KUBECONFIG={}", quoted(&self.bed.api.kubeconfig().to_string_lossy()));
         println!("export PATH={}:\"$PATH\"", quoted(&tools.to_string_lossy()));
         println!("kubectl get mlb,placements,ingresses -A");
+        let (endpoint, region) = (self.bed.server.endpoint(), self.bed.aws.config().region);
+        println!("export AWS_ENDPOINT_URL={endpoint} AWS_REGION={region} AWS_EC2_METADATA_DISABLED=true");
+        println!("export AWS_ACCESS_KEY_ID=VISITOR AWS_SECRET_ACCESS_KEY=made-up");
+        println!("berth doctor --cluster-id {} --vpc-id {}", berth_testbed::Bed::CLUSTER_ID, self.bed.network.vpc);
         println!("tail -f {}", quoted(&self.bed.berth.log_path().to_string_lossy()));
         println!("\nEdits to Ingresses take effect at once. Only the Services above have pods.");
         println!("Ctrl-C stops everything, and removes it.");

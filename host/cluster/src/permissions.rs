@@ -1,38 +1,20 @@
-//! Tries the reads that Berth makes, and fetches the schemas that the cluster serves. Neither takes a permission that
-//! the controller lacks.
+//! Tries the reads that Berth makes, which takes no permission that the controller lacks.
 
 use std::sync::Arc;
 
-use berth_core::doctor::Crd;
-use kube::api::{GetParams, ListParams, WatchParams};
+use kube::api::{ListParams, WatchParams};
 use kube::client::Body;
-use kube::core::Request;
 use serde::de::IgnoredAny;
-use serde_json::Value;
 
 use crate::api::{DEADLINE, send};
 use crate::cache::Store;
 use crate::feeds::feeds;
 use crate::follow::Selection;
-use crate::names::{GROUP, VERSION};
 use crate::{Error, Kubernetes, Scope};
 
 const FORBIDDEN: u16 = 403;
 
 impl Kubernetes {
-    /// From the OpenAPI document, which every user may read.
-    pub async fn served_crds(&self) -> Result<Vec<Crd>, Error> {
-        let request = Request::new(format!("/openapi/v3/apis/{GROUP}")).get(VERSION, &GetParams::default());
-        let mut document = match send::<Value>(self.client(), "read", "the schemas of the CRDs", request).await {
-            Err(error) if error.code() == Some(404) => Value::Null,
-            outcome => outcome?,
-        };
-        let prefix = Vec::from_iter(GROUP.rsplit('.')).join(".");
-        let mut served =
-            |kind| Some(document.pointer_mut(&format!("/components/schemas/{prefix}.{VERSION}.{kind}"))?.take());
-        Ok(crate::crd::schemas().map(|(kind, wanted)| Crd { kind, wanted, served: served(kind) }).into())
-    }
-
     /// Each set of objects that the controller cannot start without, and which of `list` and `watch` it is forbidden.
     pub async fn probe_watches(&self, scope: Scope) -> Vec<(String, Result<Vec<&'static str>, Error>)> {
         let mut probes: Vec<(String, _)> = Vec::new();

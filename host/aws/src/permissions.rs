@@ -2,7 +2,7 @@
 
 use aws_sdk_acm::config::ProvideCredentials;
 use aws_sdk_wafv2::types::Scope;
-use berth_core::doctor::{AwsProbe, Barrier, Refusal};
+use berth_core::doctor::{AwsProbe, Barrier, FailedRead};
 use berth_core::model::Nameable;
 use berth_core::plan::Needs;
 
@@ -12,13 +12,13 @@ use crate::failure::{Failure, with_causes};
 /// The least that EC2 takes.
 const PAGE: i32 = 5;
 
-fn refusal(failure: Failure) -> Refusal {
+fn failed_read(failure: Failure) -> FailedRead {
     let barrier = match &failure {
         it if it.is_denied() => Barrier::Denied,
         it if it.has_bad_credentials() => Barrier::BadCredentials,
         _ => Barrier::Other,
     };
-    Refusal { barrier, error: failure.to_string() }
+    FailedRead { barrier, error: failure.to_string() }
 }
 
 struct Prober<'a> {
@@ -34,7 +34,7 @@ impl Prober<'_> {
             None => None,
         };
         let outcome = result.as_ref().map(|result| match result {
-            Err(failure) if !failure.is_not_found() => Err(refusal(failure.clone())),
+            Err(failure) if !failure.is_not_found() => Err(failed_read(failure.clone())),
             _ => Ok(()),
         });
         self.probes.push(AwsProbe { action: format!("{}:{}", R::KIND.service(), R::CALL), outcome });
@@ -92,14 +92,14 @@ impl Prober<'_> {
 
 impl Aws {
     /// Whether there are credentials, and what AWS says to a read made with them.
-    pub async fn probe_credentials(&self) -> Result<(), Refusal> {
+    pub async fn probe_credentials(&self) -> Result<(), FailedRead> {
         if let Some(provider) = self.sdk.config.credentials_provider()
             && let Err(error) = provider.provide_credentials().await
         {
             let error = format!("found no AWS credentials: {}", with_causes(&error));
-            return Err(Refusal { barrier: Barrier::NoCredentials, error });
+            return Err(FailedRead { barrier: Barrier::NoCredentials, error });
         }
-        self.send(self.sdk.elb.describe_load_balancers().page_size(PAGE)).await.map(drop).map_err(refusal)
+        self.send(self.sdk.elb.describe_load_balancers().page_size(PAGE)).await.map(drop).map_err(failed_read)
     }
 
     /// A service whose feature is not in use is not called.
