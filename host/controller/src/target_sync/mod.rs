@@ -107,8 +107,8 @@ fn publish(reports: &watch::Sender<TargetReport>, report: TargetReport) {
                 tracing::warn!(%group, "{problem}");
             }
         }
-        let changed = *last != report;
+        let is_news = report.is_news_after(last);
         *last = report;
-        changed
+        is_news
     });
 }

@@ -60,6 +60,15 @@ pub struct TargetReport {
     pub ailments: BTreeMap<TargetGroupName, Ailment>,
 }
 
+impl TargetReport {
+    /// Whether it is worth a pass of the planner. An ailment that does not last yet is not.
+    pub fn is_news_after(&self, last: &Self) -> bool {
+        let mut changed = crate::changes::differing(&last.ailments, &self.ailments);
+        (&self.health, &self.problems) != (&last.health, &last.problems)
+            || changed.any(|name| self.ailments.get(name).is_none_or(|ailment| ailment.lasts))
+    }
+}
+
 /// Why a target group that gets requests has no healthy target.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ailment {

@@ -8,7 +8,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// What most ids start with, in order. It would only use up the key.
 const COMMON_STARTS: [&str; 2] = ["Ingress/", "Service/"];
-const KEY_WORDS: usize = 3;
+const KEY_WORDS: usize = 5;
+/// A key is a byte for the common start, so many of the text, and one for the text's length.
+const KEY_TEXT: usize = 8 * KEY_WORDS - 2;
+/// The length of any text that the key does not hold whole.
+const LONGER: u8 = KEY_TEXT as u8 + 1;
 
 /// It orders as its text does. Most comparisons are settled by the start of that, which it holds in place.
 #[derive(Clone)]
@@ -23,7 +27,9 @@ impl From<&str> for Sortable {
         let rest = passed.checked_sub(1).and_then(|last| text.strip_prefix(COMMON_STARTS[last]));
         let mut bytes = [0; 8 * KEY_WORDS];
         bytes[0] = 2 * passed as u8 + u8::from(rest.is_none());
-        bytes[1..].iter_mut().zip(rest.unwrap_or(text).bytes()).for_each(|(place, byte)| *place = byte);
+        let rest = rest.unwrap_or(text);
+        bytes[1..=KEY_TEXT].iter_mut().zip(rest.bytes()).for_each(|(place, byte)| *place = byte);
+        bytes[KEY_TEXT + 1] = rest.len().min(LONGER.into()) as u8;
         let (words, _) = bytes.as_chunks();
         Self { key: std::array::from_fn(|at| u64::from_be_bytes(words[at])), text: text.into() }
     }
@@ -52,10 +58,11 @@ impl std::ops::Deref for Sortable {
 impl Ord for Sortable {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let ([a, b, c], [x, y, z]) = (self.key, other.key);
-        let by_text =
-            || if Arc::ptr_eq(&self.text, &other.text) { Ordering::Equal } else { self.text.cmp(&other.text) };
-        (a, b, c).cmp(&(x, y, z)).then_with(by_text)
+        let ([a, b, c, d, e], [v, w, x, y, z]) = (self.key, other.key);
+        (a, b, c, d, e).cmp(&(v, w, x, y, z)).then_with(|| {
+            let is_same = e as u8 != LONGER || Arc::ptr_eq(&self.text, &other.text);
+            if is_same { Ordering::Equal } else { self.text.cmp(&other.text) }
+        })
     }
 }
 
@@ -94,12 +101,12 @@ impl<'de> Deserialize<'de> for Sortable {
 
 #[cfg(test)]
 mod tests {
-    use super::Sortable;
+    use super::{KEY_TEXT, Sortable};
 
     #[test]
     fn it_orders_as_its_text_does() {
         let starts = ["", "A", "Ingress", "Ingress/", "Ingress0", "Pod/", "Service/", "Service0", "berth-"];
-        let long = "a".repeat(22);
+        let long = "a".repeat(KEY_TEXT - 1);
         let ends = [
             "",
             "\0",
@@ -108,7 +115,10 @@ mod tests {
             "a/c",
             "é",
             &long,
+            &format!("{long}\0"),
+            &format!("{long}\0\0"),
             &format!("{long}a"),
+            &format!("{long}aaz"),
             &format!("{long}aa"),
             &format!("{long}ab"),
         ];

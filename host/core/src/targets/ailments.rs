@@ -9,6 +9,13 @@ use crate::model::{Ailment, Backend, TargetState, TargetType, Time};
 /// A Service is without ready pods for a moment whenever it is new, so that much of a sweep interval is no news.
 const GRACE_DIVISOR: u32 = 4;
 
+/// An ailing group that is due to be read again. The least goes first, so what has been reported is kept true.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Overdue {
+    is_unconfirmed: bool,
+    since: Time,
+}
+
 pub fn of(group: &mut Group, view: &View) -> Option<Ailment> {
     let earlier = group.tracked.ailing_since.take();
     let backend = group.backend.as_ref().filter(|_| group.serving)?;
@@ -22,14 +29,14 @@ pub fn of(group: &mut Group, view: &View) -> Option<Ailment> {
     Some(Ailment { message, lasts: group.clock.reached(since + grace) && is_sure })
 }
 
-/// Whether a later read has shown the same. Among many groups its next turn may be hours away, so it is read again at
+/// Whether a later read has shown the same. Among many groups its next turn may be hours away, so it asks for reads at
 /// doubling intervals: a short outage ends soon in the report too, and an abandoned backend costs few calls.
 fn confirm(group: &mut Group, since: Time, grace: Duration) -> bool {
     let Some(read_at) = group.tracked.unchecked_since() else { return false };
-    if group.clock.reached(read_at + read_at.since(since).max(grace)) {
-        group.tracked.check();
-    }
-    read_at.since(since) >= grace / 2
+    let (lasted, due) = (read_at.since(since), read_at + read_at.since(since).max(grace));
+    let is_unconfirmed = lasted < grace / 2;
+    group.overdue = group.clock.reached(due).then_some(Overdue { is_unconfirmed, since: due });
+    !is_unconfirmed
 }
 
 fn no_pods(group: &Group, backend: &Backend, view: &View) -> Option<String> {

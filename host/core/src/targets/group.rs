@@ -1,5 +1,6 @@
 //! One of our target groups, as a pass sees it.
 
+use super::ailments::Overdue;
 use super::clock::Clock;
 use super::grants::Share;
 use super::tracked::Tracked;
@@ -28,6 +29,7 @@ pub struct Group<'a> {
     pub polled: bool,
     pub problems: Vec<String>,
     pub ailment: Option<(TargetGroupName, Ailment)>,
+    pub overdue: Option<Overdue>,
     /// Notes the deadlines that concern this group alone.
     pub clock: Clock,
     pub share: Share,

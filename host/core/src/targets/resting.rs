@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::View;
+use super::ailments::Overdue;
 use super::clock::Clock;
 use super::grants::Share;
 use super::group::Group;
@@ -30,6 +31,7 @@ struct Rest {
     services: BTreeSet<ObjectName>,
     until: Option<Time>,
     unchecked_since: Option<Time>,
+    overdue: Option<Overdue>,
     share: Share,
     problems: Vec<(TargetGroupName, String)>,
     ailments: Vec<(TargetGroupName, Ailment)>,
@@ -94,6 +96,11 @@ impl Resting {
         Some((since, id.clone()))
     }
 
+    /// The one with the ailing target group that is to be read next.
+    pub fn most_overdue(&self) -> Option<LoadBalancerId> {
+        self.all.iter().filter_map(|(id, rest)| Some((rest.overdue?, id))).min().map(|(_, id)| id.clone())
+    }
+
     /// Wakes those that have a reason to, and those in `called`.
     pub fn wake(
         &mut self,
@@ -130,6 +137,7 @@ impl Resting {
             services: BTreeSet::new(),
             until: groups.iter().filter_map(|group| group.clock.next_deadline()).min(),
             unchecked_since: groups.iter().filter_map(|group| group.tracked.unchecked_since()).min(),
+            overdue: groups.iter().filter_map(|group| group.overdue).min(),
             share: Share::default(),
             problems: groups.iter().filter_map(Group::problem).collect(),
             ailments: groups.iter().filter_map(|group| group.ailment.clone()).collect(),

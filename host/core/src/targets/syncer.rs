@@ -14,12 +14,14 @@ use super::wanted::Wanted;
 use super::{Outcome, Task, View, ailments, health, quota};
 use crate::model::{Action, Arn, Backend, Health, LoadBalancerId, TargetReport, Time, tags};
 
-/// At most this many target groups are read in one sweep interval only to find what others have changed.
+/// At most this many target groups are read in one sweep interval only to find what others have changed, and as
+/// many again to follow ailments. An outage of every backend then takes no more of the rate budget than one of a few.
 const CHECKS_PER_SWEEP: u32 = 60;
 
 #[derive(Default)]
 pub struct Syncer {
     next_check: Time,
+    next_ailing_check: Time,
     /// Without those that rest.
     tracked: BTreeMap<Arn, Tracked>,
     /// The inventory has listed every target group at least once, so one that turns up now is new.
@@ -75,6 +77,7 @@ impl Syncer {
         let siblings = groups.chunk_by_mut(|one, other| one.owner == other.owner);
         let rooms: Vec<_> =
             siblings.map(|groups| (groups[0].owner, groups.len(), quota::fit(groups, &quotas))).collect();
+        self.check_the_ailing(&mut groups, view, &clock);
 
         pass.tasks = self.gates.decide(&mut groups, view, &clock);
         pass.tasks.extend(self.grants.decide(&mut groups, &self.resting, view, &clock));
@@ -96,7 +99,9 @@ impl Syncer {
 
     fn wake(&mut self, view: &View, clock: &Clock) {
         let unchecked = self.resting.least_checked().filter(|(since, _)| self.is_check_due(*since, view, clock));
-        let called: Vec<_> = unchecked.map(|(_, id)| id).into_iter().chain(self.backlog.next_owner()).collect();
+        let ailing = self.resting.most_overdue().filter(|_| clock.reached(self.next_ailing_check));
+        let called = [unchecked.map(|(_, id)| id), ailing, self.backlog.next_owner(clock.now)];
+        let called: Vec<_> = called.into_iter().flatten().collect();
         for (id, woken) in self.resting.wake(view, &self.silent, &called, clock) {
             self.tracked.extend(woken.tracked);
             self.grants.interfaces.recall(&id, woken.targets);
@@ -109,10 +114,9 @@ impl Syncer {
         let health = health::of(group).filter(|it| *it != Health::default() || !may_lack_endpoints);
         pass.report.health.extend(health.map(|health| (group.name.clone(), health)));
         group.problems.extend(health::problem(group));
-        group.ailment = ailments::of(group, view).map(|ailment| (group.name.clone(), ailment));
         pass.report.ailments.extend(group.ailment.clone());
         let poll = Polling { needed: group.polled, interval: view.poll_interval };
-        if !self.backlog.holds_back(&group.found.arn) {
+        if !self.backlog.holds_back(group) {
             pass.tasks.extend(group.tracked.next(&group.found.arn, group.wanted.as_ref(), poll, room, &group.clock));
         }
         group.problems.extend(group.tracked.problems());
@@ -120,7 +124,7 @@ impl Syncer {
     }
 
     fn may_rest(&self, group: &Group) -> bool {
-        !group.restless && group.tracked.is_idle() && !self.backlog.is_urgent(&group.found.arn, group.clock.now)
+        !group.restless && group.tracked.is_idle() && !self.backlog.is_urgent(group)
     }
 
     fn is_check_due(&self, unchecked_since: Time, view: &View, clock: &Clock) -> bool {
@@ -133,6 +137,17 @@ impl Syncer {
         let Some((since, group)) = unchecked.min_by_key(|(since, _)| *since) else { return };
         if self.is_check_due(since, view, clock) {
             self.next_check = clock.now + view.sweep_interval / CHECKS_PER_SWEEP;
+            group.tracked.check();
+        }
+    }
+
+    fn check_the_ailing(&mut self, groups: &mut [Group], view: &View, clock: &Clock) {
+        for group in &mut *groups {
+            group.ailment = ailments::of(group, view).map(|ailment| (group.name.clone(), ailment));
+        }
+        let overdue = groups.iter_mut().filter(|group| group.overdue.is_some()).min_by_key(|group| group.overdue);
+        if let Some(group) = overdue.filter(|_| clock.reached(self.next_ailing_check)) {
+            self.next_ailing_check = clock.now + view.sweep_interval / CHECKS_PER_SWEEP;
             group.tracked.check();
         }
     }
@@ -182,6 +197,7 @@ impl Syncer {
                     polled: false,
                     problems: Vec::new(),
                     ailment: None,
+                    overdue: None,
                     clock: Clock::new(view.now),
                     share: Default::default(),
                     restless: false,

@@ -1,6 +1,6 @@
 //! A target group with no healthy target is reported once that has lasted, and no longer than it does.
 
-use berth_core::model::TargetState;
+use berth_core::model::{TargetReport, TargetState};
 
 use crate::world::World;
 
@@ -67,4 +67,32 @@ fn a_new_pod_ends_it_only_by_turning_healthy() {
     world.set_health("web", TargetState::Healthy);
     world.wait(60);
     assert_eq!(ailments(&world), [false; 0]);
+}
+
+#[test]
+fn an_outage_of_every_backend_takes_few_reads_and_what_is_reported_is_read_first() {
+    let mut world = World::new();
+    let names = Vec::from_iter((0..100).map(|number| format!("web{number}")));
+    names.iter().zip(100..).for_each(|(name, pod)| world.backend(name, 8080, [pod]));
+    world.settle();
+    names.iter().for_each(|name| world.set_health(name, TargetState::Unhealthy));
+    world.restart();
+    world.wait(59);
+    assert_eq!(ailments(&world), [false; 100]);
+
+    assert_eq!(world.wait(60).len(), 14, "one in four seconds, from a minute after the first read");
+    assert_eq!(ailments(&world).iter().filter(|lasts| **lasts).count(), 14);
+    names.iter().for_each(|name| world.set_health(name, TargetState::Healthy));
+    world.wait(120);
+    assert!(!ailments(&world).contains(&true));
+}
+
+#[test]
+fn the_planner_is_woken_once_it_lasts_and_when_it_ends() {
+    let mut world = found_unhealthy();
+    let (well, doubtful) = (TargetReport::default(), world.last.report.clone());
+    world.wait(60);
+    let sure = &world.last.report;
+    assert!(!doubtful.is_news_after(&well) && !sure.is_news_after(sure));
+    assert!(sure.is_news_after(&doubtful) && well.is_news_after(sure) && well.is_news_after(&doubtful));
 }
