@@ -25,6 +25,8 @@ impl<P: Package> Guest for P {
     }
 
     fn group(context: Context, request: GroupRequest) -> Result<Grouping> {
+        // The instance ends with this call, so freeing each string of each claim would only cost time.
+        let request = std::mem::ManuallyDrop::new(request);
         start::<P>(&context.settings)?.group(&context, &request)
     }
 

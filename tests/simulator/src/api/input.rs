@@ -68,6 +68,11 @@ impl<'a> Input<'a> {
         self.form.unread.borrow_mut().remove(&self.key(name))
     }
 
+    /// Like [`Self::text`], but it stays unread.
+    pub fn peek(&self, name: &str) -> Option<String> {
+        self.form.unread.borrow().get(&self.key(name)).cloned()
+    }
+
     /// Whether the parameter is given. It stays unread.
     pub fn has(&self, name: &str) -> bool {
         self.form.unread.borrow().contains_key(&self.key(name))

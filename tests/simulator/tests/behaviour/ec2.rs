@@ -46,11 +46,15 @@ async fn the_network_can_be_discovered() {
 #[tokio::test]
 async fn instances_and_pods_can_be_found() {
     let (bed, ec2) = start().await;
-    let pod = bed.pod("p");
-    let reply = ok!(ec2.describe_network_interfaces().filters(filter("addresses.private-ip-address", &pod)));
+    let (pod, name) = (bed.pod("p"), "addresses.private-ip-address");
+    let reply = ok!(ec2.describe_network_interfaces().filters(filter(name, &pod)));
     let interface = &reply.network_interfaces()[0];
     assert_eq!(interface.groups()[0].group_id(), Some(bed.back.as_str()));
     assert_eq!(interface.attachment().unwrap().instance_id(), Some(bed.node.id.as_str()));
+    let by_address = |value: &str| ec2.describe_network_interfaces().filters(filter(name, value));
+    assert!(ok!(by_address(&format!("{pod}*"))).network_interfaces().contains(interface));
+    assert_eq!(ok!(by_address("192.0.2.1")).network_interfaces(), []);
+    assert_eq!(ok!(by_address(&pod).filters(filter("vpc-id", "vpc-other"))).network_interfaces(), []);
 
     let running = || ec2.describe_instances().filters(filter("instance-state-name", "running"));
     let reply = ok!(running().instance_ids(&bed.node.id));

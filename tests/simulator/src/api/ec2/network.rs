@@ -1,5 +1,7 @@
 //! Reading VPCs, subnets, route tables, instances and network interfaces.
 
+use std::net::IpAddr;
+
 use ipnet::Ipv6Net;
 use serde_json::{Value, json};
 
@@ -9,6 +11,8 @@ use crate::api::Input;
 use crate::error::Result;
 use crate::model::*;
 use crate::world::World;
+
+const BY_ADDRESS: &str = "addresses.private-ip-address";
 
 pub(super) fn describe_vpcs(world: &mut World, input: &Input) -> Result<Value> {
     const LISTING: Listing = Listing {
@@ -202,13 +206,22 @@ pub(super) fn describe_interfaces(world: &mut World, input: &Input) -> Result<Va
             ("interface-type", "interfaceType"),
             ("group-id", "groupSet.groupId"),
             ("private-ip-address", "privateIpAddress"),
-            ("addresses.private-ip-address", "privateIpAddressesSet.privateIpAddress"),
+            (BY_ADDRESS, "privateIpAddressesSet.privateIpAddress"),
             ("ipv6-addresses.ipv6-address", "ipv6AddressesSet.ipv6Address"),
             ("attachment.instance-id", "attachment.instanceId"),
             ("attachment.device-index", "attachment.deviceIndex"),
         ],
     };
-    LISTING.reply(world, input, world.interfaces.values().map(|interface| shown_interface(world, interface)))
+    // Showing every address of a large cluster, only to filter them out, would hold up all other calls.
+    let asked = asked_addresses(input).filter(|_| input.nested(LISTING.id_parameter).is_none());
+    let may_match = |it: &&Interface| asked.as_ref().is_none_or(|all| all.iter().any(|address| it.holds(*address)));
+    LISTING.reply(world, input, world.interfaces.values().filter(may_match).map(|it| shown_interface(world, it)))
+}
+
+/// Absent without a filter on addresses, and where that has a pattern.
+fn asked_addresses(input: &Input) -> Option<Vec<IpAddr>> {
+    let filter = input.items("Filter").into_iter().find(|it| it.peek("Name").is_some_and(|name| name == BY_ADDRESS))?;
+    (1..).map_while(|number| filter.peek(&format!("Value.{number}"))).map(|value| value.parse().ok()).collect()
 }
 
 fn shown_groups(world: &World, interface: &Interface) -> Value {

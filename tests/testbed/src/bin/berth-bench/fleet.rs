@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::ensure;
-use berth_simulator::{Call, Config};
+use berth_simulator::{Backend, Call, Config};
 use berth_testbed::{Bed, eventually_within, scratch_folder};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -107,7 +107,7 @@ impl Fleet {
         stream::iter(numbers).for_each_concurrent(8, add).await;
     }
 
-    /// Like [`Self::add`], with five endpoints each and no Pod objects, which Berth does not read.
+    /// Like [`Self::add`], with five healthy endpoints each and no Pod objects, which Berth does not read.
     pub async fn add_crowd(&self, numbers: Range<usize>) {
         let (bed, mut addresses) = (&self.bed, Vec::new());
         // The private subnets alone are too small.
@@ -119,6 +119,7 @@ impl Fleet {
         let add = async |(number, addresses): (usize, &[Ipv4Addr])| {
             let id = id(number);
             let (namespace, name) = id.split_once('/').unwrap_or_default();
+            addresses.iter().for_each(|address| bed.aws.set_backend(address, Bed::POD_PORT, Backend::named(name)));
             let labels = json!({"kubernetes.io/service-name": name});
             let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
             let ports = json!([{"name": "http", "port": 80, "targetPort": Bed::POD_PORT}]);
