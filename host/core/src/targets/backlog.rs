@@ -159,7 +159,7 @@ impl Backlog {
 
     /// A read that has failed is tried again like any other.
     pub fn was_read(&mut self, arn: &Arn) {
-        self.unread.values_mut().for_each(|own| drop(own.remove(arn)));
+        self.unread.values_mut().for_each(|own| _ = own.remove(arn));
     }
 
     fn add(&mut self, group: &Group, unread: impl FnOnce() -> Unread) {
