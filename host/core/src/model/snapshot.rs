@@ -61,11 +61,14 @@ pub struct TargetReport {
 }
 
 impl TargetReport {
-    /// Whether it is worth a pass of the planner. An ailment that does not last yet is not.
+    /// Whether it is worth a pass of the planner. A new ailment is not, until it lasts.
     pub fn is_news_after(&self, last: &Self) -> bool {
-        let mut changed = crate::changes::differing(&last.ailments, &self.ailments);
+        let is_news = |name| match (last.ailments.get(name), self.ailments.get(name)) {
+            (was, Some(is)) => is.lasts || was.is_some_and(|was| was.message != is.message),
+            (_, None) => true,
+        };
         (&self.health, &self.problems) != (&last.health, &last.problems)
-            || changed.any(|name| self.ailments.get(name).is_none_or(|ailment| ailment.lasts))
+            || crate::changes::differing(&last.ailments, &self.ailments).any(is_news)
     }
 }
 

@@ -15,7 +15,7 @@ use super::{Outcome, Task, View, ailments, health, quota};
 use crate::model::{Action, Arn, Backend, Health, LoadBalancerId, TargetReport, Time, tags};
 
 /// At most this many target groups are read in one sweep interval only to find what others have changed, and as
-/// many again to follow ailments. An outage of every backend then takes no more of the rate budget than one of a few.
+/// many again to follow ailments.
 const CHECKS_PER_SWEEP: u32 = 60;
 
 #[derive(Default)]

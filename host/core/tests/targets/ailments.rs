@@ -88,11 +88,14 @@ fn an_outage_of_every_backend_takes_few_reads_and_what_is_reported_is_read_first
 }
 
 #[test]
-fn the_planner_is_woken_once_it_lasts_and_when_it_ends() {
+fn the_planner_is_woken_once_it_lasts_and_when_it_changes_or_ends() {
     let mut world = found_unhealthy();
     let (well, doubtful) = (TargetReport::default(), world.last.report.clone());
     world.wait(60);
     let sure = &world.last.report;
     assert!(!doubtful.is_news_after(&well) && !sure.is_news_after(sure));
     assert!(sure.is_news_after(&doubtful) && well.is_news_after(sure) && well.is_news_after(&doubtful));
+    let mut reworded = doubtful.clone();
+    reworded.ailments.values_mut().for_each(|ailment| ailment.message.push_str(", on another path"));
+    assert!(reworded.is_news_after(&doubtful));
 }
