@@ -2,7 +2,7 @@
 
 use berth_core::model::{TargetReport, TargetState};
 
-use crate::world::World;
+use crate::world::{POLL, World};
 
 /// Whether each ailment lasts.
 fn ailments(world: &World) -> Vec<bool> {
@@ -74,14 +74,14 @@ fn an_outage_of_every_backend_takes_few_reads_and_what_is_reported_is_read_first
     let mut world = World::new();
     let names = Vec::from_iter((0..100).map(|number| format!("web{number}")));
     names.iter().zip(100..).for_each(|(name, pod)| world.backend(name, 8080, [pod]));
-    world.settle();
+    world.wait(10);
     names.iter().for_each(|name| world.set_health(name, TargetState::Unhealthy));
     world.restart();
-    world.wait(59);
+    world.wait(2 * POLL + 59);
     assert_eq!(ailments(&world), [false; 100]);
 
-    assert_eq!(world.wait(60).len(), 14, "one in four seconds, from a minute after the first read");
-    assert_eq!(ailments(&world).iter().filter(|lasts| **lasts).count(), 14);
+    assert_eq!(world.wait(60).len(), 15, "one in four seconds, from a minute after the first read");
+    assert_eq!(ailments(&world).iter().filter(|lasts| **lasts).count(), 15);
     names.iter().for_each(|name| world.set_health(name, TargetState::Healthy));
     world.wait(120);
     assert!(!ailments(&world).contains(&true));
