@@ -202,7 +202,7 @@ impl Syncer {
                     share: Default::default(),
                     restless: false,
                 };
-                group.tracked.set_asked(view.wishes.watch_health.contains(name), view.now);
+                group.tracked.set_asked(view.wishes.watch_health.contains(name), in_use, view.now);
                 group.wanted = Wanted::of(&group, view, &self.silent);
                 if let Some(wanted) = &mut group.wanted {
                     group.tracked.review(wanted, &group.clock);

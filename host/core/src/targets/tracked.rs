@@ -25,6 +25,7 @@ pub struct Tracked {
     poll_until: Time,
     /// Since when the planner has been asking for its health.
     asked_at: Option<Time>,
+    was_in_use: bool,
     managed: BTreeSet<Target>,
     invalid: BTreeMap<Target, Refusal>,
     under_way: Option<UnderWay>,
@@ -127,8 +128,10 @@ impl Tracked {
         fresh.then(|| self.targets.values().filter_map(|entry| entry.state))
     }
 
-    pub fn set_asked(&mut self, asked: bool, now: Time) {
-        self.asked_at = asked.then(|| self.asked_at.unwrap_or(now));
+    /// AWS forgets its verdicts on a group that falls out of use, even for a moment, so earlier reads count no more.
+    pub fn set_asked(&mut self, asked: bool, in_use: bool, now: Time) {
+        let has_fallen_out = std::mem::replace(&mut self.was_in_use, in_use) && !in_use;
+        self.asked_at = asked.then(|| self.asked_at.filter(|_| !has_fallen_out).unwrap_or(now));
     }
 
     /// Takes note of what is wanted now, and removes from it what AWS has lately called invalid.

@@ -270,3 +270,18 @@ fn the_wait_for_a_verdict_runs_only_while_aws_could_give_one() {
         assert_eq!(world.health("web"), Some((0, 2, 0)));
     }
 }
+
+#[test]
+fn health_that_was_read_before_a_group_fell_out_of_use_is_read_again() {
+    let mut world = World::with_pods([1]);
+    world.settle();
+    world.set_health("web", TargetState::Healthy);
+    world.wait(1);
+    world.wishes.watch_health.insert("web".into());
+    world.wait(1);
+    assert_eq!(world.health("web"), Some((1, 0, 0)));
+    world.stop_using("web");
+    world.set_health("web", TargetState::Unused);
+    assert_eq!(world.settle(), ["read web"]);
+    assert_eq!(world.health("web"), Some((0, 1, 0)));
+}
