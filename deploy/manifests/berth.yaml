@@ -76,7 +76,7 @@ rules:
     resources: ["managedloadbalancers"]
     verbs: ["get","list","watch","create","update","patch","delete"]
   - apiGroups: ["berth.dev"]
-    resources: ["loadbalancerpolicies/status","managedloadbalancers/status"]
+    resources: ["loadbalancerpolicies/status"]
     verbs: ["update"]
   - apiGroups: ["berth.dev"]
     resources: ["berthinstallations"]
@@ -113,9 +113,6 @@ rules:
   - apiGroups: ["berth.dev"]
     resources: ["placements"]
     verbs: ["get","list","watch","create","update","patch","delete"]
-  - apiGroups: ["berth.dev"]
-    resources: ["placements/status"]
-    verbs: ["update"]
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -26,7 +26,7 @@
   resources: [managedloadbalancers]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [berth.dev]
-  resources: [loadbalancerpolicies/status, managedloadbalancers/status]
+  resources: [loadbalancerpolicies/status]
   verbs: [update]
 - apiGroups: [berth.dev]
   resources: [berthinstallations]
@@ -67,9 +67,6 @@
 - apiGroups: [berth.dev]
   resources: [placements]
   verbs: [get, list, watch, create, update, patch, delete]
-- apiGroups: [berth.dev]
-  resources: [placements/status]
-  verbs: [update]
 {{- end }}
 
 {{/* RBAC cannot limit a create to a name. */}}

@@ -24,7 +24,7 @@ pub struct AccountSettings {
     pub certificate_interval: Duration,
     /// Takes the place of `certificate_interval` while a certificate is awaited, and of `sweep_interval` for a list
     /// that lacks what an annotation names.
-    pub awaited_certificate_interval: Duration,
+    pub awaited_interval: Duration,
     pub auto_scaling_interval: Duration,
     /// Between looks at what is about to change: a load balancer that is provisioning, a grant not yet confirmed.
     pub poll_interval: Duration,
@@ -38,7 +38,7 @@ impl Default for AccountSettings {
             certificate_tags: Pairs::new(),
             sweep_interval: Duration::from_secs(240),
             certificate_interval: Duration::from_secs(300),
-            awaited_certificate_interval: Duration::from_secs(30),
+            awaited_interval: Duration::from_secs(30),
             auto_scaling_interval: Duration::from_secs(60),
             poll_interval: Duration::from_secs(2),
             clock: || SystemTime::now().into(),

@@ -72,7 +72,7 @@ impl State {
         });
     }
 
-    /// Takes in the outcome of a write, and has it read back.
+    /// Takes in the outcome of a write, and has it read back if it is in doubt or an association.
     fn wrote<T: Clone>(&mut self, detail: Detail, slot: Slot<T>, arn: &Arn, outcome: Result<T>) -> Result<()> {
         let result = outcome.as_ref().map(drop).map_err(Failure::clone);
         let is_unchanged = result.as_ref().is_err_and(|it| matches!(it.cause, Cause::Refused | Cause::Throttled));

@@ -7,10 +7,11 @@ use aws_config::imds;
 use aws_sdk_ec2::types::{RouteState, RouteTable, VpcCidrBlockStateCode};
 use berth_core::discovery::{self, AUTO_SCALING_GROUP_TAG, SECURITY_GROUP_TAG, Subnet};
 use berth_core::model::{Known, Network, Pairs, Scheme, SecurityGroupId, SubnetId, tags};
+use berth_core::text::with_causes;
 use ipnet::Ipv4Net;
 
 use crate::client::{Aws, Metadata};
-use crate::failure::{Failure, with_causes};
+use crate::failure::Failure;
 use crate::shapes::ec2::{filter, pairs};
 
 const WITHOUT_A_GROUP: &str = "Berth keeps the stack's group if its load balancers have it, and else manages one for each; \

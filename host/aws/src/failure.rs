@@ -3,6 +3,7 @@
 use std::error::Error;
 
 use aws_sdk_elasticloadbalancingv2::error::{ProvideErrorMetadata, SdkError};
+use berth_core::text::with_causes;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -111,11 +112,6 @@ const BAD_CREDENTIALS: &[&str] = &[
     "UnrecognizedClientException",
 ];
 
-pub(crate) fn with_causes(error: &(dyn Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
 impl Failure {
     pub(crate) fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(call: &'static str, error: &SdkError<E>) -> Self {
         let status = error.raw_response().map(|response| response.status());
@@ -137,6 +133,16 @@ impl Failure {
         let message = error.message().unwrap_or("AWS gave no message");
         let message = message.split_once(ENCODED_DENIAL).map_or(message, |(plain, _)| plain.trim_end());
         Self { rejected, ..Self::new(call, cause, code, message) }
+    }
+
+    /// For a call that follows a write of the same step. That write has been made, so its outcome is now in doubt.
+    pub(crate) fn after_a_write(self) -> Self {
+        Self { cause: Cause::Unanswered, rejected: false, ..self }
+    }
+
+    /// Whether AWS may now hold something other than the inventory says.
+    pub(crate) fn leaves_doubt(&self) -> bool {
+        matches!(self.cause, Cause::Unanswered | Cause::Stale)
     }
 
     pub(crate) fn new(call: &'static str, cause: Cause, code: &str, message: impl Into<String>) -> Self {

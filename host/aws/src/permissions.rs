@@ -5,9 +5,10 @@ use aws_sdk_wafv2::types::Scope;
 use berth_core::doctor::{AwsProbe, Barrier, FailedRead};
 use berth_core::model::Nameable;
 use berth_core::plan::Needs;
+use berth_core::text::with_causes;
 
 use crate::client::{Aws, Request};
-use crate::failure::{Failure, with_causes};
+use crate::failure::Failure;
 
 /// The least that EC2 takes.
 const PAGE: i32 = 5;

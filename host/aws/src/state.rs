@@ -220,6 +220,7 @@ impl State {
             return;
         }
         self.news.inventory = true;
+        self.inventory.lapses.note(&old, &new);
         if new == Holdings::default() {
             self.inventory.holdings.remove(id);
         } else {

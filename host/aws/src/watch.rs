@@ -36,7 +36,7 @@ impl Account {
         let settings = &self.shared.settings;
         let (sweep, poll) = (settings.sweep_interval, settings.poll_interval);
         let pace = |state: &State, kind| match state.interests().lookups.awaited.contains(&kind) {
-            true => settings.awaited_certificate_interval.min(sweep),
+            true => settings.awaited_interval.min(sweep),
             false => sweep,
         };
         let list = |what, kind| {
@@ -59,7 +59,7 @@ impl Account {
         };
         let certificates = |state: &State| match state.interests() {
             _ if state.imports_are_in_doubt() => Some(poll),
-            wanted if wanted.awaiting_certificate => Some(settings.awaited_certificate_interval),
+            wanted if wanted.awaiting_certificate => Some(settings.awaited_interval),
             wanted => wanted.certificates.then_some(settings.certificate_interval),
         };
         let auto_scaling = |state: &State| match state.auto_scaling_in_doubt {

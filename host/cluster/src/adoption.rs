@@ -11,15 +11,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::api::{Address, Resource, Wire, Write};
+use crate::api::{Address, Resource, Wire, Write, items};
 use crate::follow::{Follower, Selection, Update};
-use crate::kinds::{INGRESSES, PODS, SERVICES, resource};
+use crate::kinds::{LEASES, PODS, object_of, resource};
 use crate::names::{CONTROLLER_LABEL, finalizer};
 use crate::{Error, Kubernetes, Watched};
 
 const BINDINGS: Resource = resource("elbv2.k8s.aws/v1beta1", "TargetGroupBinding", "targetgroupbindings");
 const BINDING_FINALIZER: &str = "elbv2.k8s.aws/resources";
-const LEASES: Resource = resource("coordination.k8s.io/v1", "Lease", "leases");
 const WEBHOOKS: [Resource; 2] = [
     resource("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations"),
     resource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"),
@@ -47,10 +46,6 @@ impl Follower<Any> for Vec<Any> {
             self.extend(page);
         }
     }
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 impl Kubernetes {
@@ -120,13 +115,12 @@ impl Watched {
             ClusterWrite::RecordLoadBalancer(id, record) => self.put_load_balancer(id, record).await,
             ClusterWrite::RecordPlacement(claim, placement) => self.put_placement(claim, placement).await,
             ClusterWrite::SwapFinalizers(claim, theirs) => {
-                let resource = if claim.is_service() { SERVICES.resource } else { INGRESSES.resource };
                 let ours = finalizer(kubernetes.controller_id());
                 let swap = |all: &mut Vec<String>| {
                     all.retain(|name| !theirs.contains(name) && *name != ours);
                     all.push(ours.clone());
                 };
-                kubernetes.edit_finalizers(&resource.object(claim.object()), swap).await
+                kubernetes.edit_finalizers(&object_of(claim), swap).await
             }
             ClusterWrite::OpenGate(pod, gate) => {
                 let patch = Patch::Strategic(json!({"status": {"conditions": [{"type": gate, "status": "True"}]}}));

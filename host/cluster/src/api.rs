@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Error;
+use crate::names::{is_subdomain, require_label};
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 const FIELD_MANAGER: &str = "berth";
@@ -69,6 +70,13 @@ impl Resource {
 
     pub fn object(self, name: ObjectName) -> Address {
         Address { resource: self, name }
+    }
+
+    /// For names that a user gave. No object can have an invalid one.
+    pub fn checked_object(self, namespace: &str, name: &str) -> Result<Address, Error> {
+        require_label("namespace", namespace)?;
+        let address = self.object(ObjectName::new(namespace, name));
+        if is_subdomain(name) { Ok(address) } else { Err(Error::NotFound { object: address.to_string() }) }
     }
 
     pub fn cluster_object(self, name: &str) -> Address {
@@ -163,4 +171,9 @@ async fn send_for_text(client: &Client, verb: &'static str, object: &str, reques
         Ok(answer) => answer.map_err(|error| Error::from_kube(verb, object, error)),
         Err(_) => Err(Error::TimedOut { verb, object: object.to_owned(), after: DEADLINE }),
     }
+}
+
+/// None for anything but a list.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -141,15 +141,16 @@ impl Cache {
 
     /// A Service whose slices are as they were shares them with the last picture.
     fn slices_by_service(&mut self) -> Result<Slices, NotSynced> {
-        let all = self.slices.values()?.map(|(name, (of, slice))| ((&name.namespace, of), &name.name, slice));
+        let all = self.slices.values()?.map(|(name, (of, slice))| ((&*name.namespace, &**of), &*name.name, slice));
         let mut all: Vec<_> = all.collect();
         all.sort_by_key(|(service, name, _)| (*service, *name));
         let mut earlier = self.last_slices.iter().peekable();
         let services = all.chunk_by(|one, other| one.0 == other.0).map(|own| {
             let (service, slices) = (own[0].0, own.iter().map(|(_, name, slice)| (*name, *slice)));
-            while earlier.next_if(|(name, _)| (&name.namespace, &name.name) < service).is_some() {}
-            let kept = earlier.peek().map(|(_, had)| *had).filter(|had| had.iter().eq(slices.clone())).cloned();
-            let fresh = || slices.map(|(name, slice)| (name.clone(), slice.clone())).collect();
+            while earlier.next_if(|(name, _)| (&*name.namespace, &*name.name) < service).is_some() {}
+            let had = earlier.peek().map(|(_, had)| *had);
+            let kept = had.filter(|had| had.iter().map(|(name, slice)| (&**name, slice)).eq(slices.clone())).cloned();
+            let fresh = || slices.map(|(name, slice)| (name.to_owned(), slice.clone())).collect();
             (ObjectName::new(service.0, service.1), kept.unwrap_or_else(fresh))
         });
         self.last_slices = services.collect();

@@ -5,21 +5,18 @@ use std::time::Duration;
 
 use berth_core::cleanup::{self, ClaimTrace, RecordKind, RecordTrace, State, Traces};
 use berth_core::model::{ClaimId, ObjectName};
-use kube::Client;
 use kube::api::{Patch, Preconditions};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::api::{Address, Object, Resource, Wire, Write};
-use crate::error::with_causes;
+use crate::api::{Address, Object, Resource, Wire, Write, items};
 use crate::follow::{Follower, Selection, Update};
-use crate::kinds::{INGRESSES, INSTALLATIONS, LOAD_BALANCERS, PLACEMENTS, SERVICES, resource};
+use crate::kinds::{INGRESSES, INSTALLATIONS, LEASES, LOAD_BALANCERS, PLACEMENTS, SERVICES, object_of};
 use crate::names::{CONTROLLER_LABEL, finalizer};
 use crate::records::RecordObject;
 use crate::{Error, Kubernetes};
 
-const LEASES: Resource = resource("coordination.k8s.io/v1", "Lease", "leases");
 const LEASE_POLL: Duration = Duration::from_millis(250);
 
 /// Any object, less its spec.
@@ -35,8 +32,7 @@ pub struct Remains {
 impl Remains {
     /// Also gives the UID of `kube-system`, which tells whether this is the installation's cluster.
     pub async fn connect(controller_id: &str) -> Result<(Self, String), Error> {
-        let client = Client::try_default().await.map_err(|error| Error::Configuration(with_causes(&error)))?;
-        let kubernetes = Kubernetes::from_client(client, controller_id, &BTreeSet::new())?;
+        let kubernetes = Kubernetes::unchecked(controller_id, &BTreeSet::new()).await?;
         let uid = kubernetes.cluster_uid().await?;
         Ok((Self { kubernetes, lapsed: BTreeSet::new() }, uid))
     }
@@ -179,16 +175,8 @@ fn resource_of(kind: RecordKind) -> Resource {
     }
 }
 
-fn object_of(claim: &ClaimId) -> Address {
-    if claim.is_service() { SERVICES.resource } else { INGRESSES.resource }.object(claim.object())
-}
-
 fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn published(object: &Bare) -> &[Value] {
@@ -213,7 +201,7 @@ fn trace(kind: RecordKind, object: RecordObject) -> RecordTrace {
         }
         RecordKind::ManagedLoadBalancer => RecordTrace {
             claim: None,
-            load_balancers: [name.name.into()].into(),
+            load_balancers: [name.name.as_str().into()].into(),
             arn: text(&spec["arn"]).map(Into::into),
             address: text(&status["dnsName"]),
         },

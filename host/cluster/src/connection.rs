@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use berth_core::text::with_causes;
 use berth_fence::Fence;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
@@ -15,7 +16,6 @@ use tower::{BoxError, service_fn};
 
 use crate::api::{Write, send};
 use crate::cache::Store;
-use crate::error::with_causes;
 use crate::feeds::feeds;
 use crate::kinds::{INSTALLATIONS, LOAD_BALANCERS, NAMESPACES, PLACEMENTS, POLICIES};
 use crate::names::{API_VERSION, CONTROLLER_LABEL, require_label};
@@ -31,6 +31,12 @@ pub struct Scope {
     /// Nodes and, with `services`, EndpointSlices, pods and the Placements of other installations.
     pub workloads: bool,
     pub services: bool,
+}
+
+impl Scope {
+    /// Services are read in `nodes` mode too: a claim placed in another mode keeps its routes until it has moved.
+    pub const EVERYTHING: Self = Self { workloads: true, services: true };
+    pub const RECORDS: Self = Self { workloads: false, services: false };
 }
 
 /// One installation's access to a cluster.
@@ -130,18 +136,15 @@ impl Kubernetes {
 
     /// Sets `spec.approvedPlan` of the Installation.
     pub async fn approve(&self, plan_id: &str) -> Result<(), Error> {
-        self.approved(plan_id).await.map(drop)
-    }
-
-    pub(crate) async fn approved(&self, plan_id: &str) -> Result<RecordObject, Error> {
         let address = INSTALLATIONS.resource.cluster_object(&self.controller_id);
         let spec = json!({"approvedPlan": plan_id});
-        let patch = || address.write(&self.client, Write::Patch(json!({"spec": spec})));
+        let write = async |write| address.write::<RecordObject>(&self.client, write).await.map(drop);
+        let patch = || write(Write::Patch(json!({"spec": spec})));
         match patch().await {
             Err(error) if error.code() == Some(404) => {}
             outcome => return outcome,
         }
-        match address.write(&self.client, Write::Create(self.new_installation(&spec))).await {
+        match write(Write::Create(self.new_installation(&spec))).await {
             Err(error) if error.code() == Some(409) => patch().await,
             outcome => outcome,
         }

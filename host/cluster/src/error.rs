@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use berth_core::text::with_causes;
 use kube::core::Status;
 
 /// Each message is complete, so none has a source to print as well.
@@ -59,17 +60,6 @@ impl Error {
 
 fn is_terminating(status: &Status) -> bool {
     status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "NamespaceTerminating")
-}
-
-/// The client's own message stops short of the part that helps, such as "connection refused".
-pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
 }
 
 /// Some kind of object has not been listed yet, so nothing can be said about what is absent. It holds the reason.

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_core::model::{
-    ClassParameters, EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node, Placement,
-    PolicyObject, Service,
+    ClaimId, ClassParameters, EndpointSlice, GatedPod, Ingress, IngressClass, LoadBalancerRecord, Namespace, Node,
+    Placement, PolicyObject, Service,
 };
 use k8s_openapi::api::discovery::v1 as discovery;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use crate::api::{Resource, Wire};
+use crate::api::{Address, Resource, Wire};
 use crate::cache::Cache;
 use crate::names::API_VERSION;
 use crate::records::{self, InstallationRecord, Parsed, RecordObject};
@@ -51,6 +51,13 @@ impl<O: Wire, T> Kind<O, T> {
             value: (self.trim)(object, controller_id)?,
         })
     }
+}
+
+pub(crate) const LEASES: Resource = resource("coordination.k8s.io/v1", "Lease", "leases");
+pub(crate) const SECRETS: Resource = resource("v1", "Secret", "secrets");
+
+pub(crate) fn object_of(claim: &ClaimId) -> Address {
+    if claim.is_service() { SERVICES.resource } else { INGRESSES.resource }.object(claim.object())
 }
 
 pub(crate) const fn resource(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {

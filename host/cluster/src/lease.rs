@@ -13,14 +13,12 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::api::{Address, Object, Resource, Wire, Write};
+use crate::api::{Address, Object, Wire, Write};
 use crate::follow::Selection;
-use crate::kinds::resource;
+use crate::kinds::LEASES;
 use crate::names::{CONTROLLER_LABEL, GROUP, require_label};
 use crate::versions::watch_versions;
 use crate::{Error, Kubernetes};
-
-const LEASES: Resource = resource("coordination.k8s.io/v1", "Lease", "leases");
 
 /// It prints as `Lease namespace/name`.
 pub struct Lease {
@@ -92,7 +90,8 @@ impl Lease {
 
     async fn write(&self, existing: Option<ObjectMeta>, spec: LeaseSpec) -> Result<(), Error> {
         let write = if existing.is_some() { Write::Replace } else { Write::Create };
-        let mut metadata = ObjectMeta { name: Some(self.address.name.name.clone()), ..existing.unwrap_or_default() };
+        let mut metadata =
+            ObjectMeta { name: Some(self.address.name.name.to_string()), ..existing.unwrap_or_default() };
         metadata.labels.get_or_insert_default().insert(CONTROLLER_LABEL.to_owned(), self.controller_id.clone());
         match self.address.write::<IgnoredAny>(&self.client, write(json!({"metadata": metadata, "spec": spec}))).await {
             Err(error) if error.code() == Some(409) => Err(Error::Conflict { object: self.to_string() }),

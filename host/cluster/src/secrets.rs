@@ -6,7 +6,7 @@ use berth_core::model::ObjectName;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 
-use crate::policy_sources::{SECRETS, address};
+use crate::kinds::SECRETS;
 use crate::{Error, Kubernetes};
 
 pub(crate) struct Contents {
@@ -29,7 +29,7 @@ impl Kubernetes {
         name: &ObjectName,
         parse: impl FnOnce(&Contents) -> Result<T, String>,
     ) -> Result<Result<T, String>, Error> {
-        let address = address(SECRETS, &name.namespace, &name.name)?;
+        let address = SECRETS.checked_object(&name.namespace, &name.name)?;
         let Some(secret) = address.get::<Secret>(self.client()).await? else {
             return Ok(Err(format!("{address} does not exist")));
         };

@@ -226,7 +226,7 @@ impl<T: Clone + PartialEq> Table<T> {
 
     /// For a cluster-scoped kind.
     pub fn by_name(&self) -> Result<BTreeMap<String, T>, NotSynced> {
-        Ok(self.values()?.map(|(name, value)| (name.name.clone(), value.clone())).collect())
+        Ok(self.values()?.map(|(name, value)| (name.name.to_string(), value.clone())).collect())
     }
 }
 

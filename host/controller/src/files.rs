@@ -1,5 +1,6 @@
-//! Notices when a file has changed.
+//! Reads the files that a user names, and notices when one has changed.
 
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
@@ -26,4 +27,20 @@ pub async fn changed(path: &Path, before: Stamp) {
         }
         last = now;
     }
+}
+
+/// A text file of at most `limit` bytes, without its byte order mark. The caller names the file.
+pub fn read_text(path: &Path, limit: u64) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let read = |file: std::fs::File| {
+        // A buffer that grows is copied, and takes three times the room meanwhile.
+        bytes.reserve_exact(usize::try_from(file.metadata()?.len().min(limit) + 1).unwrap_or_default());
+        file.take(limit + 1).read_to_end(&mut bytes)
+    };
+    std::fs::File::open(path).and_then(read).map_err(|error| error.to_string())?;
+    if bytes.len() as u64 > limit {
+        return Err(format!("it is larger than {} MiB", limit >> 20));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }

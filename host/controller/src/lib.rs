@@ -1,7 +1,7 @@
 //! The loops of the controller, and the commands of the `berth` binary. Nothing here decides what is wanted.
 //!
-//! [`cli`] reads the command line and [`commands`] acts on it. `berth run` starts three [`loops`]: [`control`] plans and
-//! carries plans out, [`policies`] keeps the right policy loaded, and [`target_sync`] follows pods and nodes.
+//! [`cli`] reads the command line and [`commands`] acts on it. Of the [`loops`] of `berth run`, [`control`] plans
+//! and carries plans out, [`policies`] keeps the right policy loaded, and [`target_sync`] follows pods and nodes.
 //! [`leadership`] lets only one replica write. [`endpoints`] serves the probes and the [`metrics`].
 
 mod blocking;

@@ -68,7 +68,7 @@ async fn run(
     if let Some(election) = election {
         election.enter().await?;
     }
-    let cluster = site.kubernetes.watch(site.scope());
+    let cluster = site.kubernetes.watch(berth_cluster::Scope::EVERYTHING);
 
     let (seen, last_seen) = watch::channel(None);
     let (in_force, policy) = watch::channel(None);

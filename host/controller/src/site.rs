@@ -1,7 +1,7 @@
 //! Connects to the cluster and the AWS account, and puts what they hold together as a snapshot.
 
 use berth_aws::{Account, AccountSettings, Aws, Interests};
-use berth_cluster::{Kubernetes, Scope, View};
+use berth_cluster::{Kubernetes, View};
 use berth_core::discovery;
 use berth_core::model::{Installation, Live, Network, Options, Snapshot, TargetMode, Time};
 use berth_core::plan::Needs;
@@ -54,11 +54,6 @@ impl Site {
 
     pub fn now(&self) -> Time {
         self.account.now()
-    }
-
-    /// Services are read in `nodes` mode too: a claim placed in another mode keeps its routes until it has moved.
-    pub fn scope(&self) -> Scope {
-        Scope { workloads: true, services: true }
     }
 
     /// Tells the account what to read.

@@ -3,19 +3,17 @@
 use std::collections::BTreeMap;
 
 use crate::headroom;
-use crate::model::{Condition, PlacementSpec, Quota, Snapshot};
+use crate::model::{Condition, PlacementSpec, Quota, Snapshot, claim_state, condition, load_balancer_state};
 
 const KINDS: [&str; 2] = ["Ingress", "Service"];
-const CLAIM_STATES: [&str; 7] = ["Pending", "Refused", "Building", "Serving", "Stale", "Moving", "Removing"];
-const LOAD_BALANCER_STATES: [&str; 7] = ["Pending", "Provisioning", "Active", "Failed", "Empty", "Deleting", "Paused"];
 const MOVE_PHASES: [&str; 5] = ["settling", "awaiting_approval", "building", "draining", "awaiting_dns"];
 /// Each trouble, with the type and status of the condition that shows it.
 const TROUBLES: [(&str, &str, &str); 5] = [
-    ("not_accepted", "Accepted", "False"),
-    ("no_healthy_targets", "TargetsHealthy", "False"),
-    ("dns_not_ready", "DNSReady", "False"),
-    ("exposed", "Exposed", "True"),
-    ("warned", "Warned", "True"),
+    ("not_accepted", condition::ACCEPTED, "False"),
+    ("no_healthy_targets", condition::TARGETS_HEALTHY, "False"),
+    ("dns_not_ready", condition::DNS_READY, "False"),
+    ("exposed", condition::EXPOSED, "True"),
+    ("warned", condition::WARNED, "True"),
 ];
 
 #[derive(Debug, Default, PartialEq)]
@@ -35,18 +33,18 @@ pub struct Census {
 impl Census {
     pub fn of(snapshot: &Snapshot) -> Self {
         let records = &snapshot.records;
-        let verdict = records.ledger.conditions.iter().find(|one| one.kind == "PolicyWorks");
+        let verdict = records.ledger.conditions.iter().find(|one| one.kind == condition::POLICY_WORKS);
         let mut census = Self {
-            claims: KINDS.into_iter().flat_map(|kind| CLAIM_STATES.map(|state| ((kind, state), 0))).collect(),
+            claims: KINDS.into_iter().flat_map(|kind| claim_state::ALL.map(|state| ((kind, state), 0))).collect(),
             troubled_claims: TROUBLES.map(|(trouble, ..)| (trouble, 0)).into(),
             moves: MOVE_PHASES.map(|phase| (phase, 0)).into(),
-            load_balancers: LOAD_BALANCER_STATES.map(|state| (state, 0)).into(),
+            load_balancers: load_balancer_state::ALL.map(|state| (state, 0)).into(),
             policy_works: verdict.map(|one| one.status == "True"),
             ..Self::default()
         };
         for (id, placement) in &records.placements {
             let (status, kind) = (&placement.status, KINDS[usize::from(id.is_service())]);
-            *census.claims.entry((kind, one_of(CLAIM_STATES, &status.state))).or_default() += 1;
+            *census.claims.entry((kind, one_of(claim_state::ALL, &status.state))).or_default() += 1;
             for (trouble, ..) in TROUBLES.iter().filter(|(_, kind, holds)| has(&status.conditions, kind, holds)) {
                 *census.troubled_claims.entry(trouble).or_default() += 1;
             }
@@ -55,8 +53,8 @@ impl Census {
             }
         }
         for record in records.load_balancers.values() {
-            *census.load_balancers.entry(one_of(LOAD_BALANCER_STATES, &record.status.state)).or_default() += 1;
-            census.blocked_load_balancers += usize::from(has(&record.status.conditions, "Blocked", "True"));
+            *census.load_balancers.entry(one_of(load_balancer_state::ALL, &record.status.state)).or_default() += 1;
+            census.blocked_load_balancers += usize::from(has(&record.status.conditions, condition::BLOCKED, "True"));
         }
         let quotas = snapshot.quotas();
         for one in headroom::uses(snapshot) {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::tags::CLUSTER_PREFIX;
 use crate::model::{Inventory, Known, Pairs, Scheme, SecurityGroupId, SubnetId, list, tags};
 
 pub const AUTO_SCALING_GROUP_TAG: &str = "aws:autoscaling:groupName";
@@ -9,7 +10,6 @@ pub const AUTO_SCALING_GROUP_TAG: &str = "aws:autoscaling:groupName";
 pub const SECURITY_GROUP_TAG: (&str, &str) = ("aws:cloudformation:logical-id", "IngressLoadBalancerSecurityGroup");
 
 const STACK_TAG: &str = "aws:cloudformation:stack-name";
-const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
 const PUBLIC_ROLE: &str = "kubernetes.io/role/elb";
 const INTERNAL_ROLE: &str = "kubernetes.io/role/internal-elb";
 const FEWEST_ZONES: usize = 2;
@@ -17,7 +17,7 @@ pub(crate) const FEWEST_FREE_ADDRESSES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
-    #[error("this instance has neither the tag ClusterID nor a tag {CLUSTER_TAG_PREFIX}<id>; set --cluster-id")]
+    #[error("this instance has neither the tag ClusterID nor a tag {CLUSTER_PREFIX}<id>; set --cluster-id")]
     NoClusterId,
     #[error("this instance is tagged for several clusters ({}); set --cluster-id", list(.0))]
     SeveralClusterIds(Vec<String>),
@@ -58,7 +58,7 @@ pub fn carries_cluster_tag(resource: &Pairs, cluster_id: &str) -> bool {
 }
 
 fn clusters(resource: &Pairs) -> impl Iterator<Item = (&str, &str)> {
-    let all = resource.iter().filter_map(|(key, value)| Some((key.strip_prefix(CLUSTER_TAG_PREFIX)?, value.as_str())));
+    let all = resource.iter().filter_map(|(key, value)| Some((key.strip_prefix(CLUSTER_PREFIX)?, value.as_str())));
     all.filter(|(id, _)| !id.is_empty())
 }
 
@@ -67,7 +67,7 @@ fn clusters(resource: &Pairs) -> impl Iterator<Item = (&str, &str)> {
 pub fn security_group_tags(instance: &Pairs, cluster_id: &str) -> Vec<Pairs> {
     let pairs = |tags: [(&str, &str); 2]| Pairs::from(tags.map(|(key, value)| (key.to_owned(), value.to_owned())));
     let names = ["Name", STACK_TAG].iter().filter_map(|key| instance.get(*key));
-    let zalandos = pairs([tags::APPLICATION, (&format!("{CLUSTER_TAG_PREFIX}{cluster_id}"), "owned")]);
+    let zalandos = pairs([tags::APPLICATION, (&format!("{CLUSTER_PREFIX}{cluster_id}"), "owned")]);
     names.map(|name| pairs([SECURITY_GROUP_TAG, ("Name", name)])).chain([zalandos]).collect()
 }
 

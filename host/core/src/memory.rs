@@ -58,7 +58,7 @@ impl Memory {
 
         // A claim reads only its own namespace.
         let (had, has) = (&old.cluster, &snapshot.cluster);
-        let services = had.services.differing(&has.services).map(|name| name.namespace.clone());
+        let services = had.services.differing(&has.services).map(|name| name.namespace.to_string());
         let touched: BTreeSet<String> = services.chain(differing(&had.namespaces, &has.namespaces).cloned()).collect();
         self.readings.forget(snapshot, &touched, !has_certificates, !has_lists);
         self.finished.forget(&touched, !builds_alike);

@@ -1,6 +1,6 @@
 //! Whether a new policy may take over, and what its LoadBalancerPolicy says of it.
 
-use crate::model::{PolicyObject, PolicyStamp, PolicyStatus, Preview, Snapshot};
+use crate::model::{PolicyObject, PolicyStamp, PolicyStatus, Preview, Snapshot, condition};
 use crate::plan::{Conditions, Plan, Planner};
 use crate::policy::Policy;
 use crate::text::line;
@@ -82,7 +82,12 @@ pub fn status(
         Standing::Ignored(older) => ("Ignored", format!("the LoadBalancerPolicy {older} is Active too, and is older")),
     };
     let mut conditions = Conditions::after(&object.status.conditions, snapshot.now);
-    conditions.set("Ready", ["Active", "Shadow"].contains(&state) && status.last_error.is_none(), state, &message);
+    conditions.set(
+        condition::READY,
+        ["Active", "Shadow"].contains(&state) && status.last_error.is_none(),
+        state,
+        &message,
+    );
     if let Some(plan) = &status.waiting_plan {
         let message =
             format!("{}; run `berth policy approve {id}`, or set spec.approvedPlan to {id}", plan.reason, id = plan.id);

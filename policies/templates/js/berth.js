@@ -53,7 +53,8 @@ export class Answer {
   }
 
   /**
-   * Places a claim that names a group, asks not to share or is a Service, as the built-in policies do.
+   * Places a claim that names a group, asks not to share or is a Service, as the built-in policies do. Only a key
+   * over 256 bytes is shortened differently.
    * @param {Claim} claim
    */
   grantRequest(claim) {

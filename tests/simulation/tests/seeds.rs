@@ -7,10 +7,11 @@ use std::thread;
 use crate::clock::simulate;
 use crate::{story, trace};
 
-const QUICK: std::ops::Range<u64> = 0..12;
+/// In 3193, one edit takes a target group off its last rule and points another rule at it.
+const QUICK: &str = "0..12,3193";
 
 fn chosen_seeds() -> Vec<u64> {
-    let Ok(given) = std::env::var("SEEDS") else { return QUICK.collect() };
+    let given = std::env::var("SEEDS").unwrap_or_else(|_| QUICK.to_owned());
     let number =
         |text: &str| text.parse::<u64>().expect("SEEDS must be numbers or ranges FROM..TO, with commas between");
     let range = |text: &str| {

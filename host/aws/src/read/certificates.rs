@@ -162,7 +162,7 @@ impl Account {
         let tags = found(self.certificate_tags(arn).await)?.unwrap_or_default();
         // A new certificate may be about to get its tags, so an answer lasts longer each time that it is repeated.
         let repeated = before.filter(|before| before.tags == tags);
-        let lasts = repeated.map_or(self.shared.settings.awaited_certificate_interval, |before| before.lasts * 2);
+        let lasts = repeated.map_or(self.shared.settings.awaited_interval, |before| before.lasts * 2);
         let tagged = Tagged { tags: tags.clone(), read: Instant::now(), lasts: lasts.min(TAGS_LAST_AT_MOST) };
         cache.tagged.insert(arn.clone(), tagged);
         Ok(tags)

@@ -32,7 +32,7 @@ impl Account {
         let interval = |name: &TargetGroupName| match state.inventory().existing_target_groups.get(name) {
             None => Duration::ZERO,
             Some(Known::Known(Some(_))) => settings.sweep_interval,
-            Some(_) => settings.awaited_certificate_interval,
+            Some(_) => settings.awaited_interval,
         };
         state.interests().existing_target_groups.iter().map(interval).min()
     }

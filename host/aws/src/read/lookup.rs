@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use berth_core::model::attribute::DELETION_PROTECTION;
 use berth_core::model::{Arn, LoadBalancer, Pairs, TargetGroup, TargetGroupName};
 
 use crate::client::{Aws, Listing, Request};
@@ -82,10 +83,13 @@ impl Aws {
     }
 
     pub(crate) async fn deletion_protection(&self, arn: &Arn) -> Result<bool> {
-        const KEY: &str = "deletion_protection.enabled";
         let reply = self.send(self.sdk.elb.describe_load_balancer_attributes().load_balancer_arn(arn.as_str())).await?;
-        let value = reply.attributes().iter().find(|attribute| attribute.key() == Some(KEY)).and_then(|it| it.value());
-        let value = value.ok_or_else(|| Failure::incomplete("DescribeLoadBalancerAttributes", KEY))?;
+        let value = reply
+            .attributes()
+            .iter()
+            .find(|attribute| attribute.key() == Some(DELETION_PROTECTION))
+            .and_then(|it| it.value());
+        let value = value.ok_or_else(|| Failure::incomplete("DescribeLoadBalancerAttributes", DELETION_PROTECTION))?;
         Ok(!value.eq_ignore_ascii_case("false"))
     }
 }

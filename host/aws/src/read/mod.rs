@@ -57,7 +57,8 @@ impl Account {
     pub async fn read_extras(&self) {
         let lists = self.state().interests().lookups.lists.clone();
         let lists = futures::future::join_all(lists.into_iter().map(|kind| self.read_list(kind)));
-        drop(tokio::join!(lists, self.read_due(Detail::Attributes), self.read_due(Detail::Association)));
+        let details = [Detail::Attributes, Detail::Association, Detail::Capacity].map(|kind| self.read_due(kind));
+        drop(tokio::join!(lists, futures::future::join_all(details)));
     }
 
     /// All that the region or the VPC holds of one kind, confirmed against the last such list. It is remembered by

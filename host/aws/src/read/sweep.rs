@@ -47,7 +47,7 @@ pub(super) struct Cache {
 }
 
 #[derive(Default)]
-struct Survey {
+struct Sorted {
     region: Region,
     ours: BTreeMap<LoadBalancerId, Listed>,
     /// The holdings are left to be read one by one, in the order in which they are needed.
@@ -60,7 +60,7 @@ impl Account {
     pub(crate) async fn sweep(&self, in_stages: bool) -> Result<Result<()>> {
         let cache = &mut *self.shared.caches.sweep.lock().await;
         let began = self.state().begin_read();
-        let mut survey = Survey { in_stages, ..Survey::default() };
+        let mut survey = Sorted { in_stages, ..Sorted::default() };
         let listed = async {
             self.survey_load_balancers(cache, &mut survey).await?;
             self.survey_target_groups(cache, &mut survey).await
@@ -70,7 +70,7 @@ impl Account {
         }
         self.read_quotas().await;
 
-        let Survey { region, mut ours, in_stages } = survey;
+        let Sorted { region, mut ours, in_stages } = survey;
         {
             let state = self.state();
             for id in state.inventory().holdings.keys().chain(state.interests().load_balancer_arns.keys()) {
@@ -99,7 +99,7 @@ impl Account {
         Ok(results.into_iter().collect())
     }
 
-    async fn survey_load_balancers(&self, cache: &mut Cache, survey: &mut Survey) -> Result<()> {
+    async fn survey_load_balancers(&self, cache: &mut Cache, survey: &mut Sorted) -> Result<()> {
         let request = || self.aws.sdk.elb.describe_load_balancers();
         let shown = self.list_all(request().page_size(PAGE_SIZE)).await?;
         let first = shown.first().and_then(|first| first.load_balancer_arn.clone());
@@ -153,7 +153,7 @@ impl Account {
             && !tags::is_ours(own, tags)
     }
 
-    async fn survey_target_groups(&self, cache: &mut Cache, survey: &mut Survey) -> Result<()> {
+    async fn survey_target_groups(&self, cache: &mut Cache, survey: &mut Sorted) -> Result<()> {
         let installation = &self.shared.installation;
         let request = || self.aws.sdk.elb.describe_target_groups();
         let shown = self.list_all(request().page_size(PAGE_SIZE)).await?;

@@ -10,12 +10,12 @@ use crate::failure::{Result, found};
 use crate::shapes::{ec2, elb};
 
 impl Account {
-    /// Only the first two kinds show in the inventory before it is read again.
+    /// Only `Own` and `Admit` show in the inventory before it is read again.
     pub async fn adopt(&self, write: &AwsWrite) -> Result<()> {
-        self.doing(write, None).take_over_by(write).await
+        self.doing(write, None).send_adoption(write).await
     }
 
-    async fn take_over_by(&self, write: &AwsWrite) -> Result<()> {
+    async fn send_adoption(&self, write: &AwsWrite) -> Result<()> {
         let (elb, ec2) = (&self.aws.sdk.elb, &self.aws.sdk.ec2);
         let rules = |permissions: &[Permission], description: Option<&str>| {
             Some(permissions.iter().map(|permission| ec2::ip_permission(permission, description)).collect())

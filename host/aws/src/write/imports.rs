@@ -41,7 +41,7 @@ impl Account {
             _ => (None, Err(refused("NoLoadBalancer", format!("cannot {change} in a Secret's lane")))),
         };
         let Err(failure) = &result else { return result };
-        if matches!(failure.cause, Cause::Unanswered | Cause::Stale) {
+        if failure.leaves_doubt() {
             let mut state = self.state();
             state.doubt_imports(failure.to_string());
             if let Some(arn) = arn {
@@ -75,7 +75,7 @@ impl Account {
         if over.is_some() {
             let request = self.aws.sdk.acm.add_tags_to_certificate().certificate_arn(arn.as_str());
             let tagged = self.aws.send(request.set_tags(Some(shaped(&tags)))).await;
-            tagged.map_err(|failure| Failure { cause: Cause::Unanswered, rejected: false, ..failure })?;
+            tagged.map_err(Failure::after_a_write)?;
         }
         let import = Import::new(arn, secret, leaf);
         cache.note(&import, tags);

@@ -56,7 +56,7 @@ impl Writer<'_> {
         // AWS returns a listener that has the same port and settings, whoever made it. One that no read can see yet
         // was made just now.
         let shown = self.account.aws.tags(std::slice::from_ref(&arn)).await;
-        let shown = shown.map_err(|failure| Failure { cause: Cause::Unanswered, rejected: false, ..failure })?;
+        let shown = shown.map_err(Failure::after_a_write)?;
         if shown.get(&arn).is_some_and(|tags| !self.account.belongs_to(self.id, tags)) {
             let failure = Failure::not_ours(CALL, format!("the existing listener on port {port}"));
             return Err(Failure { cause: Cause::Stale, ..failure });
@@ -107,8 +107,7 @@ impl Writer<'_> {
             }
         };
         certificates.iter().for_each(|certificate| self.account.state().recent.forget(&entry(&arn, certificate)));
-        let remaining =
-            remaining.map_err(|failure| Failure { cause: Cause::Unanswered, rejected: false, ..failure })?;
+        let remaining = remaining.map_err(Failure::after_a_write)?;
         self.edit_listener(port, |listener| listener.certificates = remaining);
         Ok(())
     }

@@ -68,7 +68,7 @@ impl Writer<'_> {
         // Had someone taken the name since it was looked up, AWS would have returned theirs.
         let request = self.elb().describe_tags().resource_arns(made.arn.as_str());
         let reply = account.send_until_visible(request, Failure::is_not_found).await;
-        let reply = reply.map_err(|failure| Failure { cause: Cause::Unanswered, rejected: false, ..failure })?;
+        let reply = reply.map_err(Failure::after_a_write)?;
         let shown = reply.tag_descriptions().first().ok_or_else(|| Failure::incomplete("DescribeTags", &made.arn))?;
         made.tags = elb::pairs(shown.tags());
         self.check_owner(&made)?;

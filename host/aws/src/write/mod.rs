@@ -51,8 +51,7 @@ impl Account {
             Lane::Shared | Lane::Zone(_) | Lane::Certificate(_) => account.apply_anywhere(None, change).await,
             Lane::LoadBalancer(id) => Writer { account, id }.apply(change).await,
         };
-        let doubtful =
-            result.as_ref().err().filter(|failure| matches!(failure.cause, Cause::Unanswered | Cause::Stale));
+        let doubtful = result.as_ref().err().filter(|failure| failure.leaves_doubt());
         write.doubt = doubtful.map(Failure::to_string);
         result
     }

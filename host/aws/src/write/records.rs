@@ -25,7 +25,7 @@ impl Account {
         };
         // Someone may have changed a record since it was read.
         let is_bad = BAD_BATCH.contains(&failure.code.as_str());
-        if is_bad || matches!(failure.cause, Cause::Unanswered | Cause::Stale) {
+        if is_bad || failure.leaves_doubt() {
             self.state().edit_zones(|all| {
                 if let Some(zone) = all.zones.get_mut(id) {
                     Arc::make_mut(zone).doubt = Some(NOT_READ_YET.to_owned());

@@ -42,7 +42,7 @@ impl Writer<'_> {
         if adds {
             let request = self.elb().add_tags().resource_arns(arn.as_str()).set_tags(elb::tags(&after));
             let tagged = self.account.send_about(arn.as_str(), request).await;
-            tagged.map_err(|failure| Failure { rejected: false, ..in_doubt(failure) })?;
+            tagged.map_err(Failure::after_a_write)?;
         }
         Ok(())
     }

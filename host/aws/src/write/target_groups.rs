@@ -5,7 +5,7 @@ use berth_core::model::{Arn, HealthCheck, Pairs, ProtocolVersion, TargetGroup, T
 use tokio::time::Instant;
 
 use super::Writer;
-use crate::failure::{Cause, Failure, Result};
+use crate::failure::{Failure, Result};
 use crate::shapes::elb;
 
 /// Create and modify take the same fields, on builders that share no trait.
@@ -65,7 +65,7 @@ impl Writer<'_> {
         // AWS returns a namesake with the same settings, whoever made it. One that no read can see yet was made just
         // now, and under a name with our mark that can only have been this call.
         let shown = account.aws.tags(std::slice::from_ref(&arn)).await;
-        let tags = match shown.map_err(|it| Failure { cause: Cause::Unanswered, rejected: false, ..it })?.remove(&arn) {
+        let tags = match shown.map_err(Failure::after_a_write)?.remove(&arn) {
             Some(shown) if account.belongs_to(self.id, &shown) => shown,
             Some(_) => return Err(Failure::not_ours(CALL, format!("the existing target group {name}"))),
             None if account.shared.installation.may_have_named(name.as_str()) => tags,

@@ -38,9 +38,9 @@ impl Journey {
     }
 }
 
-/// Without what only a read can tell.
+/// Without what only a read, or only the writer, can tell.
 fn comparable(account: &Account) -> Inventory {
-    let mut inventory = account.inventory();
+    let mut inventory = Inventory { lapses: Default::default(), ..account.inventory() };
     for holdings in inventory.holdings.values_mut() {
         if let Some(load_balancer) = &mut Arc::make_mut(holdings).load_balancer {
             load_balancer.state = LoadBalancerState::Active;

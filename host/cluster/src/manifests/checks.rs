@@ -126,6 +126,7 @@ impl Faults {
             {
                 self.add(path, TEMPLATE);
             }
+            _ if !has_braces(value) => {}
             Value::Array(items) => {
                 items.iter().enumerate().for_each(|(index, item)| self.templates(item, &format!("{path}[{index}]")));
             }
@@ -177,6 +178,16 @@ impl Faults {
                 self.add(field("protocol"), format!("is {}, and must be TCP, UDP or SCTP", port["protocol"]));
             }
         }
+    }
+}
+
+/// Spares spelling out the path of every field.
+fn has_braces(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains("{{"),
+        Value::Array(items) => items.iter().any(has_braces),
+        Value::Object(fields) => fields.values().any(has_braces),
+        _ => false,
     }
 }
 

@@ -190,17 +190,21 @@ impl Reader {
             Known::Ingress => {
                 keep(&mut cluster.ingresses, name, ingress(object, faults).map(trim::ingress).map(Arc::new))
             }
-            Known::Class => keep(&mut cluster.classes, &name.name, faults.typed(object).map(trim::class)),
-            Known::Parameters => {
-                keep(&mut cluster.class_parameters, &name.name, faults.typed(object).map(trim::class_parameters))
-            }
+            Known::Class => keep(&mut cluster.classes, &name.name.to_string(), faults.typed(object).map(trim::class)),
+            Known::Parameters => keep(
+                &mut cluster.class_parameters,
+                &name.name.to_string(),
+                faults.typed(object).map(trim::class_parameters),
+            ),
             Known::Service => {
                 faults.service_ports(object);
                 keep(&mut cluster.services, name, service(object, faults).map(trim::service).map(Arc::new))
             }
-            Known::Namespace => {
-                keep(&mut cluster.namespaces, &name.name, faults.typed(object).map(trim::namespace).map(Arc::new))
-            }
+            Known::Namespace => keep(
+                &mut cluster.namespaces,
+                &name.name.to_string(),
+                faults.typed(object).map(trim::namespace).map(Arc::new),
+            ),
         }
     }
 }

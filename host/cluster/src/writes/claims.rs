@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Amended, Holds, conflict, finalizers};
 use crate::api::{Address, Resource, Wire, Write};
-use crate::kinds::{INGRESSES, Kind, SERVICES, Trimmed, resource};
+use crate::kinds::{INGRESSES, Kind, SERVICES, Trimmed, object_of, resource};
 use crate::names::{cut, finalizer};
 use crate::table::Entry;
 use crate::{Error, Watched};
@@ -44,7 +44,7 @@ impl Watched {
         let add = |head: Head, guard| self.finalizer_patch(head, guard, true).filter(|_| !head.deleting);
         match self.amend_claim(claim, add).await? {
             Some(finalizers) if finalizers.contains(&ours) => Ok(()),
-            _ => Err(conflict(&address(claim))),
+            _ => Err(conflict(&object_of(claim))),
         }
     }
 
@@ -61,14 +61,14 @@ impl Watched {
             differs.then(|| Write::PatchStatus(Patch::Merge(json!({"metadata": guard, "status": status}))))
         };
         match self.amend_claim(claim, patch).await? {
-            None if hostname.is_some() => Err(conflict(&address(claim))),
+            None if hostname.is_some() => Err(conflict(&object_of(claim))),
             _ => Ok(()),
         }
     }
 
     /// A failure is only logged.
     pub async fn publish(&self, event: &Event) {
-        let (object, id) = (address(&event.claim), self.kubernetes.controller_id());
+        let (object, id) = (object_of(&event.claim), self.kubernetes.controller_id());
         // `kubectl describe` finds Events by the object's UID.
         let uid = match event.claim.is_service() {
             true => self.cached(&SERVICES, &object).ok().flatten().map(|entry| entry.uid),
@@ -111,7 +111,7 @@ impl Watched {
         claim: &ClaimId,
         decide: impl Fn(Head, Value) -> Option<Write>,
     ) -> Result<Option<Vec<String>>, Error> {
-        let address = address(claim);
+        let address = object_of(claim);
         if claim.kind() != address.resource.kind {
             return Err(Error::Untouchable {
                 object: claim.to_string(),
@@ -139,11 +139,6 @@ impl Watched {
             Amended::WasGone => None,
         })
     }
-}
-
-fn address(claim: &ClaimId) -> Address {
-    let resource = if claim.is_service() { SERVICES.resource } else { INGRESSES.resource };
-    resource.object(claim.object())
 }
 
 fn note(message: &str) -> String {

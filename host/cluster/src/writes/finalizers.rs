@@ -16,8 +16,8 @@ impl Watched {
         let (mut cache, ours) = (self.store.lock(), finalizer(self.kubernetes.controller_id()));
         let mut stuck = Vec::new();
         for (name, entry) in cache.placements.shards.values().flat_map(|shard| shard.entries()) {
-            let is_held = entry.metadata.iter().flat_map(|it| it.finalizers.iter().flatten()).any(|it| *it == ours);
-            if is_held && (entry.is_deleting() || matches!(entry.value, Err(Fault::Copy))) {
+            let mut finalizers = entry.metadata.iter().flat_map(|it| it.finalizers.iter().flatten());
+            if (entry.is_deleting() || matches!(entry.value, Err(Fault::Copy))) && finalizers.any(|it| *it == ours) {
                 stuck.push((name.clone(), entry.value.as_ref().ok().map(|placement| placement.spec.claim.clone())));
             }
         }

@@ -59,13 +59,6 @@ impl Watched {
         self.put_status(&INSTALLATIONS, &address, entry, ledger, |record| &record.ledger).await
     }
 
-    /// Sets `spec.approvedPlan` of the Installation.
-    pub async fn approve(&self, plan_id: &str) -> Result<(), Error> {
-        let address = INSTALLATIONS.resource.cluster_object(self.kubernetes.controller_id());
-        self.take(&INSTALLATIONS, &address, self.kubernetes.approved(plan_id).await?);
-        Ok(())
-    }
-
     /// False once the LoadBalancerPolicy has changed, even by our own write.
     pub fn shows_policy(&self, name: &str, object: &PolicyObject) -> bool {
         let cached = self.cached(&POLICIES, &POLICIES.resource.cluster_object(name));
@@ -115,7 +108,7 @@ impl Watched {
         };
         let is_stored = |entry: &Entry<Parsed<T>>| entry.value.as_deref() == Ok(record);
         let Some(entry) = self.readable(kind, address)? else {
-            let blank = ObjectMeta { name: Some(address.name.name.clone()), ..blank };
+            let blank = ObjectMeta { name: Some(address.name.name.to_string()), ..blank };
             let created = self.create(kind, address, body(self.marked(&blank, hold))).await?;
             return verify(address, Amended::Now(created), is_stored);
         };

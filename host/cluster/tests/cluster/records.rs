@@ -272,9 +272,12 @@ async fn approvals_come_from_the_installation_and_from_our_policies() {
     connect(&api, "other", &[]).await.approve("p3").await.unwrap();
     let watched = watch(&api).await;
 
-    watched.approve("p4").await.unwrap();
+    watched.kubernetes().approve("p4").await.unwrap();
+    let approves = |id: &str| watched.view().unwrap().approved_plans.contains(id);
+    eventually("the watch shows the first approval", || async { approves("p4") }).await;
     watched.put_ledger(&full()).await.unwrap();
-    watched.approve("p5").await.unwrap();
+    watched.kubernetes().approve("p5").await.unwrap();
+    eventually("the watch shows the second", || async { approves("p5") }).await;
     let view = watched.view().unwrap();
     assert_eq!(Vec::from_iter(&view.approved_plans), ["p1", "p5"]);
     assert_eq!(view.records.ledger, full());

@@ -8,7 +8,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub const EVERYTHING: Scope = Scope { workloads: true, services: true };
+pub const EVERYTHING: Scope = Scope::EVERYTHING;
 
 pub async fn server() -> ApiServer {
     let api = ApiServer::lease().await;

@@ -289,7 +289,7 @@ impl Flags {
             certificate_tags: self.certificate_tag.iter().cloned().collect(),
             sweep_interval: self.sweep_interval,
             certificate_interval: self.certificate_poll_interval * 10,
-            awaited_certificate_interval: self.certificate_poll_interval,
+            awaited_interval: self.certificate_poll_interval,
             auto_scaling_interval: defaults.auto_scaling_interval.min(self.sweep_interval),
             poll_interval: self.aws_poll_interval,
             clock: defaults.clock,

@@ -38,8 +38,9 @@ fn layer(command: Command, names: &BTreeSet<String>, defaults: &Defaults) -> Com
         let Some(name) = flag.get_long().and_then(|name| names.get(name)) else { return flag };
         let variable = variable(name);
         let flag = if value_of(&variable).is_some() { flag.env(variable).hide_env(true) } else { flag };
+        let takes_values = flag.get_action().takes_values();
         match defaults.get(name) {
-            Some(values) => flag.default_values(values).hide_default_value(true),
+            Some(values) => flag.default_values(values).hide_default_value(takes_values),
             None => flag,
         }
     });
@@ -64,7 +65,7 @@ fn config_path(arguments: &[OsString]) -> Option<PathBuf> {
 }
 
 fn read(path: &Path, flags: &Command) -> Result<Defaults, String> {
-    let text = crate::commands::read_text(path, MAX_CONFIG_BYTES)?;
+    let text = crate::files::read_text(path, MAX_CONFIG_BYTES)?;
     let mut documents = Bounds::default().yaml(&text, Default::default()).map_err(|error| error.to_string())?;
     let entries = match documents.pop() {
         _ if !documents.is_empty() => {

@@ -35,7 +35,7 @@ pub struct Arguments {
     #[arg(long)]
     accept_changes: bool,
     /// Carry the plan out. If that is cut short, run it again
-    #[arg(long, conflicts_with = "dry_run")]
+    #[arg(long)]
     apply: bool,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -59,6 +59,10 @@ fn claim_id(text: &str) -> Result<ClaimId, &'static str> {
 
 pub async fn adopt(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { arns, member, accept_changes, apply, output, flags } = arguments;
+    // To the parser a value from --config is a default, which conflicts with nothing.
+    if apply && flags.dry_run {
+        return Err(bad_input("--apply cannot go with dry-run, which a flag, BERTH_DRY_RUN or --config has set"));
+    }
     let request = Request { arns: arns.into_iter().collect(), members: member.into_iter().collect(), accept_changes };
     if !request.members.is_empty() && request.arns.len() != 1 {
         return Err(bad_input("--member needs the ARN of exactly one load balancer"));
@@ -101,7 +105,7 @@ struct Adopter {
 impl Adopter {
     async fn plan(&mut self) -> anyhow::Result<Adoption> {
         let site = &self.site;
-        let (mut snapshot, policies) = super::snapshot::take(site).await?;
+        let (mut snapshot, policies) = super::live::take(site).await?;
         let policy = match &self.policy {
             Some(policy) => policy.clone(),
             None => {
@@ -125,7 +129,7 @@ impl Adopter {
     /// A running controller may make the same write first, and a reply may be lost. Planning again settles both.
     async fn apply(&mut self, steps: Vec<Step>) -> anyhow::Result<()> {
         const RESUME: &str = "the adoption has not ended; run the same command again";
-        let cluster = self.site.kubernetes.watch(Scope { workloads: false, services: false });
+        let cluster = self.site.kubernetes.watch(Scope::RECORDS);
         let mut changes = cluster.changes();
         // `wait_for` would hold the channel's lock while it takes the cache's, and a watch takes them the other way.
         let listed = async { while cluster.view().is_err() && changes.changed().await.is_ok() {} };

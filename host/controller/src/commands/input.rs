@@ -9,7 +9,7 @@ use berth_core::forecast::{self, Forecast};
 use berth_core::model::{Cluster, Installation, Known, Options, Snapshot};
 use berth_core::policy::Policy;
 
-use super::snapshot;
+use super::{live, snapshot};
 use crate::cli::{Flags, Input};
 use crate::exit::bad_input;
 use crate::policies::{Loader, Wish, active};
@@ -26,10 +26,17 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
     let site = if input.live { Some(Site::connect(flags).await?) } else { None };
     let mut snapshot = match (&site, &input.snapshot) {
         (Some(site), _) => {
-            let (snapshot, policies) = snapshot::take(site).await?;
-            if let Some((_, object)) = active(&policies).filter(|_| flags.policy.is_none()) {
-                wish = Wish::from_object(&object.spec).map_err(bad_input)?;
-                wish.settings = flags.policy_settings.clone().unwrap_or(wish.settings);
+            let (snapshot, policies) = live::take(site).await?;
+            match active(&policies) {
+                Some((name, _)) if flags.policy.is_some() => assumptions.push(format!(
+                    "the policy is {}, from --policy or --config, though the LoadBalancerPolicy {name} is active",
+                    wish.source
+                )),
+                Some((_, object)) => {
+                    wish = Wish::from_object(&object.spec).map_err(bad_input)?;
+                    wish.settings = flags.policy_settings.clone().unwrap_or(wish.settings);
+                }
+                None => {}
             }
             snapshot
         }

@@ -4,14 +4,12 @@ pub mod adopt;
 pub mod cleanup;
 pub mod doctor;
 mod input;
+mod live;
 mod plan;
 pub mod policy;
 mod route;
 mod run;
 mod snapshot;
-
-use std::io::Read;
-use std::path::Path;
 
 use crate::cli::Command;
 
@@ -28,16 +26,4 @@ pub async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Snapshot(arguments) => snapshot::save(*arguments).await,
         Command::Policy(command) => policy::dispatch(command).await,
     }
-}
-
-/// A text file of at most `limit` bytes, without its byte order mark. The caller names the file.
-pub fn read_text(path: &Path, limit: u64) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path);
-    file.and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)).map_err(|error| error.to_string())?;
-    if bytes.len() as u64 > limit {
-        return Err(format!("it is larger than {} MiB", limit >> 20));
-    }
-    let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
-    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }

@@ -73,11 +73,12 @@ fn resolver(server: Option<SocketAddr>) -> Result<TokioResolver, NetError> {
 async fn leads(resolver: TokioResolver, name: String) -> Option<(String, BTreeSet<String>)> {
     // A load balancer's DNS name has the capitals of its name.
     let mut leads = BTreeSet::from([name.to_ascii_lowercase()]);
-    for kind in [RecordType::CNAME, RecordType::A] {
+    for kind in [RecordType::CNAME, RecordType::A, RecordType::AAAA] {
         // The final dot keeps the cluster's search domains out of it.
         match resolver.lookup(format!("{name}."), kind).await {
             Ok(found) => leads.extend(found.answers().iter().filter_map(|record| match &record.data {
                 RData::A(address) => Some(address.to_string()),
+                RData::AAAA(address) => Some(address.to_string()),
                 RData::CNAME(alias) => Some(alias.to_ascii().trim_end_matches('.').to_ascii_lowercase()),
                 _ => None,
             })),

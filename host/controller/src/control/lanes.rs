@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use berth_aws::Failure;
-use berth_core::model::{Lane, Live, Step};
+use berth_core::model::{Change, Lane, Live, Step};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 
@@ -86,10 +86,20 @@ async fn run(site: Arc<Site>, lane: Lane, steps: Vec<Step>, policy: Option<Strin
         if stop.load(Ordering::Relaxed) {
             break;
         }
-        match imports::execute(&site, &lane, &step, policy.as_deref()).await {
+        match execute(&site, &lane, &step, policy.as_deref()).await {
             Ok(()) => done.push(step),
             Err(failure) => return Run { lane, done, failed: Some((step, failure)) },
         }
     }
     Run { lane, done, failed: None }
+}
+
+async fn execute(site: &Site, lane: &Lane, step: &Step, policy: Option<&str>) -> Result<(), Failure> {
+    let (account, change) = (site.account.because(&step.reason, policy), &step.change);
+    match change {
+        Change::ImportCertificate { secret, leaf, .. } => {
+            account.execute_with(change, imports::pem(site, secret, leaf).await).await
+        }
+        _ => account.execute(lane, change).await,
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use berth_cluster::{Error, Watched};
-use berth_core::model::{ClaimId, Lane, LoadBalancerId, PlacementSpec, Records};
+use berth_core::model::{ClaimId, Lane, Records};
 use berth_core::plan::Plan;
 use futures::future::{BoxFuture, FutureExt};
 use futures::stream::{self, StreamExt};
@@ -46,12 +46,12 @@ pub async fn store(cluster: &Watched, old: &Records, plan: &Plan) -> Stored {
     let mut writes = Vec::new();
     let changed: Vec<_> = old.placements.differing(&new.placements).collect();
     for (id, placement) in changed.iter().filter_map(|id| new.placements.get_key_value(*id)) {
-        if failed.contains(id) || sides(&placement.spec).any(|at| unstored.contains(at)) {
+        if failed.contains(id) || placement.spec.sides().any(|at| unstored.contains(at)) {
             failed.insert(id);
             continue;
         }
         if old.placements.get(id).is_none_or(|was| was.spec != placement.spec) {
-            stored.changed.extend(sides(&placement.spec).cloned().map(Lane::LoadBalancer));
+            stored.changed.extend(placement.spec.sides().cloned().map(Lane::LoadBalancer));
         }
         writes.push((id, cluster.put_placement(id, placement).boxed()));
     }
@@ -62,7 +62,7 @@ pub async fn store(cluster: &Watched, old: &Records, plan: &Plan) -> Stored {
     finish_objects(cluster, plan, &mut stored, &failed).await;
 
     let still_named: BTreeSet<_> =
-        failed.iter().filter_map(|id| old.placements.get(*id)).flat_map(|one| sides(&one.spec)).collect();
+        failed.iter().filter_map(|id| old.placements.get(*id)).flat_map(|one| one.spec.sides()).collect();
     let gone =
         old.load_balancers.keys().filter(|id| !new.load_balancers.contains_key(*id) && !still_named.contains(id));
     stored.all(gone.map(|id| (id, cluster.delete_load_balancer(id).boxed())).collect()).await;
@@ -105,8 +105,4 @@ impl Stored {
         }
         failed
     }
-}
-
-fn sides(spec: &PlacementSpec) -> impl Iterator<Item = &LoadBalancerId> {
-    spec.load_balancer.iter().chain(spec.leaving.iter().map(|old| &old.load_balancer))
 }

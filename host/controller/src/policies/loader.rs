@@ -72,7 +72,7 @@ impl Loader {
     pub(super) async fn kubernetes(&self) -> anyhow::Result<Kubernetes> {
         match &self.kubernetes {
             Some(kubernetes) => Ok(kubernetes.clone()),
-            None => Ok(Kubernetes::connect("berth", &Default::default()).await?),
+            None => Ok(Kubernetes::unchecked("berth", &Default::default()).await?),
         }
     }
 

@@ -117,9 +117,7 @@ impl<'a> Planner<'a> {
 
     fn admits(&self, guard: &SecurityGroupId, source: &Source, transport: Transport, port: u16) -> bool {
         let mut rules = self.groups.get(guard).into_iter().flat_map(|group| &group.rules).map(|rule| &rule.permission);
-        rules.any(|it| {
-            it.source.includes(source) && it.transport == transport && (it.from_port..=it.to_port).contains(&port)
-        })
+        rules.any(|it| it.source.includes(source) && it.transport == transport && it.covers(port))
     }
 
     /// The rules in one group that the old controller wrote.
@@ -218,7 +216,7 @@ impl<'a> Planner<'a> {
             for guard in self.survey.interfaces.get(&target.id).into_iter().flatten() {
                 let theirs = self.theirs(origin, guard, |_| true);
                 let rules = self.groups.get(guard).into_iter().flat_map(|it| &it.rules).map(|rule| &rule.permission);
-                for rule in rules.filter(|rule| (rule.from_port..=rule.to_port).contains(&target.port)) {
+                for rule in rules.filter(|rule| rule.covers(target.port)) {
                     match &rule.source {
                         Source::Group(id) if live.security_groups.contains(id) => {
                             had = true;

@@ -102,7 +102,7 @@ impl<'a> Fence<'a> {
 
     fn sources(&self, port: u16, transport: Transport) -> BTreeSet<&'a Source> {
         let all = self.groups.values().flat_map(|group| &group.rules).map(|rule| &rule.permission);
-        let here = all.filter(|it| it.transport == transport && (it.from_port..=it.to_port).contains(&port));
+        let here = all.filter(|it| it.transport == transport && it.covers(port));
         here.map(|it| &it.source).filter(|it| !it.is_ipv6() || self.live.address_type != AddressType::Ipv4).collect()
     }
 

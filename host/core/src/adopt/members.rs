@@ -6,7 +6,7 @@ use super::origin::{GROUP_FINALIZER, INGRESS_STACK, Origin, SERVICE_STACK};
 use super::{Survey, Takeover};
 use crate::claims::{Claims, State};
 use crate::model::{
-    Backend, ClaimId, Config, LoadBalancer, LoadBalancerType, ObjectName, PlacementSpec, Snapshot, setting, tags,
+    Backend, ClaimId, Config, LoadBalancer, LoadBalancerType, ObjectName, PlacementSpec, Snapshot, setting,
 };
 
 pub(super) fn find(
@@ -73,7 +73,7 @@ fn of_stack(snapshot: &Snapshot, claims: &Claims, live: &LoadBalancer) -> Vec<Cl
 fn restored(takeover: &Takeover, snapshot: &Snapshot, claims: &Claims, survey: &Survey) -> Vec<ClaimId> {
     let live = takeover.live;
     let groups = survey.target_groups.values().filter(|it| takeover.origin.has_made_for(&live.tags, &it.tags));
-    let backends: BTreeSet<Backend> = groups.filter_map(|it| Backend::from_tag(it.tags.get(tags::BACKEND)?)).collect();
+    let backends: BTreeSet<Backend> = groups.filter_map(|it| Backend::of(&it.tags)).collect();
     let rules = live.listeners.values().flat_map(|listener| listener.rules.values());
     let hosts: BTreeSet<&String> = rules.filter_map(|rule| rule.matcher.as_ref()).flat_map(|it| &it.hosts).collect();
     let is_served = |id: &ClaimId, config: &Config| {

@@ -49,7 +49,7 @@ impl<'a> Parts<'a> {
             if !is_used && !is_part(&group.tags) {
                 continue;
             }
-            let tagged = group.tags.get(tags::BACKEND).and_then(|tag| Backend::from_tag(tag));
+            let tagged = Backend::of(&group.tags);
             let here = bound(snapshot, survey, name).or(tagged.clone().filter(|_| is_taken(&group.tags)));
             let (stays, backend) = (here.is_some(), here.or(tagged).or_else(|| by_resource(snapshot, &configs, group)));
             target_groups.insert(name, Group { live: group, backend, stays });

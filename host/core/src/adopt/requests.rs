@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use super::Findings;
 use crate::build::is_probe;
 use crate::model::{
-    Action, Backend, Criterion, Forward, Holdings, Listener, Matcher, Rule, TargetGroup, TargetGroupName, list, tags,
+    Action, Backend, Criterion, Forward, Holdings, Listener, Matcher, Rule, TargetGroup, TargetGroupName, list,
     target_attribute,
 };
 use crate::routing::{Request, fits};
@@ -94,7 +94,7 @@ struct Sides<'a> {
 
 impl Sides<'_> {
     fn backend(&self, side: &Holdings, name: &TargetGroupName) -> Option<Backend> {
-        let tagged = || Backend::from_tag(side.target_groups.get(name)?.tags.get(tags::BACKEND)?);
+        let tagged = || Backend::of(&side.target_groups.get(name)?.tags);
         self.backends.get(name).map(|backend| (*backend).clone()).or_else(tagged)
     }
 

@@ -7,8 +7,7 @@ use super::unsupported::{IGNORED, NEEDED};
 pub fn reference() -> String {
     let mut page = String::new();
     for (heading, rows) in SECTIONS.iter().chain(SERVICE_SECTIONS) {
-        page +=
-            &format!("### {heading}\n\n| Key | Value | Default | When sharing | Meaning |\n|---|---|---|---|---|\n");
+        page += &format!("## {heading}\n\n| Key | Value | Default | When sharing | Meaning |\n|---|---|---|---|---|\n");
         page.extend(rows.iter().map(line));
         page.push('\n');
     }

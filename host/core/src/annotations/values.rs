@@ -123,23 +123,33 @@ impl Values {
     }
 
     pub(super) fn take(&mut self, row: &Annotation, annotations: &Pairs) -> Result<(), String> {
+        let mut last = row.keys[0].0;
         for (key, syntax) in row.keys {
             if !key.ends_with('.') {
                 let Some(text) = annotations.get(*key).filter(|_| !protection::gives_way(key, annotations)) else {
                     continue;
                 };
-                self.read(row, key, row.name, *syntax, text)?;
+                self.read(row, [last, key], row.name, *syntax, text)?;
+                last = key;
                 continue;
             }
             for (whole, text) in annotations {
                 let Some(member) = whole.strip_prefix(key) else { continue };
-                self.read(row, &quote(whole), &format!("{}:{member}", row.name), *syntax, text)?;
+                self.read(row, [last, &quote(whole)], &format!("{}:{member}", row.name), *syntax, text)?;
             }
         }
         Ok(())
     }
 
-    fn read(&mut self, row: &Annotation, key: &str, name: &str, syntax: Syntax, text: &str) -> Result<(), String> {
+    /// `last` is the key of this row that was read before.
+    fn read(
+        &mut self,
+        row: &Annotation,
+        [last, key]: [&str; 2],
+        name: &str,
+        syntax: Syntax,
+        text: &str,
+    ) -> Result<(), String> {
         let reading = syntax.read(text).map_err(|cause| format!("{key}: {cause}"))?;
         self.warnings.extend(reading.doubt.map(|doubt| format!("{key}: {doubt}")));
         if reading.value.is_none() && reading.entries.is_empty() {
@@ -153,7 +163,7 @@ impl Values {
                 Some(earlier) if table::services::PREVAILING.contains(&key) => *earlier = value,
                 Some(earlier) if row.merge == Merge::Union => *earlier = format!("{earlier},{value}"),
                 Some(earlier) => {
-                    return Err(format!("{key} says {value} but {} says {earlier}; keep one", row.keys[0].0));
+                    return Err(format!("{key} says {value} but {last} says {earlier}; keep one"));
                 }
             }
         }

@@ -58,7 +58,7 @@ pub struct Access<'a> {
 impl<'a> Access<'a> {
     pub fn new(site: &'a Site) -> Self {
         let (snapshot, settings) = (site.snapshot, &site.spec.settings);
-        let live = site.snapshot.inventory.holdings.get(site.id).and_then(|held| held.load_balancer.as_ref());
+        let live = site.snapshot.load_balancer(site.id);
         let is_foreign = |port| live.and_then(|live| live.listeners.get(port)).is_some_and(|listener| !listener.ours);
         let own = site.wanted.listeners.iter().filter(|(port, _)| !is_foreign(*port));
         let permissions = permissions(snapshot, settings, own.map(|(port, wanted)| (*port, wanted.spec.protocol)));
@@ -90,7 +90,7 @@ impl<'a> Access<'a> {
     pub fn hides(&self, draft: &Draft, port: u16) -> bool {
         let is_exempt = draft.load_balancer().is_some_and(|live| live.exempts_private_link)
             || setting::exempts_private_link(&self.site.spec.settings);
-        let admits = |permission: &Permission| (permission.from_port..=permission.to_port).contains(&port);
+        let admits = |permission: &Permission| permission.covers(port);
         self.managed
             && !is_exempt
             && self.groups(draft) == Some(attached(draft))

@@ -17,7 +17,20 @@ pub fn apply(inventory: &mut Inventory, installation: &Installation, lane: &Lane
         Lane::Shared | Lane::Zone(_) | Lane::Certificate(_) => None,
         Lane::LoadBalancer(id) => Some(id),
     };
+    // Keeping the old holdings costs a copy of them.
+    let takes_away = matches!(
+        change,
+        Change::ModifyRule { .. }
+            | Change::DeleteRule { .. }
+            | Change::ModifyListener { .. }
+            | Change::DeleteListener { .. }
+            | Change::DeleteTargetGroup { .. }
+    );
+    let old = id.filter(|_| takes_away).and_then(|id| inventory.holdings.get(id)).cloned();
     Pretence { inventory, installation, id }.apply(change);
+    if let Some((id, old)) = id.zip(old) {
+        inventory.lapses.note(&old, &inventory.holdings.get(id).cloned().unwrap_or_default());
+    }
 }
 
 struct Pretence<'a> {

@@ -3,8 +3,8 @@
 use super::WantedTargetGroup;
 use crate::model::{
     Backend, BackendSettings, Config, HealthCheck, IpFamily, LoadBalancerType, ObjectName, Pairs, Protocol,
-    ProtocolVersion, Service, ServiceRef, Settings, Snapshot, TRAFFIC_PORT, TargetGroup, TargetGroupSpec, TargetType,
-    digest, setting, tags, target_attribute,
+    ProtocolVersion, ServiceRef, Settings, Snapshot, TRAFFIC_PORT, TargetGroup, TargetGroupSpec, TargetType, digest,
+    setting, tags,
 };
 
 /// A named targetPort may differ from pod to pod. Each target is registered with its own.
@@ -84,7 +84,7 @@ impl Identity {
             }
             _ => (TargetType::Ip, port.target_port.parse().unwrap_or(PORT_OF_EACH_TARGET)),
         };
-        let mut health_check = health_check(service, settings, target_type);
+        let mut health_check = settings.health_check_of(service, target_type);
         let checked = settings.health_check.port_name().and_then(|name| service.port(name));
         let resolved = checked.and_then(|checked| match target_type {
             TargetType::Instance => checked.node_port.map(|port| port.to_string()),
@@ -154,21 +154,6 @@ impl Fixed {
             && (spec.protocol, spec.protocol_version) == (self.protocol, self.protocol_version)
             && live.tags.get(tags::NODE_LABELS).map_or("", String::as_str) == self.node_labels
     }
-}
-
-/// Under `externalTrafficPolicy: Local`, only a node that has a pod is to pass.
-fn health_check(service: &Service, settings: &BackendSettings, target_type: TargetType) -> HealthCheck {
-    let to_nodes = target_type == TargetType::Instance && !settings.protocol.is_http();
-    let Some(port) = service.local_check_port().filter(|_| to_nodes) else { return settings.health_check() };
-    let (stated, check) = (&settings.health_check, settings.local_health_check(port));
-    let is_proxied = settings.attributes.get(target_attribute::PROXY_PROTOCOL).is_some_and(|value| value == "true");
-    let is_stated = stated.protocol.is_some() || stated.port.is_some() || stated.path.is_some();
-    // Health checks carry the PROXY header too, which kube-proxy cannot read. A node with no pod drops connections.
-    if is_proxied && !is_stated && settings.protocol != Protocol::Udp {
-        let (port, path, success_codes) = (TRAFFIC_PORT.to_owned(), String::new(), String::new());
-        return HealthCheck { protocol: Protocol::Tcp, port, path, success_codes, ..check };
-    }
-    check
 }
 
 fn variant(settings: &BackendSettings) -> String {

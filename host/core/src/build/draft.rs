@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::site::Blame;
 use super::{Build, apply};
 use crate::model::{
-    Action, Arn, Change, ClaimId, Forward, Gate, Holdings, Inventory, Lane, Listener, ListenerSpec, LoadBalancer,
-    Quota, Quotas, SecurityGroup, SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
+    Action, Arn, Change, ClaimId, Forward, Gate, Health, Holdings, Inventory, Lane, Listener, ListenerSpec,
+    LoadBalancer, Quota, Quotas, SecurityGroup, SecurityGroupId, Snapshot, Step, TargetGroup, TargetGroupName, tags,
 };
 
 /// What this pass's lanes take of the limits that they share. They run side by side, so none may count on room that
@@ -246,8 +246,7 @@ impl<'a> Draft<'a> {
 
     /// Whether the next pass may get further: there are steps, or health checks that have no verdict yet.
     pub fn is_under_way(&self) -> bool {
-        let health = &self.snapshot.live.targets.health;
-        let undecided = |name| self.is_in_use(name) && health.get(name).is_none_or(|health| health.pending > 0);
+        let undecided = |name| self.is_in_use(name) && self.health(name).is_none_or(|health| health.pending > 0);
         !self.is_idle() || self.watch_health.iter().any(undecided)
     }
 
@@ -284,6 +283,11 @@ impl<'a> Draft<'a> {
     /// Whether an action names it, which is when AWS checks its targets' health.
     pub fn is_in_use(&self, name: &TargetGroupName) -> bool {
         self.actions().flat_map(Action::target_groups).any(|used| used == name)
+    }
+
+    /// As last read, unless a step so far makes AWS forget that.
+    pub fn health(&self, name: &TargetGroupName) -> Option<Health> {
+        self.snapshot.live.targets.health_of(name, &self.inventory)
     }
 
     /// Whether an action may name it.

@@ -102,7 +102,7 @@ impl Spot<'_> {
     }
 
     fn live_listener(&self) -> Option<&Listener> {
-        self.snapshot.inventory.holdings.get(self.id)?.load_balancer.as_ref()?.listeners.get(&self.listener.port)
+        self.snapshot.load_balancer(self.id)?.listeners.get(&self.listener.port)
     }
 
     /// The live actions that may get some of its requests.

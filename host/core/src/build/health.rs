@@ -29,10 +29,9 @@ pub fn is_ready(draft: &mut Draft, new: &TargetGroupName, from: &[&Action], proo
         return true;
     }
     draft.watch_health.extend(old.iter().copied().chain([new]).cloned());
-    let health = &draft.snapshot.live.targets.health;
     let proves = |health: &Health| health.pending == 0 && (health.healthy > 0 || proof == Proof::Settled);
-    let new = health.get(new).copied();
-    let is_down = |old: &&TargetGroupName| health.get(*old).is_some_and(|it| it.is_no_better_than(new));
+    let new = draft.health(new);
+    let is_down = |old: &&TargetGroupName| draft.health(old).is_some_and(|it| it.is_no_better_than(new));
     new.as_ref().is_some_and(proves) || (!some_work && old.iter().all(is_down))
 }
 
@@ -82,8 +81,7 @@ fn widened<'a>(live: &'a Action, wanted: &'a Action) -> Option<(Forward, Option<
 /// Tells a claim that it waits for the targets of `wanted`, if AWS is checking them.
 pub fn report_wait(draft: &mut Draft, claim: &ClaimId, wanted: &Action) {
     let report = &draft.snapshot.live.targets;
-    let is_warm =
-        |name: &&TargetGroupName| report.health.get(*name).is_some_and(|it| it.healthy > 0 && it.pending == 0);
+    let is_warm = |name: &&TargetGroupName| draft.health(name).is_some_and(|it| it.healthy > 0 && it.pending == 0);
     let is_awaited = |name: &&TargetGroupName| draft.watch_health.contains(*name) && draft.is_in_use(name);
     let Some(name) = wanted.receiving().filter(is_awaited).min_by_key(is_warm) else { return };
     let problem = report.problems.get(name).map(|problem| format!(" ({problem})")).unwrap_or_default();

@@ -10,7 +10,7 @@ use super::{
     addressing, attributes, capacity, closing, listeners, mutual_tls, private_link, probes, relays, rules, tagging,
     target_groups, waf,
 };
-use crate::model::{Change, Config, LoadBalancerState, Pairs, Quota, Tagged, setting, tags};
+use crate::model::{Change, Config, LoadBalancerState, Quota, setting};
 
 pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
     probes::tidy(draft, site);
@@ -81,7 +81,7 @@ pub fn plan(draft: &mut Draft, site: &Site, tables: &mut BTreeMap<u16, Table>) {
         waf::release(draft, site);
         private_link::widen(draft, site);
     }
-    sync_tags(draft, site, tables);
+    tagging::sync(draft, site, tables);
 
     let is_full = draft.full.contains(&Quota::Rules) || draft.full.contains(&Quota::TargetGroups);
     if is_full && !draft.is_under_way() {
@@ -128,7 +128,7 @@ fn create(draft: &mut Draft, site: &Site, access: &Access) -> bool {
         return false;
     }
     let Some(security_groups) = access.narrow(draft).then(|| access.groups(draft)).flatten() else { return false };
-    let (name, scheme, tags) = (spec.name.clone(), spec.scheme, load_balancer_tags(site));
+    let (name, scheme, tags) = (spec.name.clone(), spec.scheme, tagging::of_load_balancer(site));
     let (load_balancer_type, address_type) = (spec.load_balancer_type, setting::address_type(&spec.settings));
     let create =
         Change::CreateLoadBalancer { name, load_balancer_type, scheme, address_type, zones, security_groups, tags };
@@ -178,48 +178,4 @@ fn delete_groups(draft: &mut Draft) {
     for group in own {
         access::delete_group(draft, &group, "its load balancer is gone");
     }
-}
-
-fn load_balancer_tags(site: &Site) -> Pairs {
-    let cluster_id = &tags::cluster_id(&site.snapshot.installation);
-    site.tags([(tags::KEY, &tags::escape(site.spec.key.as_str())), tags::APPLICATION, (tags::CLUSTER_ID, cluster_id)])
-}
-
-fn sync_tags(draft: &mut Draft, site: &Site, tables: &BTreeMap<u16, Table>) {
-    let mut changes = Vec::new();
-    let mut compare = |resource: Tagged, live: &Pairs, mut tags: Pairs| {
-        let dropped = live.keys().filter(|key| !tags.contains_key(*key) && tagging::is_ours(site, key));
-        let keys: BTreeSet<_> = dropped.cloned().collect();
-        if !keys.is_empty() {
-            changes.push(Change::RemoveTags { resource: resource.clone(), keys });
-        }
-        tags.retain(|key, value| live.get(key) != Some(value));
-        if !tags.is_empty() {
-            changes.push(Change::AddTags { resource, tags });
-        }
-    };
-    if let Some(live) = draft.load_balancer() {
-        compare(Tagged::LoadBalancer, &live.tags, load_balancer_tags(site));
-    }
-    for (name, live) in draft.target_groups() {
-        if let Some(wanted) = site.wanted.target_groups.get(name) {
-            compare(Tagged::TargetGroup(name.clone()), &live.tags, target_groups::tags_of(site, name, wanted));
-        }
-    }
-    for (id, live) in draft.own_security_groups() {
-        compare(Tagged::SecurityGroup(id.clone()), &live.tags, site.tags([]));
-    }
-    for (&port, table) in tables.iter().filter(|(_, table)| table.listener.is_some()) {
-        let Some(listener) = draft.listener(port) else { continue };
-        compare(Tagged::Listener(port), &listener.tags, tagging::shared(site));
-        for (wanted, priority) in table.wanted.iter().zip(&table.slots) {
-            if let Some((priority, live)) = priority.and_then(|priority| listener.rules.get_key_value(&priority)) {
-                compare(Tagged::Rule(port, *priority), &live.tags, tagging::of_rule(site, &wanted.claim));
-            }
-        }
-    }
-    for change in changes {
-        draft.attempt(change, "its tags differ");
-    }
-    tagging::shortfall(site).into_iter().for_each(|trouble| draft.report(trouble));
 }

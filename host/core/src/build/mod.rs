@@ -92,7 +92,7 @@ pub(crate) fn build_again(snapshot: &Snapshot, finished: &mut Finished) -> Build
         build.layouts.insert(id.clone(), layout);
         draft.hand_to(&mut build);
     }
-    sweep(snapshot, &mut spent, &mut build);
+    plan_unrecorded(snapshot, &mut spent, &mut build);
     crate::dns::plan(snapshot, &mut build);
     imports::plan(snapshot, &mut build);
     build.warnings.extend(snapshot.missing_worker_groups().iter().map(|name| {
@@ -147,7 +147,7 @@ fn unknown<'a>(snapshot: &'a Snapshot, id: &LoadBalancerId) -> Option<&'a str> {
 }
 
 /// Deals with what carries our tag and has no record.
-fn sweep(snapshot: &Snapshot, spent: &mut Spent, build: &mut Build) {
+fn plan_unrecorded(snapshot: &Snapshot, spent: &mut Spent, build: &mut Build) {
     let inventory = &snapshot.inventory;
     let (Ok(region), Ok(groups)) = (inventory.region.get(), inventory.security_groups.get()) else { return };
     if !region.lookalikes.is_empty() {

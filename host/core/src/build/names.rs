@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use super::WantedTargetGroup;
 use super::backends::{Fixed, Identity};
 use super::site::Member;
-use super::target_groups::backend_of;
 use crate::model::{Backend, Config, LoadBalancerId, Snapshot, TargetGroup, TargetGroupName, tags};
 
 pub struct Names<'a> {
@@ -42,7 +41,7 @@ impl<'a> Names<'a> {
             }
         }
         let held = snapshot.inventory.holdings.get(id).into_iter().flat_map(|held| &held.target_groups);
-        let live = held.map(|(name, live)| (name, live, backend_of(&live.tags))).collect();
+        let live = held.map(|(name, live)| (name, live, Backend::of(&live.tags))).collect();
         let mut names = Self { snapshot, id, prefix, given: BTreeMap::new(), live };
         for (fixed, needs) in needs {
             names.share_out(&fixed, &needs.into_values().collect::<Vec<_>>());

@@ -60,7 +60,7 @@ pub fn switch(draft: &mut Draft, site: &Site, access: &Access, table: &mut Table
             return;
         }
         // Nothing can get them checked. A reading shows at least that they have been registered.
-        if unproven.iter().any(|name| !draft.snapshot.live.targets.health.contains_key(*name)) {
+        if unproven.iter().any(|name| draft.health(name).is_none()) {
             return;
         }
     } else if !unproven.is_empty() {

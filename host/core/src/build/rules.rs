@@ -20,6 +20,7 @@ pub fn settle(draft: &mut Draft, site: &Site, table: &mut Table) {
         return;
     }
     for index in 0..table.wanted.len() {
+        table.mind_lapses(site, draft);
         let mut settling = Settling { draft, site, table, index };
         if !settling.table.is_done(index) {
             settling.settle();

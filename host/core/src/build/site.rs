@@ -137,7 +137,7 @@ impl<'a> Site<'a> {
 
     /// Whether the action redirects to a listener that was yet to be made, and opened, when this pass began.
     pub fn leads_nowhere_yet(&self, action: &Action) -> bool {
-        let live = self.snapshot.inventory.holdings.get(self.id).and_then(|held| held.load_balancer.as_ref());
+        let live = self.snapshot.load_balancer(self.id);
         let awaited = action.upgrades_to().filter(|port| self.wanted.listeners.contains_key(port));
         awaited.is_some_and(|port| live.is_none_or(|live| !live.listeners.contains_key(&port)))
     }

@@ -93,6 +93,6 @@ fn leftovers<'a>(site: &'a Site, table: &'a Table) -> Vec<Leftover<'a>> {
 
 /// A claim routes only to its own namespace.
 fn may_be_of(draft: &Draft, action: &Action, claim: &ClaimId) -> bool {
-    let backend = action.serving().and_then(|name| target_groups::backend_of(&draft.target_group(name)?.tags));
+    let backend = action.serving().and_then(|name| Backend::of(&draft.target_group(name)?.tags));
     !matches!(backend, Some(Backend::Service(service, _)) if service.namespace != claim.namespace())
 }

@@ -7,7 +7,7 @@ use super::health::{self, Proof};
 use super::priorities::END;
 use super::site::Site;
 use super::{WantedListener, WantedRule, gates, probes};
-use crate::model::{Action, ClaimId, Matcher, TargetGroupName};
+use crate::model::{Action, ClaimId, Lapses, Matcher, TargetGroupName};
 
 /// One of our rules in AWS.
 pub struct Live {
@@ -38,6 +38,8 @@ pub struct Table<'a> {
     /// Those that would be stale, but may be a claim's that has lost its record.
     pub kept: Vec<u16>,
     indexes: BTreeMap<&'a Matcher, usize>,
+    /// The draft's, when `warming` was worked out.
+    lapses: Lapses,
 }
 
 /// A table for each port that has a listener of ours, or is to have one.
@@ -81,6 +83,7 @@ impl<'a> Table<'a> {
             stale,
             kept: Vec::new(),
             indexes,
+            lapses: Lapses::default(),
         };
         table.refresh(draft);
         table.find_warming(draft, warm);
@@ -88,17 +91,29 @@ impl<'a> Table<'a> {
     }
 
     pub fn find_warming(&mut self, draft: &mut Draft, warm: &BTreeSet<TargetGroupName>) {
-        let health = &draft.snapshot.live.targets.health;
+        self.lapses = draft.inventory.lapses.clone();
         let is_warming = |(index, rule): (usize, &WantedRule)| {
             let from = self.takes_from(index);
             let may_wait = !from.is_empty() && (!rule.protected || self.has_a_stand_in(index));
             // A move can make an edit count as accepted while its rule still waits behind another.
-            let is_trusted = |name: &&TargetGroupName| warm.contains(*name) && !self.is_staged(index);
-            let is_proven = |name| warm.contains(name) && health.get(name).is_some_and(|health| health.healthy > 0);
+            let is_trusted =
+                |name: &&TargetGroupName| warm.contains(*name) && !self.is_staged(index) && self.lapses.of(name) == 0;
+            let is_proven =
+                |draft: &Draft, name| warm.contains(name) && draft.health(name).is_some_and(|it| it.healthy > 0);
             let cold = rule.action.receiving().filter(|name| may_wait && !is_trusted(name));
-            cold.filter(|&new| !health::is_ready(draft, new, &from, Proof::Settled) && !is_proven(new)).count() > 0
+            cold.filter(|&new| !health::is_ready(draft, new, &from, Proof::Settled) && !is_proven(draft, new)).count()
+                > 0
         };
         self.warming = self.wanted.iter().enumerate().map(is_warming).collect();
+    }
+
+    /// A step may have taken out of use a target group that [`Self::warming`] counted on.
+    pub fn mind_lapses(&mut self, site: &Site, draft: &mut Draft) {
+        if self.lapses != draft.inventory.lapses {
+            let before = std::mem::take(&mut self.warming);
+            self.find_warming(draft, &warm(site, draft));
+            self.warming.iter_mut().zip(before).for_each(|(now, before)| *now |= before);
+        }
     }
 
     /// It exists, and a rule that it is to beat or to replace still gets its requests.

@@ -1,7 +1,12 @@
-//! The tags that annotations give each resource. The policy's beat them, and Berth's own beat both.
+//! The tags of each resource. The policy's beat those of annotations, and Berth's own beat both.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::draft::Draft;
 use super::site::Site;
-use crate::model::{Backend, ClaimId, Config, Pairs, Settings, TargetGroupName, setting, tags};
+use super::table::Table;
+use super::target_groups;
+use crate::model::{Backend, Change, ClaimId, Config, Pairs, Settings, Tagged, TargetGroupName, setting, tags};
 
 /// For the load balancer, its security group and its listeners: those of all members.
 pub fn shared(site: &Site) -> Pairs {
@@ -20,7 +25,9 @@ pub fn of_target_group(site: &Site, name: &TargetGroupName, backend: &Backend) -
         site.members.iter().rev().filter(|it| claims.contains(it.claim)).filter_map(|it| it.config).collect();
     let mut asked: Pairs = users.iter().flat_map(|config| stated(&config.settings)).collect();
     if let Backend::Service(service, _) = backend {
-        asked.extend(users.iter().filter_map(|config| config.service_tags.get(&service.name)).flat_map(Pairs::clone));
+        asked.extend(
+            users.iter().filter_map(|config| config.service_tags.get(service.name.as_str())).flat_map(Pairs::clone),
+        );
     }
     finish(site, asked)
 }
@@ -55,4 +62,48 @@ fn finish(site: &Site, mut asked: Pairs) -> Pairs {
         None => room.next().map(|_| (key, value)),
     });
     given.collect()
+}
+
+pub fn of_load_balancer(site: &Site) -> Pairs {
+    let cluster_id = &tags::cluster_id(&site.snapshot.installation);
+    site.tags([(tags::KEY, &tags::escape(site.spec.key.as_str())), tags::APPLICATION, (tags::CLUSTER_ID, cluster_id)])
+}
+
+pub fn sync(draft: &mut Draft, site: &Site, tables: &BTreeMap<u16, Table>) {
+    let mut changes = Vec::new();
+    let mut compare = |resource: Tagged, live: &Pairs, mut tags: Pairs| {
+        let dropped = live.keys().filter(|key| !tags.contains_key(*key) && is_ours(site, key));
+        let keys: BTreeSet<_> = dropped.cloned().collect();
+        if !keys.is_empty() {
+            changes.push(Change::RemoveTags { resource: resource.clone(), keys });
+        }
+        tags.retain(|key, value| live.get(key) != Some(value));
+        if !tags.is_empty() {
+            changes.push(Change::AddTags { resource, tags });
+        }
+    };
+    if let Some(live) = draft.load_balancer() {
+        compare(Tagged::LoadBalancer, &live.tags, of_load_balancer(site));
+    }
+    for (name, live) in draft.target_groups() {
+        if let Some(wanted) = site.wanted.target_groups.get(name) {
+            compare(Tagged::TargetGroup(name.clone()), &live.tags, target_groups::tags_of(site, name, wanted));
+        }
+    }
+    for (id, live) in draft.own_security_groups() {
+        compare(Tagged::SecurityGroup(id.clone()), &live.tags, site.tags([]));
+    }
+    for (&port, table) in tables.iter().filter(|(_, table)| table.listener.is_some()) {
+        let Some(listener) = draft.listener(port) else { continue };
+        compare(Tagged::Listener(port), &listener.tags, shared(site));
+        for (wanted, priority) in table.wanted.iter().zip(&table.slots) {
+            if let Some((priority, live)) = priority.and_then(|priority| listener.rules.get_key_value(&priority)) {
+                compare(Tagged::Rule(port, *priority), &live.tags, of_rule(site, &wanted.claim));
+            }
+        }
+    }
+    for change in changes {
+        draft.attempt(change, "its tags differ");
+    }
+    shortfall(site).into_iter().for_each(|trouble| draft.report(trouble));
 }

@@ -140,7 +140,3 @@ pub fn delete(draft: &mut Draft, released: Vec<TargetGroupName>) {
         draft.push(Change::DeleteTargetGroup { name }, "no route uses it");
     }
 }
-
-pub fn backend_of(tags: &Pairs) -> Option<Backend> {
-    Backend::from_tag(tags.get(tags::BACKEND)?)
-}

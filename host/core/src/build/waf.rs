@@ -13,7 +13,7 @@ fn wanted<'a>(site: &Site<'a>) -> Option<&'a str> {
 /// What was last read. A load balancer that is not active takes no web ACL yet.
 fn association<'a>(site: &Site<'a>) -> Result<&'a Association, &'a str> {
     let inventory = &site.snapshot.inventory;
-    let live = inventory.holdings.get(site.id).and_then(|held| held.load_balancer.as_ref());
+    let live = site.snapshot.load_balancer(site.id);
     let live = live.filter(|live| live.state == LoadBalancerState::Active).ok_or(NOT_READ_YET)?;
     inventory.extras.association_of(&live.arn)
 }

@@ -1,12 +1,13 @@
 //! Chooses a certificate for a host.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::annotations::{Values, table};
 use crate::imports::{Imports, in_use};
-use crate::model::{Arn, Certificate, Listener, LoadBalancer, Snapshot, Time};
+use crate::model::{Arn, Certificate, Listener, LoadBalancer, Records, Snapshot, Time};
 
 /// With less than this left, a certificate gives way to one that lasts longer.
 const NEAR_EXPIRY: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -32,7 +33,8 @@ pub(super) struct Catalogue<'a> {
     pub unknown: Option<&'a str>,
     pub imports: Imports<'a>,
     /// The imports that the records show, which is known even while ACM is not.
-    served: BTreeSet<Arn>,
+    served: OnceCell<BTreeSet<Arn>>,
+    records: &'a Records,
     now: Time,
 }
 
@@ -45,15 +47,16 @@ impl<'a> Catalogue<'a> {
                 by_name.entry(name).or_default().push(certificate);
             }
         }
-        let (imports, served) = (Imports::new(snapshot), in_use(&snapshot.records));
-        Self { by_name, unknown: listed.err(), imports, served, now: snapshot.now }
+        let (imports, served) = (Imports::new(snapshot), OnceCell::new());
+        Self { by_name, unknown: listed.err(), imports, served, records: &snapshot.records, now: snapshot.now }
     }
 
     /// A named certificate is taken on trust. An import named so would serve any namespace, and be presented to the
     /// clients of any neighbour whose host its author wrote into it.
     pub fn check_named(&self, own: &Values) -> Result<(), String> {
         let mut named = own.items(table::listeners::CERTIFICATES).map(Arn::from);
-        named.find(|arn| self.imports.contains(arn) || self.served.contains(arn)).map_or(Ok(()), |arn| {
+        let served = || self.served.get_or_init(|| in_use(self.records));
+        named.find(|arn| self.imports.contains(arn) || served().contains(arn)).map_or(Ok(()), |arn| {
             Err(format!(
                 "the certificate {arn} was imported from a Secret, so only an Ingress's spec.tls can ask for it"
             ))

@@ -6,7 +6,7 @@ use super::Problem;
 use crate::model::{Arn, Config, Destination, Known, Snapshot, TargetGroupName};
 
 /// The names to look up, each with its ARN where a claim states that.
-pub(crate) type Lookups = BTreeMap<TargetGroupName, Option<Arn>>;
+pub(crate) type TargetGroupsToFind = BTreeMap<TargetGroupName, Option<Arn>>;
 
 pub(super) struct Resolver<'a> {
     pub snapshot: &'a Snapshot,
@@ -17,7 +17,7 @@ pub(super) struct Resolver<'a> {
 
 impl Resolver<'_> {
     /// Puts an ARN that is known to exist in the place of each name or ARN as written.
-    pub fn resolve(&self, config: &mut Config, lookups: &mut Lookups) -> Result<(), Problem> {
+    pub fn resolve(&self, config: &mut Config, lookups: &mut TargetGroupsToFind) -> Result<(), Problem> {
         config.existing_target_groups().try_for_each(|written| self.check(written.target_group_name()))?;
         for written in config.existing_target_groups() {
             let stated = lookups.entry(written.target_group_name().into()).or_default();

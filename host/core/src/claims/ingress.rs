@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::certificates::{Catalogue, Search};
-use super::existing::{Lookups, Resolver};
+use super::existing::{Resolver, TargetGroupsToFind};
 use super::layers::Layers;
 use super::routes::{self, Routes};
 use super::{Problem, settings};
 use crate::annotations::{self, Values, table};
 use crate::model::{
     Arn, Config, DiscoveredCertificate, Ingress, LoadBalancerType, ObjectName, Pairs, PlacementSpec, Port, Protocol,
-    Scheme, Snapshot, TargetMode, certifies, setting,
+    Scheme, Settings, Snapshot, TargetMode, certifies, setting,
 };
 use crate::text::{quote, some};
 
@@ -33,7 +33,7 @@ impl Reader<'_> {
     pub fn read(
         &self,
         search: &mut Search,
-        lookups: &mut Lookups,
+        lookups: &mut TargetGroupsToFind,
         warnings: &mut Vec<String>,
         fault: &mut Option<Problem>,
     ) -> Result<Config, Problem> {
@@ -60,13 +60,14 @@ impl Reader<'_> {
         self.catalogue.check_named(&own)?;
         let mut values = self.layers.around(&own);
         warnings.append(&mut values.warnings);
+        let stated = values.settings();
         let mut config = Config {
             load_balancer_type: match values.is(table::load_balancer::TYPE, "nlb") {
                 true => LoadBalancerType::Network,
                 false => LoadBalancerType::Application,
             },
-            settings: values.settings(),
-            default_scheme: self.default_scheme(),
+            default_scheme: self.default_scheme(&stated),
+            settings: stated,
             proxied: mode == TargetMode::Nodes,
             hosts: distinct(self.object.rules.iter().filter_map(|rule| host(rule.host.as_deref()))),
             named_certificates: distinct(values.items(table::listeners::CERTIFICATES).map(Arn::from)),
@@ -109,13 +110,10 @@ impl Reader<'_> {
         }
     }
 
-    /// Once it is placed, adding or removing an annotation of Zalando's does not change its scheme.
-    fn default_scheme(&self) -> Scheme {
-        let placed = self.record.and_then(PlacementSpec::latest).map(|config| config.default_scheme);
-        let placed = placed.or_else(|| crate::fit::lost::default_scheme(self.snapshot, self.record));
+    fn default_scheme(&self, stated: &Settings) -> Scheme {
         let zalando = self.object.annotations.keys().any(|key| key.starts_with("zalando.org/aws-"));
         let by_family = if zalando { Scheme::InternetFacing } else { Scheme::Internal };
-        self.snapshot.options.default_scheme.or(placed).unwrap_or(by_family)
+        super::settings::default_scheme(self.snapshot, self.record, stated, by_family)
     }
 
     fn ports(&self, values: &Values, config: &Config) -> Vec<Port> {
@@ -142,7 +140,7 @@ impl Reader<'_> {
             let tags = annotations::tags::of_service(&service.annotations);
             let mut tags = tags.map_err(|cause| format!("Service {name}: {cause}"))?;
             tags.retain(|key, _| !self.layers.imposes(&setting::entry(setting::TAGS, key)));
-            all.extend((!tags.is_empty()).then_some((name.name, tags)));
+            all.extend((!tags.is_empty()).then_some((name.name.into(), tags)));
         }
         Ok(all)
     }

@@ -174,7 +174,7 @@ pub(crate) struct Claims {
     /// Each object that is not ours, and what would make it so.
     pub unclaimed: BTreeMap<ClaimId, String>,
     pub search: certificates::Search,
-    pub target_groups: existing::Lookups,
+    pub target_groups: existing::TargetGroupsToFind,
     pub lookups: Lookups,
 }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Problem;
+use crate::model::tags::CLUSTER_PREFIX;
 use crate::model::{
     ByName, Known, LoadBalancerType, Lookups, MutualTls, Nameable, Pairs, Settings, Snapshot, VpcSubnet, list, setting,
     tags,
@@ -169,12 +170,11 @@ fn by_tags<'a>(
     filters: &[(&str, &str)],
     cluster_id: &str,
 ) -> BTreeMap<&'a str, &'a VpcSubnet> {
-    const CLUSTER: &str = "kubernetes.io/cluster/";
     let has = |tags: &Pairs, key: &str| {
         tags.get(key).is_some_and(|own| filters.contains(&(key, own.as_str())) || filters.contains(&(key, "*")))
     };
-    let is_own = |tags: &Pairs| tags.contains_key(&format!("{CLUSTER}{cluster_id}"));
-    let is_free = |tags: &Pairs| is_own(tags) || !tags.keys().any(|key| key.starts_with(CLUSTER));
+    let is_own = |tags: &Pairs| tags.contains_key(&format!("{CLUSTER_PREFIX}{cluster_id}"));
+    let is_free = |tags: &Pairs| is_own(tags) || !tags.keys().any(|key| key.starts_with(CLUSTER_PREFIX));
     let mut fitting: Vec<_> =
         all.filter(|(_, it)| is_free(&it.tags) && filters.iter().all(|(key, _)| has(&it.tags, key))).collect();
     fitting.sort_by_key(|&(id, subnet)| (&subnet.zone, !is_own(&subnet.tags), id));

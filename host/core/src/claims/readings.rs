@@ -27,12 +27,12 @@ struct Reading {
     /// The error says what would make it ours. Absent for one that was never placed and is being deleted.
     claim: Option<Result<Claim, String>>,
     search: Search,
-    target_groups: existing::Lookups,
+    target_groups: existing::TargetGroupsToFind,
     lookups: Lookups,
 }
 
 impl Readings {
-    /// Drops those in `namespaces`, and those that have used the certificates or the lists, where these have changed.
+    /// Drops all where the certificates have changed, those in `namespaces`, and those that used a list that has.
     pub fn forget(&mut self, snapshot: &Snapshot, namespaces: &BTreeSet<String>, certificates: bool, lists: bool) {
         let ingresses = &snapshot.cluster.ingresses;
         if certificates {
@@ -43,7 +43,7 @@ impl Readings {
         }
         if lists || !namespaces.is_empty() {
             let is_listed = |kept: &Kept| lists && !kept.reading.lookups.lists.is_empty();
-            self.0.retain(|name, kept| !namespaces.contains(&name.namespace) && !is_listed(kept));
+            self.0.retain(|name, kept| !namespaces.contains(name.namespace.as_str()) && !is_listed(kept));
         }
     }
 

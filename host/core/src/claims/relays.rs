@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
         self.check_health(&settings, ports, warnings)?;
         check_attributes(&settings.attributes, listener.protocol).map_err(|fault| format!("{ATTRIBUTES}: {fault}"))?;
 
-        let to = ServiceRef { service: self.name.name.clone(), port: listener.port.to_string() };
+        let to = ServiceRef { service: self.name.name.to_string(), port: listener.port.to_string() };
         let mut relay = Relay::new(listener.port, to.clone(), settings);
         relay.alpn = values.get(ALPN).filter(|policy: &String| listener.protocol.is_secure() && policy != "None");
         if let Some(weights) = values.json(&format!("{ACTIONS}:{}", member(listener))) {
@@ -170,11 +170,7 @@ impl<'a> Reader<'a> {
     ) -> Result<(), String> {
         let to_nodes = settings.target_type == Some(TargetType::Instance);
         let sends_header = settings.attributes.get(PROXY_PROTOCOL).is_some_and(|value| value == "true");
-        let stated = &settings.health_check;
-        // With the header and no word on where to check, the traffic port is checked instead.
-        let avoids_it = sends_header && stated.protocol.is_none() && stated.port.is_none() && stated.path.is_none();
-        let local = self.front.health_check_node_port.filter(|_| self.front.local && to_nodes && !avoids_it);
-        let check = local.map_or_else(|| settings.health_check(), |port| settings.local_health_check(port));
+        let check = settings.health_check_of(self.service, settings.target_type.unwrap_or(TargetType::Ip));
         if check.timeout_seconds > check.interval_seconds {
             return Err(format!(
                 "healthcheck-timeout ({}) must not be above healthcheck-interval ({})",
@@ -198,6 +194,7 @@ impl<'a> Reader<'a> {
             "health checks carry the PROXY header too, which kube-proxy does not take on healthCheckNodePort; use ip \
              targets, or set {CHECK_PORT} and healthcheck-protocol"
         );
+        let local = self.service.local_check_port().filter(|_| to_nodes && settings.protocol != Protocol::Udp);
         if local.is_some_and(|port| check.port == port.to_string()) && check.protocol.is_http() && sends_header {
             warnings.extend((!warnings.contains(&warning)).then_some(warning));
         }

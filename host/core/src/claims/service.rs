@@ -13,7 +13,7 @@ use crate::annotations;
 use crate::annotations::table::{listeners, services, sharing};
 use crate::model::{
     Arn, ClaimId, Config, Front, IpFamily, LoadBalancerType, ObjectName, PlacementSpec, Scheme, Service, Snapshot,
-    setting,
+    is_domain, setting,
 };
 
 const HOSTS_KEY: &str = "external-dns.alpha.kubernetes.io/hostname";
@@ -82,20 +82,13 @@ impl Reader<'_> {
         if self.front.requested_ip.is_some() {
             warnings.push("spec.loadBalancerIP is ignored; use eip-allocations or private-ipv4-addresses".to_owned());
         }
-        // The cloud provider, for which `nlb` is written, makes them internet-facing. Once it is placed, a change of
-        // that annotation does not change its scheme, and a default that it has overruled cannot make it public later.
+        // The cloud provider, for which `nlb` is written, makes them internet-facing.
         let by_type = if own.is(services::TYPE, "nlb") { Scheme::InternetFacing } else { Scheme::Internal };
-        let is_overruled = |old: &Config| {
-            let says_internal = old.settings.get(setting::SCHEME).is_some_and(|it| it == Scheme::Internal.as_str());
-            says_internal && old.default_scheme == Scheme::InternetFacing
-        };
-        let placed = self.record.and_then(PlacementSpec::latest).filter(|old| !is_overruled(old));
-        let placed = placed.map(|config| config.default_scheme);
-        let placed = placed.or_else(|| crate::fit::lost::default_scheme(self.snapshot, self.record));
+        let stated = values.settings();
         let mut config = Config {
             load_balancer_type: LoadBalancerType::Network,
-            settings: values.settings(),
-            default_scheme: self.snapshot.options.default_scheme.or(placed).unwrap_or(by_type),
+            default_scheme: settings::default_scheme(self.snapshot, self.record, &stated, by_type),
+            settings: stated,
             named_certificates: distinct(values.items(listeners::CERTIFICATES).map(Arn::from)),
             hosts: hosts(self.front),
             group: values.get(sharing::GROUP_NAME),
@@ -123,10 +116,7 @@ impl Reader<'_> {
 
 /// The names that DNS is to lead to it. The key is another program's, so what is no DNS name is passed over.
 fn hosts(front: &Front) -> Vec<String> {
-    let is_label = |label: &str| {
-        (1..=63).contains(&label.len()) && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    };
-    let is_name = |host: &String| host.len() <= 253 && host.strip_prefix("*.").unwrap_or(host).split('.').all(is_label);
+    let is_name = |host: &String| host.len() <= 253 && is_domain(host.strip_prefix("*.").unwrap_or(host));
     let written = front.annotations.get(HOSTS_KEY).into_iter().flat_map(|all| all.split(','));
     distinct(written.map(|host| host.trim().trim_end_matches('.').to_ascii_lowercase()).filter(is_name).take(MAX_HOSTS))
 }

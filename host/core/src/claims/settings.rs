@@ -2,7 +2,10 @@
 
 use crate::exposure::{self, Clients};
 use crate::model::attribute::{self, Attribute, Holder};
-use crate::model::{AddressType, Config, MutualMode, Network, Port, Protocol, Route, Scheme, Settings, list, setting};
+use crate::model::{
+    AddressType, Config, MutualMode, Network, PlacementSpec, Port, Protocol, Route, Scheme, Settings, Snapshot, list,
+    setting,
+};
 use crate::text::quote;
 
 /// What the author of a claim calls its ranges.
@@ -144,4 +147,22 @@ fn confine_to_mutual_tls(config: &mut Config, warnings: &mut Vec<String>) -> Res
     }
     config.ports = kept;
     Ok(())
+}
+
+/// The scheme of a claim that states none. Once it is placed, what its annotations now imply changes nothing, unless
+/// it has overruled an internet-facing default: that cannot make it public later.
+pub(super) fn default_scheme(
+    snapshot: &Snapshot,
+    record: Option<&PlacementSpec>,
+    stated: &Settings,
+    implied: Scheme,
+) -> Scheme {
+    let says_internal = |all: &Settings| all.get(setting::SCHEME).is_some_and(|it| it == Scheme::Internal.as_str());
+    // What it states now counts too, or the reading would change once it is on record.
+    let is_overruled = |old: &Config| {
+        old.default_scheme == Scheme::InternetFacing && (says_internal(&old.settings) || says_internal(stated))
+    };
+    let placed = record.and_then(PlacementSpec::latest).filter(|old| !is_overruled(old));
+    let placed = placed.map(|old| old.default_scheme).or_else(|| crate::fit::lost::default_scheme(snapshot, record));
+    snapshot.options.default_scheme.or(placed).unwrap_or(implied)
 }

@@ -15,6 +15,9 @@ pub(super) fn is_ours(
     object: &Ingress,
     record: Option<&PlacementSpec>,
 ) -> bool {
+    if !snapshot.options.import_tls_secrets || object.labels.get(LABEL).is_none_or(|value| value != "true") {
+        return false;
+    }
     let class = class::of(object);
     let has_its_host = || {
         let neighbours = snapshot.records.placements.iter().filter(|(id, _)| id.namespace() == name.namespace);
@@ -23,9 +26,7 @@ pub(super) fn is_ours(
         asked.is_some_and(|asked| configs.any(|config| config.lists_host(&asked)))
     };
     let is_for_anyone = || class.is_none() && snapshot.options.watches(&name.namespace);
-    snapshot.options.import_tls_secrets
-        && object.labels.get(LABEL).is_some_and(|value| value == "true")
-        && !object.deleting
+    !object.deleting
         && !record.is_some_and(PlacementSpec::holds_routes)
         && (class::claims(snapshot, name, class).is_ok() || (is_for_anyone() && (record.is_some() || has_its_host())))
 }

@@ -101,7 +101,7 @@ impl<'a> Finder<'a> {
             self.entries.extend(attachments.iter().map(|attachment| (attachment.clone(), entry.clone())));
             entry.after.extend(attachments);
             // An Auto Scaling group cannot launch instances while it names a target group that is gone.
-            let backend = group.tags.get(tags::BACKEND).and_then(|tag| Backend::from_tag(tag));
+            let backend = Backend::of(&group.tags);
             if survey.attachments.is_none() && backend == Some(Backend::Nodes) {
                 entry.block("an Auto Scaling group may have it, and those were not read".to_owned());
             }

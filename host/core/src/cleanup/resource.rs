@@ -78,7 +78,7 @@ impl Resource {
             Self::Attachment { auto_scaling_group, .. } => auto_scaling_group.clone(),
             Self::Rule { group, .. } | Self::SecurityGroup(group) => group.to_string(),
             Self::Address { claim, .. } | Self::Finalizer(claim) => claim.to_string(),
-            Self::Record(_, name) if name.namespace.is_empty() => name.name.clone(),
+            Self::Record(_, name) if name.namespace.is_empty() => name.name.to_string(),
             Self::Record(_, name) => name.to_string(),
         }
     }

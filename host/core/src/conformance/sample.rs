@@ -78,7 +78,7 @@ impl Vocabulary {
     /// Takes up the words of an author's own cluster, which are those that the policy acts on.
     pub fn learn(&mut self, cluster: &Cluster) {
         for (name, ingress) in &cluster.ingresses {
-            self.namespaces.insert(name.namespace.clone());
+            self.namespaces.insert(name.namespace.to_string());
             self.hosts.extend(ingress.rules.iter().filter_map(|rule| rule.host.clone()));
             learn(&mut self.labels, &ingress.labels, &LABEL_VALUES);
             learn(&mut self.annotations, &ingress.annotations, &[]);
@@ -184,7 +184,7 @@ impl Sample {
 impl SampleIngress {
     fn object(&self, rank: u64) -> Ingress {
         let name = &self.name.name;
-        let backend = IngressBackend::Service(ServiceRef { service: name.clone(), port: "80".to_owned() });
+        let backend = IngressBackend::Service(ServiceRef { service: name.to_string(), port: "80".to_owned() });
         let path = IngressPath { path: format!("/{name}"), path_type: "Prefix".to_owned(), backend };
         Ingress {
             uid: self.name.to_string(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::held::Held;
 use super::marker::Marker;
 use crate::fit::{lets, routed_hosts};
-use crate::model::{ClaimId, Config, LoadBalancer, LoadBalancerId, PlacementSpec, Scheme, Snapshot};
+use crate::model::{ClaimId, Config, LoadBalancerId, PlacementSpec, Scheme, Snapshot};
 
 /// A claim that serves a host at the address that it has published.
 pub(super) struct Asker<'a> {
@@ -28,19 +28,9 @@ impl Asker<'_> {
     }
 }
 
-pub(super) fn load_balancer<'a>(snapshot: &'a Snapshot, id: &LoadBalancerId) -> Option<&'a LoadBalancer> {
-    snapshot.inventory.holdings.get(id)?.load_balancer.as_ref()
-}
-
-/// What AWS holds or, while that is unknown, what it last held.
-pub(super) fn address<'a>(snapshot: &'a Snapshot, id: &LoadBalancerId) -> Option<&'a str> {
-    let recorded = || snapshot.records.load_balancers.get(id)?.status.dns_name.as_deref();
-    load_balancer(snapshot, id).map(|live| live.dns_name.as_str()).or_else(recorded)
-}
-
 pub(super) fn scheme(snapshot: &Snapshot, id: &LoadBalancerId) -> Option<Scheme> {
     let recorded = snapshot.records.load_balancers.get(id).map(|record| record.spec.scheme);
-    recorded.or_else(|| Some(load_balancer(snapshot, id)?.scheme))
+    recorded.or_else(|| Some(snapshot.load_balancer(id)?.scheme))
 }
 
 /// What is wholly built at the published address.
@@ -62,7 +52,7 @@ pub(super) fn by_host(snapshot: &Snapshot) -> BTreeMap<&str, Vec<Asker<'_>>> {
         for host in &config.hosts {
             let is_guest = snapshot.options.host_ownership && spec.guest_hosts.contains(host);
             let is_vetted = config.proxied || routed_hosts(config).any(|own| own == host);
-            let (address, namespace) = (address(snapshot, at), claim.namespace());
+            let (address, namespace) = (snapshot.dns_name(at), claim.namespace());
             let asker = Asker { claim, spec, config, at, scheme, address, is_guest, is_vetted, namespace };
             askers.entry(host).or_default().push(asker);
         }
@@ -121,12 +111,12 @@ impl<'a> Unseen<'a> {
         let holdings = snapshot.inventory.holdings.iter();
         let is_lost = |id| snapshot.records.load_balancers.get(id).is_none_or(|it| !it.spec.unattributed.is_empty());
         let obscure = holdings.filter(|(id, has)| has.unknown.is_some() || is_lost(*id));
-        let addresses = obscure.filter_map(|(id, _)| address(snapshot, id)).collect();
+        let addresses = obscure.filter_map(|(id, _)| snapshot.dns_name(id)).collect();
         let is_blind = snapshot
             .inventory
             .holdings
             .iter()
-            .any(|(id, has)| has.unknown.is_some() && address(snapshot, id).is_none());
+            .any(|(id, has)| has.unknown.is_some() && snapshot.dns_name(id).is_none());
         let mut arriving: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (claim, placement) in &snapshot.records.placements {
             let spec = &placement.spec;
@@ -134,7 +124,7 @@ impl<'a> Unseen<'a> {
                 spec.load_balancer.as_ref().filter(|_| spec.applying.is_some() || spec.published != spec.load_balancer);
             let found_sides = spec.leaving.iter().filter(|old| spec.published.is_none() && old.serving.is_some());
             for address in
-                at.into_iter().chain(found_sides.map(|old| &old.load_balancer)).filter_map(|at| address(snapshot, at))
+                at.into_iter().chain(found_sides.map(|old| &old.load_balancer)).filter_map(|at| snapshot.dns_name(at))
             {
                 arriving.entry((address, claim.namespace())).or_default().push(spec);
             }

@@ -1,7 +1,7 @@
 //! What must wait for a record: the drain of a move, and the deletion of a load balancer.
 
 use super::Dns;
-use super::askers::{address, scheme};
+use super::askers::scheme;
 use super::held::Held;
 use super::zones::{Zones, serves};
 use crate::model::{ClaimId, Config, Departure, Lane, LoadBalancerId, Snapshot, list};
@@ -25,7 +25,7 @@ impl Dns {
         (new, wanted): (&LoadBalancerId, &Config),
     ) -> Option<Hold> {
         let (zones, serving) = (Zones::of(snapshot), old.serving.as_ref()?);
-        let (old_address, new_scheme) = (address(snapshot, &old.load_balancer)?, scheme(snapshot, new)?);
+        let (old_address, new_scheme) = (snapshot.dns_name(&old.load_balancer)?, scheme(snapshot, new)?);
         let hosts = || serving.hosts.iter().filter(|host| wanted.hosts.contains(host));
         let mut stuck = Vec::new();
         for (id, zone) in &zones.known {

@@ -145,7 +145,7 @@ impl<'a> Draft<'a> {
             };
             self.say(host, asker.claim, verdict);
         }
-        let is_there = askers::address(snapshot, chosen.at).is_some_and(|address| held.leads_to(address));
+        let is_there = snapshot.dns_name(chosen.at).is_some_and(|address| held.leads_to(address));
         let types = if is_there { held.ours } else { BTreeSet::new() };
         self.entries.insert((host.to_owned(), zone.clone()), Entry { at: chosen.at.clone(), claims, types });
     }
@@ -162,7 +162,7 @@ impl<'a> Draft<'a> {
                 return verdict;
             }
         }
-        let live = askers::load_balancer(self.snapshot, at).filter(|live| live.state == LoadBalancerState::Active);
+        let live = self.snapshot.load_balancer(at).filter(|live| live.state == LoadBalancerState::Active);
         let Some(live) = live else { return Verdict::Pending };
         let ipv6 = (live.address_type != AddressType::Ipv4).then_some(RecordType::Aaaa);
         let (foreign, types): (BTreeSet<_>, BTreeSet<_>) =

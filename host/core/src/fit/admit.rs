@@ -29,7 +29,7 @@ impl Fitter<'_> {
         ids: &[ClaimId],
         founding: &Founding,
     ) -> Result<LoadBalancerId, Misfit> {
-        let (at, mut bin) = self.found(index, founding.load_balancer_type, settings::scheme(&founding.settings));
+        let (at, mut bin) = self.new_bin(index, founding.load_balancer_type, settings::scheme(&founding.settings));
         founding.bind(&mut bin);
         let admission = bin.admit(self.snapshot, &self.arrivals(&at, &bin, ids))?;
         self.check_addresses(&at, ids, &admission.resolved.settings)?;
@@ -153,9 +153,10 @@ impl Fitter<'_> {
     }
 
     pub(super) fn record_seats(&mut self, at: &LoadBalancerId, ids: &[ClaimId]) {
+        let bin = &self.bins[at];
         for id in ids {
-            let Occupant { config, member, .. } = &self.bins[at].occupants[id];
-            let key = self.bins[at].group.filter(|_| *member).map(|index| self.group(index).key.clone());
+            let Occupant { config, member, .. } = &bin.occupants[id];
+            let key = bin.group.filter(|_| *member).map(|index| self.group(index).key.clone());
             self.fit.seats.insert(id.clone(), Seat { at: at.clone(), config: config.clone(), key });
         }
     }

@@ -117,7 +117,7 @@ pub(crate) fn lets(owner: (&ClaimId, &Config), other: (&ClaimId, &Config)) -> bo
     trust(owner, other) || lists(owner.1, other.0.namespace())
 }
 
-fn lists(owner: &Config, namespace: &str) -> bool {
+pub(super) fn lists(owner: &Config, namespace: &str) -> bool {
     owner.share_hosts_with.iter().any(|name| name == namespace)
 }
 

@@ -23,7 +23,7 @@ pub(super) fn hosts<'a>(snapshot: &'a Snapshot, at: &LoadBalancerId, namespace: 
 /// The scheme that a claim which was found again has by default. Only internal can be taken from AWS: one that is
 /// public may have been on its way to internal.
 pub(crate) fn default_scheme(snapshot: &Snapshot, record: Option<&PlacementSpec>) -> Option<Scheme> {
-    let live = snapshot.inventory.holdings.get(record?.found_at()?)?.load_balancer.as_ref()?;
+    let live = snapshot.load_balancer(record?.found_at()?)?;
     (live.scheme == Scheme::Internal).then_some(Scheme::Internal)
 }
 

@@ -43,7 +43,7 @@ pub(crate) struct Fit {
     pub warnings: BTreeMap<ClaimId, Vec<String>>,
     pub guest_hosts: BTreeMap<ClaimId, BTreeSet<String>>,
     /// Load balancers that a group keeps as siblings, since their members do not fit on the one that it took over.
-    pub adopted: BTreeMap<LoadBalancerId, usize>,
+    pub kept_as_siblings: BTreeMap<LoadBalancerId, usize>,
     /// Filled only when [`Limits::compare_names`] asks.
     pub other_names: BTreeMap<LoadBalancerId, String>,
     /// What is wrong with no one claim.
@@ -63,7 +63,7 @@ pub(crate) struct Seat {
 pub(crate) struct Limits {
     /// Claims that may not move now.
     pub held: BTreeSet<ClaimId>,
-    pub adopted: BTreeMap<LoadBalancerId, usize>,
+    pub kept_as_siblings: BTreeMap<LoadBalancerId, usize>,
     pub compare_names: bool,
     /// Claims that found no place, and so take no host from another.
     pub unplaced: BTreeMap<ClaimId, Problem>,
@@ -168,7 +168,7 @@ impl<'a> Fitter<'a> {
             spare: BTreeSet::new(),
             asking: BTreeMap::new(),
             region_target_groups: None,
-            fit: Fit { adopted: limits.adopted.clone(), ..Fit::default() },
+            fit: Fit { kept_as_siblings: limits.kept_as_siblings.clone(), ..Fit::default() },
         }
     }
 
@@ -325,20 +325,15 @@ impl<'a> Fitter<'a> {
 
     /// Those of `ids` that are asking, the most senior first.
     fn askers(&self, ids: &[ClaimId]) -> Vec<ClaimId> {
-        let mut askers: Vec<ClaimId> = ids.iter().filter(|id| self.asking.contains_key(id)).cloned().collect();
-        askers.sort_by_cached_key(|id| {
+        let mut askers: Vec<&ClaimId> = ids.iter().filter(|id| self.asking.contains_key(id)).collect();
+        askers.sort_by_cached_key(|&id| {
             // Until one that was found again is seated, what it has would seem free to a neighbour's edit.
             let record = self.record(id);
             let is_found = record.is_some_and(|record| record.found_at().is_some());
             let can_wait = !(is_found && lost::is_in_place(self.snapshot, id, self.asking[id]));
-            (
-                record.is_none_or(|record| record.load_balancer.is_none()),
-                can_wait,
-                self.claims.all[id].created(),
-                id.clone(),
-            )
+            (record.is_none_or(|record| record.load_balancer.is_none()), can_wait, self.claims.all[id].created(), id)
         });
-        askers
+        askers.into_iter().cloned().collect()
     }
 
     /// Those of `askers` that still need a seat and may take one.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::bin::{Occupants, Role, by_rank};
+use super::hosts::{lets, lists};
 use super::{Misfit, routed_hosts};
 use crate::model::{ClaimId, Config, Overflow, Protocol, Route, may_be_presented};
 use crate::routing::{intersect, is_ingress_host};
@@ -132,7 +133,7 @@ fn pair(overflow: Overflow, ours: (&ClaimId, &Config), theirs: (&ClaimId, &Confi
 /// A load balancer chooses among all its certificates, and the author of a Secret can write any name into one.
 fn certifies_for<'a>(a: (&'a ClaimId, &Config), b: (&ClaimId, &'a Config)) -> Option<(&'a ClaimId, &'a String)> {
     a.1.imported_certificates.first()?;
-    let has_leave = trust(a, b) || b.1.share_hosts_with.iter().any(|namespace| namespace == a.0.namespace());
+    let has_leave = lets(b, a);
     let is_named = |host: &&String| a.1.imported_certificates.iter().any(|own| may_be_presented(&own.names, host));
     // Who may serve a host has been ruled on, or is the proxy's job.
     let serves = |host: &String| routed_hosts(a.1).any(|own| own == host) || (a.1.proxied && a.1.hosts.contains(host));
@@ -148,7 +149,7 @@ fn catches(a: (&ClaimId, &Config), b: (&ClaimId, &Config)) -> Option<String> {
     if a.1.routes.iter().any(|route| route.host.is_none()) {
         return Some("rule without a host".to_owned());
     }
-    if b.1.share_hosts_with.iter().any(|namespace| namespace == a.0.namespace()) {
+    if lists(b.1, a.0.namespace()) {
         return None;
     }
     let theirs = || b.1.routes.iter().filter_map(|route| route.host.as_deref());

@@ -61,7 +61,7 @@ impl Fitter<'_> {
             if !movers.is_empty() && !self.try_existing(index, &movers) {
                 self.hand_over(home, index);
                 self.mark_members(home);
-                self.fit.adopted.insert(home.clone(), index);
+                self.fit.kept_as_siblings.insert(home.clone(), index);
                 self.edit_or_unseat(home, residents_of(home));
             }
         }

@@ -10,7 +10,6 @@ use crate::model::{
     ClaimId, Config, GroupKey, Lane, LoadBalancerId, LoadBalancerSpec, LoadBalancerType, Overflow, Scheme, Settings,
     Snapshot, digest, setting,
 };
-use crate::plan::is_settled;
 use crate::policy::{Group, Verdict};
 
 pub(super) type Bins = BTreeMap<LoadBalancerId, Bin>;
@@ -24,7 +23,7 @@ pub(super) fn bins(snapshot: &Snapshot, claims: &Claims) -> Bins {
         bin.closed = record.spec.deleting && (!whole || snapshot.live.busy.contains(&Lane::LoadBalancer(id.clone())));
         bin.built = record.spec.arn.is_some()
             || snapshot.inventory.holdings.get(id).is_some_and(|has| has.load_balancer.is_some())
-            || !is_settled(snapshot, id);
+            || !snapshot.is_settled(id);
         // Its record was rebuilt with no claim to go by, so it does not show what is fixed for life.
         bin.built &= !record.spec.is_unattributed();
         bins.insert(id.clone(), bin);
@@ -86,7 +85,7 @@ impl<'a> Fitter<'a> {
                 self.hand_over(&id, index);
             }
         }
-        for (id, index) in &self.limits.adopted {
+        for (id, index) in &self.limits.kept_as_siblings {
             if self.spare.contains(id) {
                 self.hand_over(id, *index);
             }
@@ -129,7 +128,7 @@ impl<'a> Fitter<'a> {
     }
 
     /// A load balancer for the group that is not yet among the bins, and has no name.
-    pub(super) fn found(&self, index: usize, kind: LoadBalancerType, scheme: Scheme) -> (LoadBalancerId, Bin) {
+    pub(super) fn new_bin(&self, index: usize, kind: LoadBalancerType, scheme: Scheme) -> (LoadBalancerId, Bin) {
         let group = self.group(index);
         let mut spec =
             blank(self.snapshot, group.key.clone(), [(setting::SCHEME.to_owned(), scheme.to_string())].into());
@@ -142,7 +141,7 @@ impl<'a> Fitter<'a> {
                 [&installation.id(), group.key.as_str(), &spec.shard.to_string(), scheme.as_str(), &nonce.to_string()];
             let id = LoadBalancerId::from(format!("{}-{}", installation.controller_id, digest(&fields, 10)));
             // What AWS holds under this id without a record is taken up again, if it is of the right kind.
-            let orphan = self.snapshot.inventory.holdings.get(&id).and_then(|has| has.load_balancer.as_ref());
+            let orphan = self.snapshot.load_balancer(&id);
             if !self.bins.contains_key(&id)
                 && !self.snapshot.records.unreadable.load_balancers.contains_key(&id)
                 && orphan.is_none_or(|it| (it.load_balancer_type, it.scheme) == (kind, scheme))

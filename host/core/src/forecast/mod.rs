@@ -91,6 +91,7 @@ pub fn carry_out(snapshot: &mut Snapshot, plan: &Plan) -> bool {
     if let Some(waiting) = &plan.records.ledger.waiting_plan {
         changed |= snapshot.approved_plans.insert(waiting.id.clone());
     }
+    snapshot.live.targets.lapses = snapshot.inventory.lapses.clone();
     for name in &plan.needs.health {
         let healthy = Health { healthy: 1, ..Health::default() };
         changed |= snapshot.live.targets.health.insert(name.clone(), healthy).is_none();

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::build::{Layout, WantedListener};
 use crate::model::{
     Action, Arn, ClaimId, GroupKey, Lane, LoadBalancerId, LoadBalancerType, Pairs, Preview, Protocol, Scheme, Snapshot,
-    Transforms, WaitingPlan,
+    Transforms, WaitingPlan, condition,
 };
 use crate::plan::Plan;
 
@@ -172,7 +172,7 @@ impl Report {
     }
 
     pub(super) fn conclude(&mut self, start: &Snapshot, end: &Snapshot, plan: &Plan) {
-        let existed = |id: &LoadBalancerId| start.inventory.holdings.get(id).and_then(|has| has.load_balancer.as_ref());
+        let existed = |id: &LoadBalancerId| start.load_balancer(id);
         let dns_name = |id: &LoadBalancerId| existed(id).map(|existing| existing.dns_name.clone());
         let mut members: BTreeMap<_, Vec<ClaimId>> = BTreeMap::new();
         for (id, placement) in end.records.placements.iter().filter(|(_, one)| one.spec.current().is_some()) {
@@ -180,7 +180,7 @@ impl Report {
         }
         for (id, record) in &end.records.load_balancers {
             let (spec, layout) = (&record.spec, plan.build.layouts.get(id));
-            let kept = record.status.conditions.iter().find(|condition| condition.kind == "Kept");
+            let kept = record.status.conditions.iter().find(|one| one.kind == condition::KEPT);
             let listeners = layout
                 .iter()
                 .flat_map(|layout| layout.listeners.iter().map(|(port, one)| listener(layout, *port, one)));

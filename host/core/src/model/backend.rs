@@ -80,6 +80,22 @@ impl HealthCheckSettings {
 }
 
 impl BackendSettings {
+    /// Under `externalTrafficPolicy: Local`, only a node that has a pod is to pass.
+    pub(crate) fn health_check_of(&self, service: &super::Service, target_type: TargetType) -> HealthCheck {
+        let to_nodes = target_type == TargetType::Instance && !self.protocol.is_http();
+        let Some(port) = service.local_check_port().filter(|_| to_nodes) else { return self.health_check() };
+        let (stated, check) = (&self.health_check, self.local_health_check(port));
+        let is_proxied =
+            self.attributes.get(super::target_attribute::PROXY_PROTOCOL).is_some_and(|value| value == "true");
+        let is_stated = stated.protocol.is_some() || stated.port.is_some() || stated.path.is_some();
+        // Health checks carry the PROXY header too, which kube-proxy cannot read. A node with no pod drops connections.
+        if is_proxied && !is_stated && self.protocol != Protocol::Udp {
+            let (port, path, success_codes) = (TRAFFIC_PORT.to_owned(), String::new(), String::new());
+            return HealthCheck { protocol: Protocol::Tcp, port, path, success_codes, ..check };
+        }
+        check
+    }
+
     /// With the defaults filled in. Its port may still be a name.
     pub fn health_check(&self) -> HealthCheck {
         let (protocol, path, codes, numbers) = match self.protocol_version {

@@ -76,7 +76,7 @@ pub struct ImportedCertificate {
 impl From<&Import> for ImportedCertificate {
     fn from(import: &Import) -> Self {
         let Import { arn, secret, names, expires, .. } = import.clone();
-        Self { secret: secret.name, arn, names, expires }
+        Self { secret: secret.name.into(), arn, names, expires }
     }
 }
 

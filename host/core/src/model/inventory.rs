@@ -49,6 +49,8 @@ pub struct Inventory {
     /// The holdings that were last read while another replica led. They only hint at what a plan would touch.
     #[serde(skip)]
     pub inherited: BTreeSet<LoadBalancerId>,
+    #[serde(skip)]
+    pub lapses: super::Lapses,
     /// The ARN, if any, for each name of someone else's target group that has been looked up.
     pub existing_target_groups: Arc<BTreeMap<TargetGroupName, Known<Option<Arn>>>>,
     /// Every security group in the VPC.

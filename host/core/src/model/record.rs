@@ -226,6 +226,11 @@ impl PlacementSpec {
         self.current().or_else(|| self.leaving.iter().rev().find_map(|old| old.serving.as_ref()))
     }
 
+    /// Its load balancer, and those that it is leaving.
+    pub fn sides(&self) -> impl Iterator<Item = &LoadBalancerId> {
+        self.load_balancer.iter().chain(self.leaving.iter().map(|old| &old.load_balancer))
+    }
+
     /// Every configuration that it holds.
     pub fn configs(&self) -> impl Iterator<Item = &Config> {
         let old_sides = self.leaving.iter().filter_map(|old| old.serving.as_ref());

@@ -51,6 +51,10 @@ pub struct Permission {
 }
 
 impl Permission {
+    pub fn covers(&self, port: u16) -> bool {
+        (self.from_port..=self.to_port).contains(&port)
+    }
+
     pub fn tcp(source: Source, from_port: u16, to_port: u16) -> Self {
         Self { source, from_port, to_port, transport: Transport::Tcp }
     }

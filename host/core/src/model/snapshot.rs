@@ -1,13 +1,12 @@
 //! All that one pass of the planner is given.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cluster, Installation, Inventory, Lane, Network, ObjectName, OidcClient, Options, Quotas, Records, Setback,
-    TargetGroupName, Time,
+    Cluster, Installation, Inventory, Lane, LoadBalancer, LoadBalancerId, Network, ObjectName, OidcClient, Options,
+    Quotas, Records, Setback, TargetReport, Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,85 +49,30 @@ pub struct Live {
 /// What each Secret that has been read holds, or what is wrong with it.
 pub type OidcClients = BTreeMap<ObjectName, Result<OidcClient, String>>;
 
-/// What target sync tells the planner.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct TargetReport {
-    /// Only for the target groups that the last plan asked about, and only from a read made since it asked.
-    pub health: BTreeMap<TargetGroupName, Health>,
-    /// Why a target group lacks targets that it should have, or why they cannot be reached.
-    pub problems: BTreeMap<TargetGroupName, String>,
-    pub ailments: BTreeMap<TargetGroupName, Ailment>,
-}
-
-impl TargetReport {
-    /// Whether it is worth a pass of the planner. A new ailment is not, until it lasts.
-    pub fn is_news_after(&self, last: &Self) -> bool {
-        let is_news = |name| match (last.ailments.get(name), self.ailments.get(name)) {
-            (was, Some(is)) => is.lasts || was.is_some_and(|was| was.message != is.message),
-            (_, None) => true,
-        };
-        (&self.health, &self.problems) != (&last.health, &last.problems)
-            || crate::changes::differing(&last.ailments, &self.ailments).any(is_news)
-    }
-}
-
-/// Why a target group that gets requests has no healthy target.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Ailment {
-    pub message: String,
-    /// It has been so for long enough to tell.
-    pub lasts: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Health {
-    pub healthy: usize,
-    /// Targets whose verdict is still to come: `initial`, `unused`, or wanted and not registered so far.
-    pub pending: usize,
-    pub unhealthy: usize,
-}
-
-impl Health {
-    /// Whether this group has no healthy target, and its requests would fare no worse in `new`. A load balancer sends
-    /// them to the unhealthy targets when it has no others, and those may well answer. Pending targets may be
-    /// healthy ones that a read has left out.
-    pub fn is_no_better_than(self, new: Option<Self>) -> bool {
-        let gets_requests = |new: Self| new.healthy > 0 || (new.unhealthy > 0 && new.pending == 0);
-        self.healthy == 0 && (self.unhealthy + self.pending == 0 || new.is_some_and(gets_requests))
-    }
-}
-
-/// What a target group stands for. It is written in the tag [`super::tags::BACKEND`].
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Backend {
-    /// The cluster's own proxy, on every worker.
-    Nodes,
-    /// A Service, and the number of one of its ports.
-    Service(ObjectName, u16),
-}
-
-impl Backend {
-    pub fn from_tag(value: &str) -> Option<Self> {
-        if value == "nodes" {
-            return Some(Self::Nodes);
-        }
-        let (service, port) = value.rsplit_once(':')?;
-        Some(Self::Service(service.to_owned().try_into().ok()?, port.parse().ok()?))
-    }
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Nodes => f.write_str("nodes"),
-            Self::Service(service, port) => write!(f, "{service}:{port}"),
-        }
-    }
-}
-
 impl Snapshot {
     pub fn quotas(&self) -> Quotas {
         self.inventory.quotas.overridden_by(&self.options.quotas)
+    }
+
+    /// As AWS was last seen to hold it.
+    pub fn load_balancer(&self, id: &LoadBalancerId) -> Option<&LoadBalancer> {
+        self.inventory.holdings.get(id)?.load_balancer.as_ref()
+    }
+
+    /// What AWS holds or, while that is unknown, what it last held.
+    pub(crate) fn dns_name(&self, id: &LoadBalancerId) -> Option<&str> {
+        let recorded = || self.records.load_balancers.get(id)?.status.dns_name.as_deref();
+        self.load_balancer(id).map(|live| live.dns_name.as_str()).or_else(recorded)
+    }
+
+    /// Whether the inventory of this load balancer can be believed, also where it shows nothing.
+    pub(crate) fn is_known(&self, id: &LoadBalancerId) -> bool {
+        self.inventory.region.get().is_ok() && self.inventory.holdings.get(id).is_none_or(|has| has.unknown.is_none())
+    }
+
+    /// It is known, and no lane is changing it.
+    pub(crate) fn is_settled(&self, id: &LoadBalancerId) -> bool {
+        self.is_known(id) && !self.live.busy.contains(&Lane::LoadBalancer(id.clone()))
     }
 
     /// The Auto Scaling groups that hold the workers of `nodes` mode: those that the flag names, or else those that

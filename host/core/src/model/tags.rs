@@ -39,6 +39,8 @@ pub const MAX_VALUE_LENGTH: usize = 255;
 
 /// AWS allows a resource 50 tags, and Berth has up to six of its own on one.
 pub const MAX_ADDED: usize = 44;
+/// With a cluster id after it, it marks what belongs to that cluster.
+pub const CLUSTER_PREFIX: &str = "kubernetes.io/cluster/";
 
 /// Whether only Berth may write this key.
 pub fn is_berths(key: &str) -> bool {
@@ -62,9 +64,9 @@ pub fn owner(installation: &Installation, tags: &Pairs) -> Option<LoadBalancerId
 }
 
 pub fn of_import(installation: &Installation, secret: &ObjectName, leaf: &Leaf) -> Pairs {
-    let own = [(NAMESPACE, &secret.namespace), (SECRET, &secret.name), (FINGERPRINT, &leaf.fingerprint)];
+    let own = [(NAMESPACE, &*secret.namespace), (SECRET, &*secret.name), (FINGERPRINT, &*leaf.fingerprint)];
     let mut tags = ownership(installation, None);
-    tags.extend(own.map(|(key, value)| (key.to_owned(), value.clone())));
+    tags.extend(own.map(|(key, value)| (key.to_owned(), value.to_owned())));
     tags
 }
 

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Condition, LoadBalancerId, SmallSet, Snapshot, TargetGroupName};
+use crate::model::{Condition, LoadBalancerId, SmallSet, Snapshot, TargetGroupName, condition};
 
-/// It is only ever false: a target group's health is read too seldom to promise more.
-pub(super) const CONDITION: &str = "TargetsHealthy";
 pub(super) const REASON: &str = "NoHealthyTargets";
 
-/// The message of [`CONDITION`]. What has been said changes only on a fresh read of each target group, which this asks
+/// The message of [`condition::TARGETS_HEALTHY`]. What has been said changes only on a fresh read of each target group, which this asks
 /// for: a restart forgets their health, and that is no news.
 pub(super) fn of_claim(
     snapshot: &Snapshot,
@@ -18,7 +16,7 @@ pub(super) fn of_claim(
     watch_health: &mut BTreeSet<TargetGroupName>,
 ) -> Option<String> {
     let report = &snapshot.live.targets;
-    let said = conditions.iter().find(|one| one.kind == CONDITION).map(|one| &one.message);
+    let said = conditions.iter().find(|one| one.kind == condition::TARGETS_HEALTHY).map(|one| &one.message);
     let ailments = groups.iter().filter_map(|name| report.ailments.get(name));
     let messages: BTreeSet<_> = ailments.filter(|it| it.lasts || said.is_some()).map(|it| &it.message).collect();
     let message = (!messages.is_empty()).then(|| summary(messages));

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::rebuild::is_known;
 use super::{ObjectChanges, Plan};
 use crate::model::{ClaimId, Inventory, LoadBalancerId, ObjectName, Placement, Records, Snapshot};
 
@@ -20,7 +19,7 @@ impl Plan {
     pub fn keep_only_edits(&mut self, snapshot: &Snapshot) -> BTreeSet<LoadBalancerId> {
         let (old, new) = (&snapshot.records, std::mem::replace(&mut self.records, snapshot.records.clone()));
         let edited = if is_whole(snapshot, &new) { edited(old, &new) } else { BTreeSet::new() };
-        let is_due = |at: &&LoadBalancerId| edited.contains(*at) && is_known(snapshot, at);
+        let is_due = |at: &&LoadBalancerId| edited.contains(*at) && snapshot.is_known(at);
         let records = new.load_balancers.iter().filter(|(at, _)| is_due(at));
         self.records.load_balancers.extend(records.map(|(at, record)| (at.clone(), record.clone())));
         let due =
@@ -60,8 +59,7 @@ fn edited(old: &Records, new: &Records) -> BTreeSet<LoadBalancerId> {
             (&was.load_balancer, &was.published, &was.leaving) == (&is.load_balancer, &is.published, &is.leaving)
         });
         for spec in was.into_iter().chain(is).filter(|_| !stays) {
-            let left = spec.leaving.iter().map(|side| &side.load_balancer);
-            spec.load_balancer.iter().chain(left).for_each(|at| _ = edited.remove(at));
+            spec.sides().for_each(|at| _ = edited.remove(at));
         }
     }
     edited
@@ -71,8 +69,7 @@ fn edited(old: &Records, new: &Records) -> BTreeSet<LoadBalancerId> {
 pub fn unread_backends(snapshot: &Snapshot) -> BTreeMap<ObjectName, BTreeSet<LoadBalancerId>> {
     let mut all: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for (id, Placement { spec, .. }) in snapshot.records.placements.iter().map(|(id, one)| (id, &**one)) {
-        let sides = spec.load_balancer.iter().chain(spec.leaving.iter().map(|side| &side.load_balancer));
-        for at in sides.filter(|at| !is_known(snapshot, at)) {
+        for at in spec.sides().filter(|at| !snapshot.is_known(at)) {
             for backend in spec.configs().flat_map(|config| config.backends()) {
                 all.entry(ObjectName::new(id.namespace(), &backend.service)).or_default().insert(at.clone());
             }

@@ -100,7 +100,7 @@ fn closed_ports(snapshot: &Snapshot, config: &Config, settings: &Settings) -> Op
     let groups: Vec<_> = groups.collect::<Option<_>>()?;
     let permissions = || groups.iter().flat_map(|group| &group.rules).map(|rule| &rule.permission);
     let is_open = |own: &Port| {
-        let admits = |by| permissions().any(|it| it.transport == by && (it.from_port..=it.to_port).contains(&own.port));
+        let admits = |by| permissions().any(|it| it.transport == by && it.covers(own.port));
         own.protocol.transports().iter().copied().all(admits)
     };
     let closed = config.ports.iter().filter(|own| !is_open(own));

@@ -30,7 +30,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use conditions::Conditions;
 pub use early::{allows_early_edits, unread_backends};
-pub(crate) use retire::is_settled;
 pub use status::finalizer;
 
 use crate::build::{self, Build};
@@ -56,6 +55,7 @@ pub struct Plan {
     pub needs: Needs,
     /// Why the recorded placements stand in for the policy.
     pub policy_failure: Option<String>,
+    /// Only for the claims of which there is something to say.
     pub remarks: BTreeMap<ClaimId, Remarks>,
     /// Each object that is not ours, and what would make it so.
     pub unclaimed: BTreeMap<ClaimId, String>,
@@ -111,14 +111,14 @@ impl Needs {
 }
 
 /// What a pass has to say of one claim.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Remarks {
     pub problem: Option<Problem>,
     pub warnings: Vec<String>,
     /// Why the policy's answer for it does not count.
     pub policy_fault: Option<String>,
-    /// What it asks for is being served or built.
-    is_seated: bool,
+    /// What it asks for is neither being served nor built.
+    is_unseated: bool,
     /// A condition's reason and message, as is the next.
     moving: Option<(&'static str, String)>,
     dns: Option<(&'static str, String)>,
@@ -132,9 +132,7 @@ pub struct Remarks {
 
 impl Remarks {
     fn are_none(&self) -> bool {
-        let Self { problem, warnings, moving, dns, exposed, ailment, waiting, blocked, .. } = self;
-        (problem.is_none() && warnings.is_empty() && moving.is_none() && dns.is_none())
-            && (!exposed && ailment.is_none() && waiting.is_none() && blocked.is_none())
+        *self == Self::default()
     }
 }
 

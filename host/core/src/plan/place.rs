@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::follow::follow;
 use super::gate::{Gate, Keeper};
-use super::progress::dns_name;
 use super::{Pass, Remarks, sides, unattributed};
 use crate::claims::{Claim, State};
 use crate::exposure;
@@ -18,11 +17,15 @@ use crate::policy::{Asker, Decisions, Verdict};
 /// Changes one Placement's spec, and keeps the shared record where nothing changes.
 pub(super) fn edit_placement(records: &mut Records, id: &ClaimId, change: impl FnOnce(&mut PlacementSpec)) {
     let stored = records.placements.get(id).map(|placement| &placement.spec);
-    let mut spec = stored.cloned().unwrap_or_default();
-    change(&mut spec);
+    let spec = edited(stored.cloned().unwrap_or_default(), change);
     if stored != Some(&spec) {
         Arc::make_mut(records.placements.entry(id.clone()).or_default()).spec = spec;
     }
+}
+
+fn edited(mut spec: PlacementSpec, change: impl FnOnce(&mut PlacementSpec)) -> PlacementSpec {
+    change(&mut spec);
+    spec
 }
 
 impl Pass {
@@ -79,7 +82,7 @@ impl Pass {
                 &self.claims,
                 decisions,
                 asker,
-                Limits { held, adopted: fit.adopted, ..limits },
+                Limits { held, kept_as_siblings: fit.kept_as_siblings, ..limits },
             );
             for (id, problem) in
                 problems.into_iter().filter(|(id, _)| fit.seats.get(id).is_none_or(|seat| seat.key.is_none()))
@@ -97,7 +100,7 @@ impl Pass {
     }
 
     fn record_placements(&mut self, fit: &mut Fit, gate: &Gate, decisions: Option<&Decisions>, policy: Option<&str>) {
-        let (now, mut all_remarks) = (self.snapshot.now, Vec::new());
+        let now = self.snapshot.now;
         for (id, claim) in self.claims.all.iter().filter(|(_, claim)| !claim.is_removed()) {
             let verdict = decisions.and_then(|decisions| decisions.verdicts.get(id));
             let (seat, hold) = (fit.seats.get(id), gate.held.get(id));
@@ -109,7 +112,9 @@ impl Pass {
             let moving = seat.filter(|seat| !stays(seat));
             let wider = moving.map(|seat| wider_sides(&self.snapshot, fit, id, seat)).unwrap_or_default();
             let found = moving.and_then(|seat| found_side(&self.snapshot, id, seat));
-            edit_placement(&mut self.snapshot.records, id, |spec| {
+            let note = decisions.and_then(|decisions| decisions.notes.get(id)).zip(policy);
+            let guest = fit.guest_hosts.remove(id).unwrap_or_default();
+            let record = |spec: &mut PlacementSpec| {
                 if found.is_some() {
                     (spec.accepted, spec.applying, spec.published) = (found, None, spec.load_balancer.clone());
                 }
@@ -117,7 +122,6 @@ impl Pass {
                     take_seat(spec, seat, &wider, now);
                 }
                 if let Some(key) = seat.and_then(|seat| seat.key.clone()) {
-                    let note = decisions.and_then(|decisions| decisions.notes.get(id)).zip(policy);
                     spec.note = note.map(|(text, policy)| Note { policy: policy.to_owned(), text: text.clone() });
                     spec.key = Some(key);
                 }
@@ -134,22 +138,26 @@ impl Pass {
                 {
                     spec.pending = hold.map(|hold| hold.pending.clone());
                 }
-                let guest = fit.guest_hosts.remove(id).unwrap_or_default();
                 let served =
                     spec.latest().into_iter().filter(|_| !guest.is_empty()).flat_map(|it| fit::routed_hosts(it));
                 spec.guest_hosts = served.filter(|host| guest.contains(*host)).map(str::to_owned).collect();
-            });
-            let is_seated = seat.is_some();
-            all_remarks.push((id.clone(), Remarks { is_seated, ..remarks(id, claim, verdict, fit, gate) }));
+            };
+            let is_plain = hold.is_none() && !evicted && guest.is_empty();
+            match stored.zip(seat).filter(|(spec, seat)| is_plain && is_on_record(spec, claim, seat, note)) {
+                Some((spec, _)) => debug_assert_eq!(*spec, edited(spec.clone(), record)),
+                None => edit_placement(&mut self.snapshot.records, id, record),
+            }
+            let remarks = Remarks { is_unseated: seat.is_none(), ..remarks(id, claim, verdict, fit, gate) };
+            if !remarks.are_none() {
+                self.remarks.insert(id.clone(), remarks);
+            }
         }
-        self.remarks.append(&mut all_remarks.into_iter().collect());
     }
 
     fn record_load_balancers(&mut self, fit: Fit) {
         let mut namespaces: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
         for (id, placement) in &self.snapshot.records.placements {
-            let left = placement.spec.leaving.iter().map(|old| &old.load_balancer);
-            for at in placement.spec.load_balancer.iter().chain(left) {
+            for at in placement.spec.sides() {
                 namespaces.entry(at).or_default().insert(id.namespace());
             }
         }
@@ -167,6 +175,14 @@ impl Pass {
         self.troubles.extend(fit.troubles);
         self.other_names = fit.other_names;
     }
+}
+
+/// Whether it stays as it is, and its record says so. Most claims are spared a copy of that.
+fn is_on_record(spec: &PlacementSpec, claim: &Claim, seat: &Seat, note: Option<(&String, &str)>) -> bool {
+    (spec.load_balancer.as_ref(), spec.accepted.as_ref(), &spec.key) == (Some(&seat.at), Some(&seat.config), &seat.key)
+        && (spec.applying.is_none() && spec.leaving.is_empty() && spec.pending.is_none() && spec.guest_hosts.is_empty())
+        && spec.note.as_ref().map(|it| (&it.text, it.policy.as_str())) == note
+        && spec.revision == claim.revision()
 }
 
 fn remarks(id: &ClaimId, claim: &Claim, verdict: Option<&Verdict>, fit: &mut Fit, gate: &Gate) -> Remarks {
@@ -201,7 +217,7 @@ fn found_side(snapshot: &Snapshot, id: &ClaimId, seat: &Seat) -> Option<Arc<Conf
 fn unrecorded_home<'a>(snapshot: &'a Snapshot, id: &ClaimId) -> Option<&'a LoadBalancerId> {
     let spec = &snapshot.records.placements.get(id)?.spec;
     let home = spec.load_balancer.as_ref().filter(|_| spec.published.is_none())?;
-    (snapshot.cluster.head(id)?.addresses == [dns_name(snapshot, home)?]).then_some(home)
+    (snapshot.cluster.head(id)?.addresses == [snapshot.dns_name(home)?]).then_some(home)
 }
 
 /// The load balancers that a claim leaves and that admit more than it now asks for.
@@ -213,7 +229,7 @@ fn wider_sides(snapshot: &Snapshot, fit: &Fit, id: &ClaimId, seat: &Seat) -> BTr
         })
     };
     let record = snapshot.records.placements.get(id).into_iter().map(|placement| &placement.spec);
-    let sides = record.flat_map(|it| it.load_balancer.iter().chain(it.leaving.iter().map(|old| &old.load_balancer)));
+    let sides = record.flat_map(|it| it.sides());
     sides.filter(|side| **side != seat.at).filter(is_wider).cloned().collect()
 }
 

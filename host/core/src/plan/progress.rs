@@ -22,18 +22,22 @@ impl Pass {
         let mut changed = Vec::new();
         for (id, placement) in &self.snapshot.records.placements {
             let mut spec = Cow::Borrowed(&placement.spec);
+            let mut remarks = self.remarks.remove(id).unwrap_or_default();
             let mut step = Progress {
                 snapshot: &self.snapshot,
                 build,
                 id,
                 conditions: &placement.status.conditions,
-                remarks: self.remarks.entry(id.clone()).or_default(),
+                remarks: &mut remarks,
                 watch_health: &mut self.watch_health,
                 dns_questions: &mut self.dns_questions,
                 wake_at: &mut self.wake_at,
             };
             step.arrive(&mut spec);
             step.leave(&mut spec);
+            if !remarks.are_none() {
+                self.remarks.insert(id.clone(), remarks);
+            }
             if let Cow::Owned(spec) = spec {
                 changed.push((id.clone(), spec));
             }
@@ -44,18 +48,8 @@ impl Pass {
     }
 }
 
-pub(super) fn load_balancer<'a>(snapshot: &'a Snapshot, id: &LoadBalancerId) -> Option<&'a LoadBalancer> {
-    snapshot.inventory.holdings.get(id)?.load_balancer.as_ref()
-}
-
-/// What AWS holds or, while that is unknown, what it last held.
-pub(super) fn dns_name<'a>(snapshot: &'a Snapshot, id: &LoadBalancerId) -> Option<&'a str> {
-    let recorded = || snapshot.records.load_balancers.get(id)?.status.dns_name.as_deref();
-    load_balancer(snapshot, id).map(|existing| existing.dns_name.as_str()).or_else(recorded)
-}
-
 pub(super) fn is_active(snapshot: &Snapshot, id: &LoadBalancerId) -> bool {
-    load_balancer(snapshot, id).is_some_and(|existing| existing.state == LoadBalancerState::Active)
+    snapshot.load_balancer(id).is_some_and(|existing| existing.state == LoadBalancerState::Active)
 }
 
 struct Progress<'a> {
@@ -73,6 +67,10 @@ impl<'a> Progress<'a> {
     fn standing(&self, at: &LoadBalancerId) -> Option<(&'a Layout, &'a Standing)> {
         let layout = self.build.layouts.get(at)?;
         Some((layout, layout.members.get(self.id)?))
+    }
+
+    fn health(&self, name: &TargetGroupName) -> Option<Health> {
+        self.snapshot.live.targets.health_of(name, &self.snapshot.inventory)
     }
 
     fn arrive(&mut self, spec: &mut Cow<PlacementSpec>) {
@@ -128,19 +126,19 @@ impl<'a> Progress<'a> {
     fn foreign_address(&self) -> Option<&'a String> {
         let snapshot = self.snapshot;
         let shown = snapshot.cluster.head(self.id)?.addresses.first()?;
-        let mut own = snapshot.records.load_balancers.keys().filter_map(|id| dns_name(snapshot, id));
+        let mut own = snapshot.records.load_balancers.keys().filter_map(|id| snapshot.dns_name(id));
         own.all(|name| name != shown).then_some(shown)
     }
 
     /// The backends that get requests there and are not healthy yet. A Service with no targets has none anywhere.
     fn unproven_backends(&mut self, at: &LoadBalancerId, layout: &Layout, standing: &Standing) -> Vec<String> {
-        let actions = load_balancer(self.snapshot, at).into_iter().flat_map(LoadBalancer::actions);
+        let actions = self.snapshot.load_balancer(at).into_iter().flat_map(LoadBalancer::actions);
         let receiving: BTreeSet<&TargetGroupName> = actions.flat_map(|action| action.receiving()).collect();
         let mut cold = Vec::new();
         for name in standing.target_groups.iter().filter(|name| receiving.contains(name)) {
             let Some(backend) = layout.target_groups.get(name).map(|wanted| &wanted.backend) else { continue };
             self.watch_health.insert(name.clone());
-            let health = self.snapshot.live.targets.health.get(name).copied();
+            let health = self.health(name);
             let is_empty = health == Some(Health::default()) && *backend != Backend::Nodes;
             if !is_empty && !is_as_good(health, None) {
                 cold.push(backend.to_string());
@@ -164,7 +162,7 @@ impl<'a> Progress<'a> {
                 before.extend(backends(old).map(|(name, _)| name));
             }
             self.watch_health.extend(before.iter().copied().chain([name]).cloned());
-            let health = |name| self.snapshot.live.targets.health.get(name).copied();
+            let health = |name| self.health(name);
             // A route that is new with the move may take requests from one that works on the old side.
             let lacks_verdict = before.is_empty() && health(name).is_none_or(|new| new.pending > 0);
             // While the old side changes too, its requests may go to a group that is not among these.
@@ -181,7 +179,7 @@ impl<'a> Progress<'a> {
             return;
         }
         let new = spec.published.as_ref().filter(|at| spec.load_balancer.as_ref() == Some(at)).cloned();
-        let address = new.as_ref().and_then(|at| dns_name(self.snapshot, at));
+        let address = new.as_ref().and_then(|at| self.snapshot.dns_name(at));
         let shown = self.snapshot.cluster.head(self.id).map(|head| head.addresses);
         let is_out = address.zip(shown).is_some_and(|(address, shown)| shown == [address]);
         let (home, latest) = (spec.load_balancer.clone(), spec.latest().cloned());
@@ -223,7 +221,7 @@ impl<'a> Progress<'a> {
 
     fn drain(&mut self, old: &mut Departure, new: &LoadBalancerId, address: &str, config: &Config) {
         let Some(serving) = old.serving.clone() else { return };
-        let old_address = dns_name(self.snapshot, &old.load_balancer).unwrap_or(old.load_balancer.as_str());
+        let old_address = self.snapshot.dns_name(&old.load_balancer).unwrap_or(old.load_balancer.as_str());
         let hosts = if config.hosts.is_empty() { "its address".to_owned() } else { crate::model::list(&config.hosts) };
         let message = format!("{hosts}: from {old_address} to {address}; both serve until the drain is over");
         self.remarks.moving.get_or_insert(("Draining", message));
@@ -253,7 +251,7 @@ impl<'a> Progress<'a> {
 
     /// No answer is no evidence, so the old side stays.
     fn dns_has_left(&mut self, serving: &Config, wanted: &Config, old: &mut Departure, new: &LoadBalancerId) -> bool {
-        let Some(old_name) = dns_name(self.snapshot, &old.load_balancer) else { return true };
+        let Some(old_name) = self.snapshot.dns_name(&old.load_balancer) else { return true };
         let hosts = serving.hosts.iter().filter(|host| wanted.hosts.contains(host));
         let names: Vec<(&String, String)> = hosts.map(|host| (host, host.replace('*', PROBE_LABEL))).collect();
         if names.is_empty() {
@@ -271,7 +269,7 @@ impl<'a> Progress<'a> {
             }
         }
         old.held_by_dns |= !stuck.is_empty();
-        let new_name = dns_name(self.snapshot, new).unwrap_or_default();
+        let new_name = self.snapshot.dns_name(new).unwrap_or_default();
         self.remarks.dns = match (stuck.is_empty(), unanswered.is_empty()) {
             (true, true) => return true,
             (false, _) => {

@@ -16,10 +16,9 @@ impl Plan {
         let objects = self.objects.addresses.keys().chain(&self.objects.release);
         let claims = differing(&old.placements, &new.placements).chain(objects);
         let placements = claims.flat_map(|id| old.placements.get(id).into_iter().chain(new.placements.get(id)));
-        let sides = placements.map(|placement| &placement.spec).flat_map(|spec| {
-            let left = spec.leaving.iter().map(|side| &side.load_balancer);
-            spec.load_balancer.iter().chain(left).chain(spec.ride.iter().flat_map(|ride| &ride.load_balancers))
-        });
+        let sides = placements
+            .map(|placement| &placement.spec)
+            .flat_map(|spec| spec.sides().chain(spec.ride.iter().flat_map(|ride| &ride.load_balancers)));
         // These are reported, though the last leader has most likely deleted them.
         let unrecorded = inventory.inherited.iter().filter(|id| !old.load_balancers.contains_key(*id));
         let reached =

@@ -7,12 +7,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::place::edit_placement;
-use super::status::{PAUSED, finalizer};
+use super::status::finalizer;
 use super::{ObjectChanges, Pass, sides, unattributed};
 use crate::claims::{self, Problem, State};
 use crate::fit::lost;
 use crate::model::{
-    ClaimId, Config, Event, Head, LoadBalancerId, LoadBalancerRecord, Placement, PlacementSpec, Records, Snapshot, Time,
+    ClaimId, Config, Event, Head, LoadBalancerId, LoadBalancerRecord, Placement, PlacementSpec, Records, Snapshot,
+    Time, condition,
 };
 use crate::text::some;
 
@@ -110,13 +111,8 @@ fn is_outdated(snapshot: &Snapshot, spec: &PlacementSpec, shown: &LoadBalancerId
         let has = snapshot.inventory.holdings.get(id);
         has.and_then(|has| has.load_balancer.as_ref()).is_some_and(|live| !live.listeners.is_empty())
     };
-    let is_deserted = is_known(snapshot, published) && !serves(published);
+    let is_deserted = snapshot.is_known(published) && !serves(published);
     serves(shown) && (is_deserted || (!is_side && unattributed::may_serve(snapshot, shown, spec.claim.namespace())))
-}
-
-pub(super) fn is_known(snapshot: &Snapshot, id: &LoadBalancerId) -> bool {
-    let inventory = &snapshot.inventory;
-    inventory.region.get().is_ok() && inventory.holdings.get(id).is_none_or(|has| has.unknown.is_none())
 }
 
 impl Pass {
@@ -185,7 +181,7 @@ impl Pass {
             let at = self.snapshot.records.placements.get(id).and_then(|one| one.spec.found_at());
             let shown = claim.head().and_then(|head| head.addresses.first());
             let is_taken = shown.is_some_and(|shown| !addresses.contains_key(shown.as_str()));
-            if is_taken && at.is_some_and(|at| is_known(&self.snapshot, at)) {
+            if is_taken && at.is_some_and(|at| self.snapshot.is_known(at)) {
                 claim.state = State::Removed;
             }
         }
@@ -206,7 +202,7 @@ impl Pass {
             for (index, old) in placement.spec.leaving.iter().enumerate().filter(|(_, old)| old.serving.is_some()) {
                 let at = &old.load_balancer;
                 let is_held = self.snapshot.inventory.holdings.get(at).is_some_and(|has| has.load_balancer.is_some());
-                if !records.load_balancers.contains_key(at) && !is_held && is_known(&self.snapshot, at) {
+                if !records.load_balancers.contains_key(at) && !is_held && self.snapshot.is_known(at) {
                     edit_placement(&mut self.snapshot.records, id, |it| it.leaving[index].serving = None);
                 }
             }
@@ -227,7 +223,7 @@ impl Pass {
         let key = members.iter().find_map(|one| one.spec.key.clone());
         let Some(mut spec) = lost::record(&self.snapshot, id, key, &configs) else { return };
         let is_served = members.iter().any(|one| one.spec.current().is_some());
-        let paused = members.iter().flat_map(|one| &one.status.conditions).any(|it| it.reason == PAUSED);
+        let paused = members.iter().flat_map(|one| &one.status.conditions).any(|it| it.reason == condition::PAUSED);
         let members: Vec<ClaimId> = members.iter().map(|one| one.spec.claim.clone()).collect();
 
         let records = &mut self.snapshot.records;

@@ -5,8 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Pass;
-use super::progress::load_balancer;
-use super::retire::is_settled;
 use crate::exposure;
 use crate::model::attribute::Attribute;
 use crate::model::{
@@ -21,7 +19,7 @@ impl Pass {
         for (id, record) in &records.load_balancers {
             let members = configs.get(id).map_or(&[][..], Vec::as_slice);
             let mut spec = record.spec.clone();
-            let view = View { snapshot: &self.snapshot, id, live: load_balancer(&self.snapshot, id) };
+            let view = View { snapshot: &self.snapshot, id, live: self.snapshot.load_balancer(id) };
             let web_acl = exposure::web_acl(&record.spec.settings, members.iter().copied());
             view.update(&mut spec, &stated(&record.spec, members, web_acl));
             spec.web_acl_seen = view.web_acl_seen(&spec, web_acl);
@@ -83,7 +81,7 @@ impl View<'_> {
                 spec.resets.extend(self.reset_value(spec, name).map(|value| (name.clone(), value)));
             }
         }
-        if is_settled(self.snapshot, self.id) {
+        if self.snapshot.is_settled(self.id) {
             let is_done =
                 |(name, value): &(&String, &String)| !stated.contains(*name) && self.is_reset(spec, name, value);
             let done: Vec<String> = spec.resets.iter().filter(is_done).map(|(name, _)| name.clone()).collect();

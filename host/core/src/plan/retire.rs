@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use super::Pass;
 use super::budget::Budget;
-use super::progress::load_balancer;
 use crate::build::Build;
-use crate::model::{ClaimId, Lane, LoadBalancerId, LoadBalancerSpec, Records, Snapshot, Time, tags};
+use crate::model::{ClaimId, LoadBalancerId, LoadBalancerSpec, Records, Time, condition, tags};
 use crate::policy::{Asker, RetireRequest, load_balancer_view};
 
 const MAX_FORMER_MEMBERS: usize = 100;
@@ -20,20 +19,12 @@ const VISIBILITY: Duration = Duration::from_secs(120);
 pub(super) fn members(records: &Records) -> BTreeMap<&LoadBalancerId, Vec<&ClaimId>> {
     let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (id, placement) in &records.placements {
-        let left = placement.spec.leaving.iter().map(|old| &old.load_balancer);
-        for at in placement.spec.load_balancer.iter().chain(left) {
+        for at in placement.spec.sides() {
             members.entry(at).or_default().push(id);
         }
     }
     members.values_mut().for_each(Vec::dedup);
     members
-}
-
-/// Whether the inventory of this load balancer can be believed, also where it shows nothing.
-pub(crate) fn is_settled(snapshot: &Snapshot, id: &LoadBalancerId) -> bool {
-    snapshot.inventory.region.get().is_ok()
-        && snapshot.inventory.holdings.get(id).is_none_or(|holdings| holdings.unknown.is_none())
-        && !snapshot.live.busy.contains(&Lane::LoadBalancer(id.clone()))
 }
 
 impl Pass {
@@ -55,7 +46,7 @@ impl Pass {
                 }
                 spec.namespaces.clear();
                 let since = *spec.empty_since.get_or_insert(self.snapshot.now);
-                if is_settled(&self.snapshot, id) {
+                if self.snapshot.is_settled(id) {
                     let kept = self.reason_to_keep(id, &spec, since, asker.as_deref_mut());
                     spec.deleting = kept.is_none();
                     self.kept.extend(kept.map(|reason| (id.clone(), reason)));
@@ -75,22 +66,22 @@ impl Pass {
     fn date_deletions(&mut self) {
         let records = self.snapshot.records.load_balancers.iter();
         let due = records.filter(|(_, record)| record.spec.deleting && record.status.dns_name.is_some());
-        let done = due.filter(|(id, _)| is_settled(&self.snapshot, id) && load_balancer(&self.snapshot, id).is_none());
+        let done = due.filter(|(id, _)| self.snapshot.is_settled(id) && self.snapshot.load_balancer(id).is_none());
         let arns: Vec<_> = done.filter_map(|(_, record)| record.spec.arn.as_ref().map(ToString::to_string)).collect();
         self.snapshot.records.ledger.deletions.extend(arns.into_iter().map(|arn| (arn, self.snapshot.now)));
     }
 
     fn observe(&self, id: &LoadBalancerId, spec: &mut LoadBalancerSpec) {
         let inventory = &self.snapshot.inventory;
-        if let Some(existing) = load_balancer(&self.snapshot, id) {
+        if let Some(existing) = self.snapshot.load_balancer(id) {
             (spec.arn, spec.name) = (Some(existing.arn.clone()), existing.name.clone());
         }
-        if is_settled(&self.snapshot, id) {
+        if self.snapshot.is_settled(id) {
             let held = inventory.holdings.get(id);
             spec.adopted_target_groups.retain(|name| held.is_some_and(|held| held.target_groups.contains_key(name)));
         }
         let Ok(groups) = inventory.security_groups.get() else { return };
-        if spec.dropped_tags.is_empty() || !is_settled(&self.snapshot, id) {
+        if spec.dropped_tags.is_empty() || !self.snapshot.is_settled(id) {
             return;
         }
         let holdings = inventory.holdings.get(id).into_iter();
@@ -112,12 +103,12 @@ impl Pass {
     ) -> Option<(&'static str, String)> {
         let now = self.snapshot.now;
         if let Some(why) = self.snapshot.records.hold(id) {
-            return Some((super::status::PAUSED, why));
+            return Some((condition::PAUSED, why));
         }
         if !spec.unattributed.is_empty() {
             return Some(("Unattributed", "it may serve a claim that has lost its record".to_owned()));
         }
-        let Some(existing) = load_balancer(&self.snapshot, id) else {
+        let Some(existing) = self.snapshot.load_balancer(id) else {
             if spec.deleting || spec.arn.is_some() || now >= empty_since + VISIBILITY {
                 return None;
             }

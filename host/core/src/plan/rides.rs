@@ -9,13 +9,13 @@ use std::sync::Arc;
 use super::Pass;
 use super::conditions::Conditions;
 use super::place::edit_placement;
-use super::progress::{dns_name, is_active};
+use super::progress::is_active;
 use crate::build::{self, Build};
 use crate::claims::{Problem, State};
 use crate::fit::routed_hosts;
 use crate::model::{
     BackendSettings, ClaimId, Config, Lane, LoadBalancerId, Placement, PlacementStatus, Port, Protocol, Ride, Route,
-    Scheme, Snapshot, TargetType, setting,
+    Scheme, Snapshot, TargetType, claim_state, condition, setting,
 };
 
 const HTTP: Port = Port { port: 80, protocol: Protocol::Http };
@@ -53,9 +53,10 @@ impl Pass {
         let Some(ride) = &placement.spec.ride else {
             let problem = self.remarks.get(id).and_then(|remarks| remarks.problem.as_ref());
             let (reason, why) = problem.map_or(("", ""), |problem| (problem.reason, &problem.message));
-            conditions.set("Accepted", false, reason, &format!("Ingress {}: {why}", id.object()));
-            conditions.set("Ready", false, "NotPlaced", "");
-            let state = if problem.is_some_and(Problem::is_wait) { "Pending" } else { "Refused" }.to_owned();
+            conditions.set(condition::ACCEPTED, false, reason, &format!("Ingress {}: {why}", id.object()));
+            conditions.set(condition::READY, false, "NotPlaced", "");
+            let state = if problem.is_some_and(Problem::is_wait) { claim_state::PENDING } else { claim_state::REFUSED }
+                .to_owned();
             let address = earlier.address.clone().filter(|address| shown.contains(address));
             return PlacementStatus { state, address, conditions: conditions.finish() };
         };
@@ -63,27 +64,27 @@ impl Pass {
         let carrier = snapshot.records.placements.get(&ride.with).and_then(|one| one.spec.published.as_ref());
         let at = carrier.filter(|at| ride.load_balancers.contains(*at) && is_active(snapshot, at));
         let is_built = standings().all(|standing| standing.built);
-        let address = at.filter(|_| is_built).and_then(|at| dns_name(snapshot, at)).map(str::to_owned);
+        let address = at.filter(|_| is_built).and_then(|at| snapshot.dns_name(at)).map(str::to_owned);
         let is_busy = |at: &LoadBalancerId| snapshot.live.busy.contains(&Lane::LoadBalancer(at.clone()));
-        let is_unchanged = earlier.state == "Serving" && ride.load_balancers.iter().any(is_busy);
+        let is_unchanged = earlier.state == claim_state::SERVING && ride.load_balancers.iter().any(is_busy);
         let address = address.or_else(|| earlier.address.clone().filter(|_| is_unchanged));
-        conditions.set("Accepted", true, "Accepted", "");
+        conditions.set(condition::ACCEPTED, true, "Accepted", "");
         match &address {
             Some(address) => {
-                conditions.set("Ready", true, "Serving", &format!("served at {address}, with {}", ride.with))
+                conditions.set(condition::READY, true, "Serving", &format!("served at {address}, with {}", ride.with))
             }
             None => {
                 let blocked = ride.load_balancers.iter().find_map(|at| build.layouts.get(at)?.blocked.as_deref());
                 let waiting = standings().find_map(|standing| standing.waiting.as_deref());
-                conditions.set("Ready", false, "Building", waiting.or(blocked).unwrap_or_default());
+                conditions.set(condition::READY, false, "Building", waiting.or(blocked).unwrap_or_default());
             }
         }
         let warnings: BTreeSet<_> = standings().flat_map(|standing| &standing.warnings).map(String::as_str).collect();
         if !warnings.is_empty() {
             let message = format!("Ingress {}: {}", id.object(), Vec::from_iter(warnings).join("; "));
-            conditions.set("Warned", true, "Warning", &message);
+            conditions.set(condition::WARNED, true, "Warning", &message);
         }
-        let state = if address.is_some() { "Serving" } else { "Building" }.to_owned();
+        let state = if address.is_some() { claim_state::SERVING } else { claim_state::BUILDING }.to_owned();
         PlacementStatus { state, address: address.or_else(|| earlier.address.clone()), conditions: conditions.finish() }
     }
 }

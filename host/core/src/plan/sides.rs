@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::place::edit_placement;
-use super::rebuild::is_known;
 use super::unattributed::{namespace, own_listeners, own_rules, users};
 use crate::claims::Claims;
 use crate::model::{
-    Action, ClaimId, Config, Departure, Destination, Holdings, Listener, LoadBalancerId, Matcher, Port, Route, Rule,
-    ServiceRef, Snapshot,
+    Action, ClaimId, Config, Departure, Destination, Holdings, Listener, LoadBalancerId, Matcher, ObjectName, Port,
+    Route, Rule, ServiceRef, Snapshot,
 };
 use crate::routing::arrange;
 
@@ -24,7 +23,7 @@ pub(super) fn find(snapshot: &mut Snapshot, claims: &Claims) {
         return;
     }
     let (mut users, mut sides) = (users(&snapshot.records, wanted), Vec::new());
-    for (at, holdings) in snapshot.inventory.holdings.iter().filter(|(at, _)| is_known(snapshot, at)) {
+    for (at, holdings) in snapshot.inventory.holdings.iter().filter(|(at, _)| snapshot.is_known(at)) {
         let users = users.remove(at).unwrap_or_default();
         let (mut rules, mut defaults) = (BTreeSet::new(), BTreeSet::new());
         for (port, listener) in holdings.load_balancer.iter().flat_map(own_listeners) {
@@ -32,7 +31,7 @@ pub(super) fn find(snapshot: &mut Snapshot, claims: &Claims) {
             let named = |(_, rule): (_, &Rule)| namespace(holdings, &rule.action).zip(rule.matcher.clone());
             rules.extend(own_rules(listener).filter_map(named).filter(|(_, matcher)| !asked.contains(matcher)));
             if !users.explain_default(port, default) {
-                defaults.extend(holdings.services(default).map(|(service, _)| (service.namespace, service.name)));
+                defaults.extend(holdings.services(default).map(|(service, _)| service));
             }
         }
         if rules.is_empty() && defaults.is_empty() {
@@ -45,7 +44,7 @@ pub(super) fn find(snapshot: &mut Snapshot, claims: &Claims) {
             let has_rule = matchers(id, config).any(|(_, matcher)| rules.contains(&(own.clone(), matcher)));
             let unrouted = config.default_backend.iter().chain(config.relays.iter().map(|relay| &relay.to));
             let mut services = unrouted.flat_map(Destination::services);
-            if has_rule || services.any(|to| defaults.contains(&(own.clone(), to.service.clone()))) {
+            if has_rule || services.any(|to| defaults.contains(&ObjectName::new(&own, &to.service))) {
                 sides.extend(served(snapshot, id, config, at).map(|serving| (id.clone(), at.clone(), serving)));
             }
         }
@@ -113,7 +112,7 @@ fn backend(holdings: &Holdings, id: &ClaimId, wanted: &Destination, action: &Act
         _ if wanted.services().all(|to| live.iter().any(|(service, _)| service.name == to.service)) => {
             Some(wanted.clone())
         }
-        [(service, port)] => Some(ServiceRef { service: service.name.clone(), port: port.to_string() }.into()),
+        [(service, port)] => Some(ServiceRef { service: service.name.to_string(), port: port.to_string() }.into()),
         _ => None,
     }
 }

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use super::conditions::Conditions;
-use super::progress::{dns_name, is_active};
+use super::progress::is_active;
 use super::rides::address_due;
 use super::{ObjectChanges, Pass, Remarks, ailments};
 use crate::build::Build;
 use crate::claims::Claim;
-use crate::model::{ClaimId, Condition, Event, Lane, Placement, PlacementSpec, PlacementStatus};
-
-/// A condition, a state, and the reason that says that a claim's own load balancer is paused.
-pub(super) const PAUSED: &str = "Paused";
+use crate::model::{
+    ClaimId, Condition, Event, Lane, Placement, PlacementSpec, PlacementStatus, claim_state, condition,
+};
 
 const SERVED_AT: &str = "served at ";
 
@@ -76,10 +75,10 @@ impl Pass {
             && remarks.are_none()
             && (spec.load_balancer.as_ref() == Some(at) && spec.applying.is_none() && spec.leaving.is_empty())
             && self.dns_verdicts.as_ref().is_none_or(|all| !all.contains_key(&spec.claim))
-            && (snapshot.records.hold(at).is_none() && dns_name(snapshot, at) == Some(address))
-            && (status.state == "Serving" && status.address.as_ref() == Some(address))
-            && (says(accepted, "Accepted", "Accepted") && accepted.message.is_empty())
-            && (says(ready, "Ready", "Serving") && ready.message.strip_prefix(SERVED_AT) == Some(address))
+            && (snapshot.records.hold(at).is_none() && snapshot.dns_name(at) == Some(address))
+            && (status.state == claim_state::SERVING && status.address.as_ref() == Some(address))
+            && (says(accepted, condition::ACCEPTED, "Accepted") && accepted.message.is_empty())
+            && (says(ready, condition::READY, "Serving") && ready.message.strip_prefix(SERVED_AT) == Some(address))
     }
 
     fn set_finalizers(&self, changes: &mut ObjectChanges) {
@@ -101,10 +100,10 @@ impl Pass {
     fn address(&self, placement: &Placement, shown: &[String]) -> Option<String> {
         let earlier = placement.status.address.clone();
         match &placement.spec.published {
-            Some(at) if is_active(&self.snapshot, at) => dns_name(&self.snapshot, at).map(str::to_owned),
+            Some(at) if is_active(&self.snapshot, at) => self.snapshot.dns_name(at).map(str::to_owned),
             Some(_) => earlier,
             None => {
-                let left = placement.spec.leaving.iter().filter_map(|old| dns_name(&self.snapshot, &old.load_balancer));
+                let left = placement.spec.leaving.iter().filter_map(|old| self.snapshot.dns_name(&old.load_balancer));
                 earlier.into_iter().chain(left.map(str::to_owned)).find(|address| shown.contains(address))
             }
         }
@@ -124,63 +123,63 @@ impl Pass {
         }
         self.readiness(placement, remarks, address.as_deref(), &mut conditions);
         if let Some(message) = &remarks.ailment {
-            conditions.set(ailments::CONDITION, false, ailments::REASON, message);
+            conditions.set(condition::TARGETS_HEALTHY, false, ailments::REASON, message);
         }
         if let Some((reason, message)) = &remarks.moving {
-            conditions.set("Moving", true, reason, message);
+            conditions.set(condition::MOVING, true, reason, message);
         }
         match &remarks.dns {
             // A restart loses the answers, and that is no news.
-            Some(("NoAnswer", _)) if conditions.keep("WaitingForDNS") => {}
-            Some((reason, message)) => conditions.set("WaitingForDNS", true, reason, message),
+            Some(("NoAnswer", _)) if conditions.keep(condition::WAITING_FOR_DNS) => {}
+            Some((reason, message)) => conditions.set(condition::WAITING_FOR_DNS, true, reason, message),
             None => {}
         }
         self.report_on_records(id, &mut conditions);
         self.report_on_pause(spec, &mut conditions);
         if remarks.exposed {
             conditions.set(
-                "Exposed",
+                condition::EXPOSED,
                 true,
                 "Exposed",
                 "it still has routes on a load balancer that admits more than it now asks for",
             );
         }
         if !remarks.warnings.is_empty() {
-            conditions.set("Warned", true, "Warning", &about(id, &remarks.warnings.join("; ")));
+            conditions.set(condition::WARNED, true, "Warning", &about(id, &remarks.warnings.join("; ")));
         }
         PlacementStatus { state: state(spec, remarks).to_owned(), address, conditions: conditions.finish() }
     }
 
     fn report_on_pause(&self, spec: &PlacementSpec, conditions: &mut Conditions) {
         let records = &self.snapshot.records;
-        let mut sides = spec.load_balancer.iter().chain(spec.leaving.iter().map(|old| &old.load_balancer));
-        let Some((at, why)) = sides.find_map(|at| Some((at, records.hold(at)?))) else { return };
+        let Some((at, why)) = spec.sides().find_map(|at| Some((at, records.hold(at)?))) else { return };
         let reason = match spec.load_balancer.as_ref() == Some(at) {
             _ if records.unreadable.load_balancers.contains_key(at) => "UnreadableRecord",
-            true => PAUSED,
+            true => condition::PAUSED,
             false => "OldSidePaused",
         };
-        conditions.set(PAUSED, true, reason, &why);
+        conditions.set(condition::PAUSED, true, reason, &why);
     }
 
     fn readiness(&self, placement: &Placement, remarks: &Remarks, address: Option<&str>, conditions: &mut Conditions) {
         let spec = &placement.spec;
-        let sides = spec.load_balancer.iter().chain(spec.leaving.iter().map(|old| &old.load_balancer));
-        let is_busy = sides.into_iter().any(|at| self.snapshot.live.busy.contains(&Lane::LoadBalancer(at.clone())));
+        let is_busy = spec.sides().any(|at| self.snapshot.live.busy.contains(&Lane::LoadBalancer(at.clone())));
         let was_blocked = placement.status.conditions.iter().any(|old| old.reason == "Blocked");
         let is_done = spec.applying.is_none() || spec.accepted.is_none();
         match (address.filter(|_| spec.published.is_some()), &remarks.blocked) {
-            _ if !spec.holds_routes() => conditions.set("Ready", false, "NotPlaced", ""),
+            _ if !spec.holds_routes() => conditions.set(condition::READY, false, "NotPlaced", ""),
             // A failing step is being tried again.
-            _ if is_busy && was_blocked && conditions.keep("Ready") => {}
+            _ if is_busy && was_blocked && conditions.keep(condition::READY) => {}
             (_, Some(why)) if spec.applying.is_some() || spec.published.is_none() => {
-                conditions.set("Ready", false, "Blocked", why)
+                conditions.set(condition::READY, false, "Blocked", why)
             }
-            (Some(address), _) if is_done => conditions.set("Ready", true, "Serving", &format!("{SERVED_AT}{address}")),
-            _ if spec.load_balancer.is_none() => conditions.set("Ready", false, "Removing", ""),
+            (Some(address), _) if is_done => {
+                conditions.set(condition::READY, true, "Serving", &format!("{SERVED_AT}{address}"))
+            }
+            _ if spec.load_balancer.is_none() => conditions.set(condition::READY, false, "Removing", ""),
             // A failing step is about to be tried again.
-            _ if remarks.has_steps && was_blocked && conditions.keep("Ready") => {}
-            _ => conditions.set("Ready", false, "Building", remarks.waiting.as_deref().unwrap_or_default()),
+            _ if remarks.has_steps && was_blocked && conditions.keep(condition::READY) => {}
+            _ => conditions.set(condition::READY, false, "Building", remarks.waiting.as_deref().unwrap_or_default()),
         }
     }
 }
@@ -192,24 +191,24 @@ fn about(id: &ClaimId, message: &str) -> String {
 fn acceptance(spec: &PlacementSpec, remarks: &Remarks, conditions: &mut Conditions) {
     let (reason, why) = match (&remarks.problem, &remarks.moving) {
         (Some(problem), _) => (problem.reason, &problem.message),
-        (None, Some((_, why))) if !remarks.is_seated => ("WaitingToMove", why),
-        _ => return conditions.set("Accepted", true, "Accepted", ""),
+        (None, Some((_, why))) if remarks.is_unseated => ("WaitingToMove", why),
+        _ => return conditions.set(condition::ACCEPTED, true, "Accepted", ""),
     };
-    let is_stale = spec.latest().is_some() && !remarks.is_seated;
+    let is_stale = spec.latest().is_some() && remarks.is_unseated;
     let stays = if is_stale { "; the last accepted configuration stays in place" } else { "" };
-    conditions.set("Accepted", false, reason, &about(&spec.claim, &format!("{why}{stays}")));
+    conditions.set(condition::ACCEPTED, false, reason, &about(&spec.claim, &format!("{why}{stays}")));
 }
 
 fn state(spec: &PlacementSpec, remarks: &Remarks) -> &'static str {
     let is_serving = spec.published.is_some();
     match &remarks.problem {
-        _ if spec.load_balancer.is_none() && !spec.leaving.is_empty() => "Removing",
-        Some(problem) if spec.latest().is_none() && problem.is_wait() => "Pending",
-        Some(_) if spec.latest().is_none() => "Refused",
-        _ if spec.leaving.iter().any(|old| old.serving.is_some()) => "Moving",
-        Some(_) if is_serving && !remarks.is_seated => "Stale",
-        _ if is_serving => "Serving",
-        _ => "Building",
+        _ if spec.load_balancer.is_none() && !spec.leaving.is_empty() => claim_state::REMOVING,
+        Some(problem) if spec.latest().is_none() && problem.is_wait() => claim_state::PENDING,
+        Some(_) if spec.latest().is_none() => claim_state::REFUSED,
+        _ if spec.leaving.iter().any(|old| old.serving.is_some()) => claim_state::MOVING,
+        Some(_) if is_serving && remarks.is_unseated => claim_state::STALE,
+        _ if is_serving => claim_state::SERVING,
+        _ => claim_state::BUILDING,
     }
 }
 
@@ -220,11 +219,11 @@ fn news<'a>(id: &'a ClaimId, old: &'a [Condition], new: &'a [Condition]) -> impl
     };
     new.iter().filter(move |one| !one.message.is_empty() && !is_old(one)).filter_map(|one| {
         let (warning, reason) = match (one.kind.as_str(), one.reason.as_str()) {
-            ("Accepted", "WaitingToMove") => return None,
-            ("Moving", reason) | ("Ready", reason @ ("Serving" | "Building")) => (false, reason),
-            (super::dns::CONDITION, reason @ ("RecordsInPlace" | "NoZone")) => (false, reason),
-            ("WaitingForDNS", "NoAnswer") => (false, "CheckingDNS"),
-            ("WaitingForDNS", _) => (true, "WaitingForDNS"),
+            (condition::ACCEPTED, "WaitingToMove") => return None,
+            (condition::MOVING, reason) | (condition::READY, reason @ ("Serving" | "Building")) => (false, reason),
+            (condition::DNS_READY, reason @ ("RecordsInPlace" | "NoZone")) => (false, reason),
+            (condition::WAITING_FOR_DNS, "NoAnswer") => (false, "CheckingDNS"),
+            (condition::WAITING_FOR_DNS, _) => (true, "WaitingForDNS"),
             (_, reason) => (true, reason),
         };
         Some(Event { claim: id.clone(), warning, reason: reason.to_owned(), message: one.message.clone() })

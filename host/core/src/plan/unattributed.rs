@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Pass;
-use super::rebuild::is_known;
 use crate::build::is_probe;
 use crate::model::{
     Action, Arn, ClaimId, Config, Holdings, Listener, LoadBalancer, LoadBalancerId, Matcher, Records, Rule, Snapshot,
@@ -71,7 +70,7 @@ pub(super) fn own_rules(listener: &Listener) -> impl Iterator<Item = (u16, &Rule
 
 /// A claim routes only to its own namespace.
 pub(super) fn namespace(holdings: &Holdings, action: &Action) -> Option<String> {
-    holdings.services(action).next().map(|(service, _)| service.namespace)
+    holdings.services(action).next().map(|(service, _)| service.namespace.into())
 }
 
 impl Users<'_> {
@@ -171,7 +170,7 @@ pub(super) fn update(snapshot: &mut Snapshot, has_lost: bool) {
         }
         let holdings = snapshot.inventory.holdings.get(id).map_or(&nothing, |has| &**has);
         let mut after = before.clone();
-        if is_known(snapshot, id) {
+        if snapshot.is_known(id) {
             let rest = users.leave_out(holdings, &users.found_leavers);
             after.retain(|arn| rest.contains_key(arn));
         }

@@ -12,6 +12,14 @@ use crate::model::{ClaimId, Config, LoadBalancerId, LoadBalancerSpec, PlacementS
 pub(crate) fn group_request(snapshot: &Snapshot, claims: &Claims, policy: &str) -> GroupRequest {
     let mut views: Vec<_> =
         claims.all.iter().filter_map(|(id, claim)| claim_view(snapshot, id, claim, policy)).collect();
+    // In the order of their ids, a namespace's claims are neighbours.
+    let mut names: Vec<&str> = views.iter().map(|view| view.id.namespace()).collect();
+    names.dedup();
+    let namespaces = BTreeSet::from_iter(names).into_iter().map(|name| {
+        let object = snapshot.cluster.namespaces.get(name).map(|object| (**object).clone()).unwrap_or_default();
+        NamespaceView { name: name.to_owned(), labels: object.labels, annotations: object.annotations }
+    });
+    let namespaces = namespaces.collect();
     views.sort_by_cached_key(|view| view.created);
 
     let mut members: BTreeMap<&LoadBalancerId, Vec<ClaimId>> = BTreeMap::new();
@@ -24,13 +32,6 @@ pub(crate) fn group_request(snapshot: &Snapshot, claims: &Claims, policy: &str) 
     let load_balancers =
         records.map(|(id, record)| load_balancer_view(id, &record.spec, members.remove(id).unwrap_or_default()));
     let load_balancers = load_balancers.collect();
-
-    let names: BTreeSet<&str> = views.iter().map(|view| view.id.namespace()).collect();
-    let namespaces = names.into_iter().map(|name| {
-        let object = snapshot.cluster.namespaces.get(name).map(|object| (**object).clone()).unwrap_or_default();
-        NamespaceView { name: name.to_owned(), labels: object.labels, annotations: object.annotations }
-    });
-    let namespaces = namespaces.collect();
 
     let quotas = snapshot.quotas();
     let quotas = QuotasView {

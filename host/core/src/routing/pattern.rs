@@ -45,11 +45,6 @@ pub(super) fn path(route: &Route) -> (&str, bool) {
 }
 
 impl Matcher {
-    /// Whether it takes a GET with nothing but a host and a path.
-    pub fn matches(&self, host: &str, path: &str) -> bool {
-        self.accepts(&Request::get(host, path))
-    }
-
     pub fn accepts(&self, request: &Request) -> bool {
         self.may_accept(request) && self.conditions.iter().all(|condition| condition.holds_for(request))
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::View;
 use super::group::Group;
-use crate::model::{Ailment, Backend, TargetState, TargetType, Time};
+use crate::model::{Ailment, Backend, TRAFFIC_PORT, TargetState, TargetType, Time};
 
 /// A Service is without ready pods for a moment whenever it is new, so that much of a sweep interval is no news.
 const GRACE_DIVISOR: u32 = 4;
@@ -65,8 +65,7 @@ fn all_unhealthy(group: &Group, backend: &Backend, was_ailing: bool) -> Option<S
         Backend::Service(..) => format!("Service {backend}"),
     };
     let check = &group.found.spec.health_check;
-    let port =
-        if check.port == "traffic-port" { "the traffic port".to_owned() } else { format!("port {}", check.port) };
+    let port = if check.port == TRAFFIC_PORT { "the traffic port".to_owned() } else { format!("port {}", check.port) };
     let asked = match check.path.as_str() {
         "" => format!("{} on {port}", check.protocol),
         path => format!("{} {path} on {port}, expecting {}", check.protocol, check.success_codes),

@@ -90,7 +90,7 @@ fn verdict(group: &mut Group, name: &ObjectName, pod: &GatedPod, workloads: &Wor
     if !group.in_use || group.found.spec.target_type != TargetType::Ip || service.namespace != name.namespace {
         return Verdict::Indifferent;
     }
-    match wanted.gated.get(&name.name) {
+    match wanted.gated.get(name.name.as_str()) {
         Some(None) => Verdict::Indifferent,
         // Who is left out depends on who is registered.
         Some(Some(_)) if !group.tracked.is_known() => Verdict::Waiting,

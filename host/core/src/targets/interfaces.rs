@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Task;
 use super::clock::{Backoff, Clock, delay};
 use super::resting::Resting;
+use crate::model::tags::CLUSTER_PREFIX;
 use crate::model::{LoadBalancerId, SecurityGroup, SecurityGroupId, TargetId, Time};
 
 /// An interface's groups can be changed, and an address can move to another interface.
@@ -102,7 +103,7 @@ impl Interfaces {
 }
 
 pub(crate) fn cluster_tag(installation: &crate::model::Installation) -> String {
-    format!("kubernetes.io/cluster/{}", installation.cluster_id)
+    format!("{CLUSTER_PREFIX}{}", installation.cluster_id)
 }
 
 /// Of a target's groups, the one with the cluster's tag, or else the one with the lowest id.

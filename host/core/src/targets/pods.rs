@@ -71,7 +71,7 @@ pub fn wanted(
                 continue;
             }
             if let Some((name, _)) = gated {
-                let known = wanted.gated.entry(name.name.clone()).or_default();
+                let known = wanted.gated.entry(name.name.to_string()).or_default();
                 *known = target.clone().or(known.take());
             }
             let serves = endpoint.ready || gated.is_some_and(|(_, pod)| is_only_gated(pod, node));

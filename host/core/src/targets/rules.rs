@@ -32,11 +32,11 @@ impl<'a> Rules<'a> {
     }
 
     pub fn admit(&self, port: u16) -> bool {
-        self.admitting.iter().any(|rule| covers(&rule.permission, port))
+        self.admitting.iter().any(|rule| rule.permission.covers(port))
     }
 
     pub fn ours_admit(&self, port: u16) -> bool {
-        self.ours().any(|rule| covers(&rule.permission, port))
+        self.ours().any(|rule| rule.permission.covers(port))
     }
 
     /// The step towards admitting `ports` and no others. Unless the list is `complete`, it only adds.
@@ -62,7 +62,7 @@ impl<'a> Rules<'a> {
             ports
                 .range(old.from_port..)
                 .take_while(|&&port| port <= old.to_port)
-                .all(|&port| confirmed.iter().any(|new| covers(new, port)))
+                .all(|&port| confirmed.iter().any(|new| new.covers(port)))
         };
         // AWS may not find a rule that no read has shown yet, and the rule would stay.
         let revocable = self.ours().filter(|rule| complete && rule.confirmed).map(|rule| &rule.permission);
@@ -96,8 +96,4 @@ impl<'a> Rules<'a> {
             _ => ports.iter().map(|&port| permission(port, port)).collect(),
         }
     }
-}
-
-fn covers(permission: &Permission, port: u16) -> bool {
-    (permission.from_port..=permission.to_port).contains(&port)
 }

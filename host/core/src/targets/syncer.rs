@@ -12,7 +12,7 @@ use super::resting::Resting;
 use super::tracked::{Polling, Tracked};
 use super::wanted::Wanted;
 use super::{Outcome, Task, View, ailments, health, quota};
-use crate::model::{Action, Arn, Backend, Health, LoadBalancerId, TargetReport, Time, tags};
+use crate::model::{Action, Arn, Backend, Health, LoadBalancerId, TargetReport, Time};
 
 /// At most this many target groups are read in one sweep interval only to find what others have changed, and as
 /// many again to follow ailments.
@@ -81,6 +81,7 @@ impl Syncer {
 
         pass.tasks = self.gates.decide(&mut groups, view, &clock);
         pass.tasks.extend(self.grants.decide(&mut groups, &self.resting, view, &clock));
+        pass.report.lapses = view.inventory.lapses.clone();
         pass.report.problems.extend(self.resting.problems());
         pass.report.ailments.extend(self.resting.ailments());
         let mut groups = groups.into_iter();
@@ -189,7 +190,7 @@ impl Syncer {
                     found,
                     owner,
                     load_balancer: holdings.load_balancer.as_ref(),
-                    backend: found.tags.get(tags::BACKEND).and_then(|tag| Backend::from_tag(tag)),
+                    backend: Backend::of(&found.tags),
                     in_use,
                     serving: serving.contains(name),
                     tracked: self.tracked.remove(&found.arn).unwrap_or_else(first_sight),
@@ -202,7 +203,8 @@ impl Syncer {
                     share: Default::default(),
                     restless: false,
                 };
-                group.tracked.set_asked(view.wishes.watch_health.contains(name), in_use, view.now);
+                let lapses = view.inventory.lapses.of(name);
+                group.tracked.set_asked(view.wishes.watch_health.contains(name), lapses, view.now);
                 group.wanted = Wanted::of(&group, view, &self.silent);
                 if let Some(wanted) = &mut group.wanted {
                     group.tracked.review(wanted, &group.clock);

@@ -25,7 +25,8 @@ pub struct Tracked {
     poll_until: Time,
     /// Since when the planner has been asking for its health.
     asked_at: Option<Time>,
-    was_in_use: bool,
+    /// See [`crate::model::Lapses`].
+    lapses: u32,
     managed: BTreeSet<Target>,
     invalid: BTreeMap<Target, Refusal>,
     under_way: Option<UnderWay>,
@@ -128,9 +129,9 @@ impl Tracked {
         fresh.then(|| self.targets.values().filter_map(|entry| entry.state))
     }
 
-    /// AWS forgets its verdicts on a group that falls out of use, even for a moment, so earlier reads count no more.
-    pub fn set_asked(&mut self, asked: bool, in_use: bool, now: Time) {
-        let has_fallen_out = std::mem::replace(&mut self.was_in_use, in_use) && !in_use;
+    /// Reads from before a lapse count no more.
+    pub fn set_asked(&mut self, asked: bool, lapses: u32, now: Time) {
+        let has_fallen_out = std::mem::replace(&mut self.lapses, lapses) != lapses;
         self.asked_at = asked.then(|| self.asked_at.filter(|_| !has_fallen_out).unwrap_or(now));
     }
 

@@ -52,7 +52,7 @@ fn all_that_is_made_is_deleted_again() {
         ["DeleteLoadBalancer", "DeleteSecurityGroup", "Revoke", "DeleteSecurityGroup"]
     );
     assert!(world.layout().gone);
-    assert_eq!(world.snapshot.inventory, before);
+    assert_eq!(world.held(), before);
 }
 
 #[test]

@@ -106,7 +106,7 @@ fn each_protocol_gets_its_listener_its_targets_and_its_rules_and_all_is_undone()
     world.remove("a");
     world.record().deleting = true;
     world.converge();
-    assert_eq!(world.snapshot.inventory, World::new().snapshot.inventory);
+    assert_eq!(world.held(), World::new().snapshot.inventory);
 }
 
 #[test]

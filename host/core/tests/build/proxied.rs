@@ -33,7 +33,7 @@ fn everything_goes_to_the_workers_and_is_undone_in_order() {
     world.remove("a");
     world.record().deleting = true;
     assert_eq!(calls(&world.converge()), ["DeleteListener", "Detach", "DeleteLoadBalancer", "DeleteTargetGroup"]);
-    assert_eq!(world.snapshot.inventory, before);
+    assert_eq!(world.held(), before);
 }
 
 #[test]

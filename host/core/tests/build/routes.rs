@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_core::build::build;
+use berth_core::build::{apply, build};
 use berth_core::model::*;
 
 use crate::world::*;
@@ -239,4 +239,71 @@ fn a_guard_follows_the_default_action_to_another_claim() {
     world.converge();
     assert_eq!([world.get(80, "y.x.d.io", "/"), world.get(80, "e.io", "/")], ["c/web"; 2]);
     assert!(world.placement("a").leaving.is_empty());
+}
+
+/// Every target group is reported healthy, as by reads made just now.
+fn report_all_healthy(world: &mut World) {
+    let names = world.holdings().target_groups.clone().into_keys();
+    world.snapshot.live.targets.health = names.map(|name| (name, Health { healthy: 2, ..Health::default() })).collect();
+}
+
+/// A pass in which target sync does not run. False where there were no steps.
+fn take_steps(world: &mut World, most: usize) -> bool {
+    let steps = world.steps();
+    for step in steps.iter().take(most) {
+        let Snapshot { inventory, installation, .. } = &mut world.snapshot;
+        apply(inventory, installation, &Lane::LoadBalancer(LB.into()), &step.change);
+    }
+    !steps.is_empty()
+}
+
+#[test]
+fn a_target_group_that_loses_its_last_rule_is_checked_anew_before_it_takes_requests_over() {
+    let before = config(&[("a.io", "/", "one"), ("b.io", "/", "two"), ("c.io", "/", "three")]);
+    let swapped = config(&[("a.io", "/", "two"), ("b.io", "/", "one"), ("c.io", "/", "three")]);
+    let swapped_back = config(&[("a.io", "/", "three"), ("b.io", "/", "two"), ("c.io", "/", "one")]);
+    for after in [swapped, swapped_back] {
+        let mut world = World::serving([("a", before.clone())]);
+        report_all_healthy(&mut world);
+        world.put("a", after);
+        while take_steps(&mut world, usize::MAX) {}
+        for host in ["a.io", "b.io", "c.io"] {
+            let serving = world.action(80, host, "/").unwrap().serving().unwrap();
+            assert_eq!(world.snapshot.inventory.lapses.of(serving), 0, "{host}");
+        }
+        assert!(!world.standing("a").built);
+        world.converge();
+        assert!(world.standing("a").built);
+    }
+}
+
+#[test]
+fn a_new_route_does_not_count_on_a_target_group_that_has_just_lost_its_last_rule() {
+    let mut world = World::serving([("a", config(&[("a.io", "/x/y", "one"), ("a.io", "/", "two")]))]);
+    report_all_healthy(&mut world);
+    world.put(
+        "a",
+        config(&[("a.io", "/x/y", "two"), ("a.io", "/w", "one"), ("a.io", "/z", "one"), ("a.io", "/", "two")]),
+    );
+    let answers = |world: &World| ["/x/y", "/w", "/z"].map(|path| world.get(80, "a.io", path));
+    let mut whole = World { snapshot: world.snapshot.clone(), ..World::new() };
+    whole.pass(usize::MAX, |_, _| {});
+    assert_eq!(answers(&whole), ["a/two"; 3]);
+    while take_steps(&mut world, 1) {}
+    assert_eq!(answers(&world), ["a/two"; 3]);
+    world.converge();
+    assert_eq!(answers(&world), ["a/two", "a/one", "a/one"]);
+}
+
+#[test]
+fn a_target_group_that_is_made_again_does_not_inherit_the_health_of_its_name() {
+    let mut world = World::serving([("a", config(&[("a.io", "/", "one"), ("b.io", "/", "two")]))]);
+    report_all_healthy(&mut world);
+    for service in ["two", "one"] {
+        world.put("a", config(&[("a.io", "/", service), ("b.io", "/", "two")]));
+        while take_steps(&mut world, usize::MAX) {}
+        assert_eq!(world.get(80, "a.io", "/"), "a/two");
+    }
+    world.converge();
+    assert_eq!(world.get(80, "a.io", "/"), "a/one");
 }

@@ -152,6 +152,11 @@ impl World {
         self.snapshot.options.quotas.0.insert(quota, limit);
     }
 
+    /// The inventory, without what it counts of the past.
+    pub fn held(&self) -> Inventory {
+        Inventory { lapses: Lapses::default(), ..self.snapshot.inventory.clone() }
+    }
+
     pub fn layout(&self) -> Layout {
         Layout::clone(&build(&self.snapshot).layouts[LB])
     }
@@ -176,7 +181,9 @@ impl World {
 
     pub fn action(&self, port: u16, host: &str, path: &str) -> Option<&Action> {
         let (_, listener) = self.listeners().find(|(own, _)| **own == port)?;
-        let rule = listener.rules.values().find(|rule| rule.matcher.as_ref().is_some_and(|it| it.matches(host, path)));
+        let rule = listener.rules.values().find(|rule| {
+            rule.matcher.as_ref().is_some_and(|it| it.accepts(&berth_core::routing::Request::get(host, path)))
+        });
         Some(rule.map_or(&listener.spec.default_action, |rule| &rule.action))
     }
 
@@ -250,6 +257,7 @@ impl World {
             true => Health { healthy: 2, ..Health::default() },
         };
         self.snapshot.live.targets.health = plan.watch_health.iter().map(|name| (name.clone(), health(name))).collect();
+        self.snapshot.live.targets.lapses = self.snapshot.inventory.lapses.clone();
     }
 
     fn check(&self, change: &Change) {

@@ -23,7 +23,7 @@ fn read(manifest: Manifest) -> Result<(Config, String), String> {
     let mut world = World::new();
     world.apply(manifest);
     let plan = world.plan();
-    let remarks = &plan.remarks[&id("a")];
+    let remarks = plan.remarks.get(&id("a")).cloned().unwrap_or_default();
     match &remarks.problem {
         Some(problem) => Err(problem.message.clone()),
         None => {
@@ -152,6 +152,31 @@ fn the_default_scheme_is_settled_when_a_claim_is_placed() {
     let mut world = World::new();
     world.snapshot.options.default_scheme = Some(Scheme::Internal);
     assert_eq!(world.serving([zalando("a")]).published("a").scheme, Scheme::Internal);
+}
+
+#[test]
+fn an_internal_ingress_stays_so_when_its_last_annotation_of_zalandos_goes() {
+    let internal = ingress("a").with("zalando.org/aws-load-balancer-scheme", "internal");
+    let world = World::new().serving([internal]).serving([ingress("a")]);
+    assert_eq!(world.published("a").scheme, Scheme::Internal);
+}
+
+#[test]
+fn a_public_ingress_that_is_made_internal_reads_the_same_once_that_is_on_record() {
+    let public = ingress("a").with("zalando.org/aws-load-balancer-shared", "true");
+    let mut world = World::new().serving([public]);
+    world.apply(ingress("a").alb("scheme", "internal"));
+    world.rest();
+    assert_eq!(world.placement("a").spec.current().unwrap().default_scheme, Scheme::Internal);
+    assert_eq!(world.serving([ingress("a")]).published("a").scheme, Scheme::Internal);
+}
+
+#[test]
+fn a_clash_of_two_annotations_names_both() {
+    let both = ingress("a").alb("wafv2-acl-name", "x");
+    let arn = "arn:aws:wafv2:eu-central-1:123456789012:regional/webacl/y/a1b2c3d4-5678-90ab-cdef-0123456789ab";
+    let message = read(both.with("zalando.org/aws-waf-web-acl-id", arn)).unwrap_err();
+    assert!(message.contains("wafv2-acl-name says x") && message.contains("aws-waf-web-acl-id says arn"), "{message}");
 }
 
 #[test]

@@ -287,7 +287,11 @@ fn a_login_does_not_wait_for_a_web_acl_that_comes_with_it() {
         world.apply(secure("a").cognito().alb("wafv2-acl-arn", web_acl));
         world.wait(30);
         let mut rules = world.at(&address).unwrap().listeners[&443].rules.values();
-        let own = rules.find(|rule| rule.matcher.as_ref().is_some_and(|it| it.matches("a.test", "/"))).unwrap();
+        let own = rules
+            .find(|rule| {
+                rule.matcher.as_ref().is_some_and(|it| it.accepts(&berth_core::routing::Request::get("a.test", "/")))
+            })
+            .unwrap();
         assert!(own.action.gate().is_some() && world.address("a") == address, "{own:?}");
     }
 }

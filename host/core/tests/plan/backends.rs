@@ -21,7 +21,7 @@ fn prefixed(pairs: Annotations) -> Pairs {
 /// `shop/NAME` sends `NAME.test` to the Service `shop/a`, on one load balancer with the others.
 fn user(name: &str, pairs: Annotations) -> Manifest {
     let mut manifest = bare("shop/a").route(&format!("{name}.test"), "/").with(CERTIFICATE, "arn:1");
-    manifest.name.name = name.to_owned();
+    manifest.name.name = name.into();
     manifest.object.annotations.extend(prefixed(pairs));
     manifest
 }

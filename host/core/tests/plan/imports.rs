@@ -297,3 +297,13 @@ fn a_forecast_shows_the_import_and_what_it_assumed() {
     assert_eq!(report.assumptions, ["the Secret a/tls holds the certificate that ACM has of it"]);
     assert!(report.steps.is_empty() && !report.imports[0].new);
 }
+
+#[test]
+fn an_ingress_that_names_too_many_secrets_is_refused() {
+    let (mut world, mut manifest) = (World::new().importing(), ingress("a").tls());
+    manifest.object.tls_secrets = (0..101).map(|n| (format!("tls-{n}"), Vec::new())).collect();
+    world.apply(manifest);
+    let plan = world.plan();
+    assert!(plan.remarks[&id("a")].problem.as_ref().unwrap().message.contains("may name 100 Secrets"));
+    assert!(plan.needs.tls_secrets.is_empty());
+}

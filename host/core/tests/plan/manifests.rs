@@ -79,6 +79,6 @@ impl Manifest {
     }
 
     fn backend(&self) -> IngressBackend {
-        IngressBackend::Service(ServiceRef { service: self.name.name.clone(), port: "80".to_owned() })
+        IngressBackend::Service(ServiceRef { service: self.name.name.to_string(), port: "80".to_owned() })
     }
 }

@@ -27,7 +27,7 @@ fn read(manifest: Balanced) -> Result<(Config, String), String> {
     let mut world = World::new().with_subnets();
     world.put(manifest);
     let plan = world.plan();
-    let remarks = &plan.remarks[&id(A)];
+    let remarks = plan.remarks.get(&id(A)).cloned().unwrap_or_default();
     match &remarks.problem {
         Some(problem) => Err(problem.message.clone()),
         None => {
@@ -184,6 +184,7 @@ fn what_aws_would_reject_or_could_not_enforce_is_refused() {
     let both = |pairs| annotated(pairs).udp(&[80]);
     let of_specs = [
         (service(A).tcp(&[]), "nothing to serve"),
+        (service(A).tcp(&Vec::from_iter(1..=201)), "more than 200 ports"),
         (service(A).tcp(&[80, 80]), "port 80 twice"),
         (service(A).ranges("everyone"), "spec.loadBalancerSourceRanges"),
         (service(A).front(|front| front.has_sctp = true), "SCTP"),
@@ -229,4 +230,15 @@ fn what_is_misspelt_misplaced_idle_or_unsupported_gets_a_warning() {
         "Warned",
         "no effect on an Ingress",
     );
+}
+
+#[test]
+fn the_health_check_that_is_judged_is_the_one_that_would_be_built() {
+    let local = |interval| {
+        annotated(&[("proxy-protocol", "*"), ("healthcheck-interval", interval)])
+            .front(|front| (front.local, front.health_check_node_port) = (true, Some(32000)))
+    };
+    config(local("8"));
+    let message = read(local("5")).unwrap_err();
+    assert!(message.contains("healthcheck-timeout (6) must not be above"), "{message}");
 }

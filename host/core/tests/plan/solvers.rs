@@ -60,7 +60,8 @@ fn only_the_challenge_is_served_and_nothing_is_left_of_it() {
 
         world.delete("a/solver");
         world.rest();
-        assert_eq!(world.snapshot.inventory, before.inventory);
+        assert_eq!(world.snapshot.inventory.holdings, before.inventory.holdings);
+        assert_eq!(world.snapshot.inventory.security_groups, before.inventory.security_groups);
         assert!(world.snapshot.records.placements.keys().eq(before.records.placements.keys()));
     }
 }

@@ -139,7 +139,10 @@ impl World {
             ))
         };
         let report = plan.needs.health.iter().filter_map(health).collect();
-        std::mem::replace(&mut self.snapshot.live.targets.health, report) != self.snapshot.live.targets.health
+        let (targets, lapses) = (&mut self.snapshot.live.targets, self.snapshot.inventory.lapses.clone());
+        let last = targets.clone();
+        (targets.health, targets.lapses) = (report, lapses);
+        targets.is_news_after(&last)
     }
 
     /// Runs passes while the clock stands still, up to one that changes nothing, and gives that one.
@@ -253,8 +256,9 @@ impl World {
     pub fn get(&self, address: &str, port: Option<u16>, host: &str, path: &str) -> Option<ObjectName> {
         let mut listeners = self.at(address)?.listeners.iter().filter(|(own, _)| port.is_none_or(|port| port == **own));
         listeners.find_map(|(_, listener)| {
-            let rule =
-                listener.rules.values().find(|rule| rule.matcher.as_ref().is_some_and(|it| it.matches(host, path)));
+            let rule = listener.rules.values().find(|rule| {
+                rule.matcher.as_ref().is_some_and(|it| it.accepts(&berth_core::routing::Request::get(host, path)))
+            });
             let name = rule.map_or(&listener.spec.default_action, |rule| &rule.action).serving()?;
             let group = self.snapshot.inventory.holdings.values().find_map(|has| has.target_groups.get(name))?;
             Some(object_name(group.tags[tags::BACKEND].trim_end_matches(":80")))

@@ -272,7 +272,7 @@ fn the_wait_for_a_verdict_runs_only_while_aws_could_give_one() {
 }
 
 #[test]
-fn health_that_was_read_before_a_group_fell_out_of_use_is_read_again() {
+fn health_that_was_read_before_a_group_fell_out_of_use_between_two_passes_is_read_again() {
     let mut world = World::with_pods([1]);
     world.settle();
     world.set_health("web", TargetState::Healthy);
@@ -280,8 +280,10 @@ fn health_that_was_read_before_a_group_fell_out_of_use_is_read_again() {
     world.wishes.watch_health.insert("web".into());
     world.wait(1);
     assert_eq!(world.health("web"), Some((1, 0, 0)));
+    let listeners = world.load_balancer().listeners.clone();
     world.stop_using("web");
-    world.set_health("web", TargetState::Unused);
+    world.load_balancer().listeners = listeners;
+    world.set_health("web", TargetState::Initial);
     assert_eq!(world.settle(), ["read web"]);
     assert_eq!(world.health("web"), Some((0, 1, 0)));
 }

@@ -110,9 +110,12 @@ impl World {
     }
 
     pub fn stop_using(&mut self, group: &str) {
+        let old = self.holdings().clone();
         self.load_balancer()
             .listeners
             .retain(|_, listener| listener.spec.default_action != Action::forward(&group.into()));
+        let new = self.holdings().clone();
+        self.inventory.lapses.note(&old, &new);
     }
 
     pub fn delete_group(&mut self, group: &str) {

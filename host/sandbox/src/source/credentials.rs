@@ -27,8 +27,8 @@ impl Credentials {
         Self(RegistryAuth::Basic(user.to_owned(), password.to_owned()))
     }
 
-    /// From `USER:PASSWORD` in base64, which is also how ECR gives its tokens.
-    pub fn from_base64(token: &str) -> Result<Self, CredentialsError> {
+    /// From `USER:PASSWORD` in base64.
+    fn from_base64(token: &str) -> Result<Self, CredentialsError> {
         let text = STANDARD.decode(token.trim()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         let (user, password) = text.as_ref().and_then(|text| text.split_once(':')).ok_or(CredentialsError::Encoding)?;
         Ok(Self::basic(user, password))

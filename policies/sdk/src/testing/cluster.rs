@@ -20,7 +20,7 @@ impl Cluster {
     pub fn new(claims: impl IntoIterator<Item = Claim>) -> Self {
         let quotas = Quotas {
             per_load_balancer: cost(100, 25, 100),
-            usable: cost(95, 23, 95),
+            usable: cost(95, 24, 95),
             load_balancers: 50,
             extra: Vec::new(),
         };

@@ -6,7 +6,6 @@ use berth_core::model::Options;
 
 use crate::cli::Flags;
 
-const SCOPE: Scope = Scope { workloads: true, services: true };
 const FORBIDDEN: Option<u16> = Some(403);
 
 pub struct Reached {
@@ -31,7 +30,7 @@ pub async fn reach(flags: &Flags, options: &Options, findings: &mut Vec<Finding>
         Err(error) => vec![Check::Crds.failed(error.to_string(), "allow get on /openapi/*, as system:discovery does")],
     });
 
-    let mut probes = kubernetes.probe_watches(SCOPE).await;
+    let mut probes = kubernetes.probe_watches(Scope::EVERYTHING).await;
     probes.extend(uid.is_err().then(|| ("the namespace kube-system".to_owned(), Ok(vec!["get"]))));
     if !flags.no_leader_election {
         probes.extend(probe_lease(&kubernetes, flags).await);
@@ -40,7 +39,7 @@ pub async fn reach(flags: &Flags, options: &Options, findings: &mut Vec<Finding>
     findings.extend(doctor::kubernetes_permissions(&probes));
 
     let unread = |error: &Error| doctor::unless_explained(findings, Check::KubernetesPermissions, error);
-    let view = kubernetes.read_once(SCOPE).await.inspect_err(unread).ok()?;
+    let view = kubernetes.read_once(Scope::EVERYTHING).await.inspect_err(unread).ok()?;
     let mend = "mend or delete it; Berth makes a deleted record again";
     findings.extend(view.unreadable_records.iter().map(|fault| Check::Claims.failed(fault, mend)));
     Some(Reached { kubernetes, uid: uid.ok()?, view })

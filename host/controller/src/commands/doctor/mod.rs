@@ -98,7 +98,7 @@ async fn read(found: &Found, reached: Option<Reached>, options: &Options) -> Rea
         };
     };
     let site = Site { kubernetes, aws: aws.clone(), account: account.clone(), installation, network, options };
-    let (state, outcome) = super::snapshot::read_account(&site, view, false).await;
+    let (state, outcome) = super::live::read_account(&site, view, false).await;
     let state = Snapshot { live: Live { assumes_secrets: true, ..Live::default() }, ..state };
     Read { state, is_plannable: true, failure: outcome.err() }
 }

@@ -21,7 +21,7 @@ pub struct Arguments {
 
 pub async fn approve(arguments: Arguments) -> anyhow::Result<()> {
     let kubernetes = Kubernetes::connect(&arguments.controller_id, &Default::default()).await?;
-    let view = kubernetes.read_once(Scope { workloads: false, services: false }).await?;
+    let view = kubernetes.read_once(Scope::RECORDS).await?;
     let Some(plan) = view.records.ledger.waiting_plan else {
         bail!("no plan of the installation {} is waiting for approval", arguments.controller_id);
     };

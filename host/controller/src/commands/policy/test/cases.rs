@@ -12,8 +12,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::world;
-use crate::commands::read_text;
 use crate::exit::bad_input;
+use crate::files::read_text;
 
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_FAULTS: usize = 100;
