@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use berth_simulator::{Authentication, Config, Fault, Simulator};
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Visit, eventually};
 use serde_json::{Value, json};
 
-use crate::rules::BOTH;
-use crate::support::{Ingress, Scene};
+use crate::rules::{BOTH, outcomes};
 
 const HOST: &str = "shop.example.com";
 const WEB: &str = "shop/web";
@@ -81,7 +81,7 @@ async fn oidc_works_without_listing_secrets_follows_a_rotation_and_shows_no_secr
     };
     let anonymous = vec![visit("https", "/"), visit("http", "/"), Visit::get("https://other.example.com/")];
     let openings = watch_for_openings(&scene.aws, anonymous.clone());
-    let read = || scene.outcomes(&anonymous);
+    let read = || outcomes(&scene, &anonymous);
     let secrets =
         || authentications(&scene.aws).iter().map(|it| it.client_secret().unwrap().to_owned()).collect::<Vec<_>>();
 
@@ -108,7 +108,7 @@ async fn oidc_works_without_listing_secrets_follows_a_rotation_and_shows_no_secr
     scene.expect_warning(WEB, &["its rules keep the secret"]).await;
     let redirecting = to("next").with("ssl-redirect", "443").with("auth-idp-oidc", &provider("consent"));
     let visits = [user, visit("http", "/")];
-    scene.edit(&redirecting, || scene.outcomes(&visits), ["next /", "301 https://shop.example.com:443/"]).await;
+    scene.edit(&redirecting, || outcomes(&scene, &visits), ["next /", "301 https://shop.example.com:443/"]).await;
     assert_eq!(secrets(), ["hush-two"; 2]);
     assert!(scene.send(WEB, &anonymous[0]).await.unwrap().location.unwrap().contains("prompt=consent"));
     assert_eq!(*openings.lock().unwrap(), [""; 0]);
@@ -140,7 +140,7 @@ async fn cognito_and_jwt_close_a_served_route_in_one_write_and_are_changed_and_r
         ))
     };
     let visits = [home(), user(COOKIE, "one"), user("Own", "two"), bearer("admin"), bearer("clerk")];
-    let read = || scene.outcomes(&visits);
+    let read = || outcomes(&scene, &visits);
     scene.edit(&open, read, ["web /"; 5]).await;
 
     let openings = watch_for_openings(&scene.aws, vec![home()]);
@@ -184,7 +184,7 @@ async fn a_service_s_login_that_aws_refuses_answers_403_beside_an_open_route() {
     let ingress =
         Ingress::host(WEB, HOST, "web").prefix(HOST, "/admin", "admin").certificate(&scene.certificate(&[HOST]));
     let visits = [visit("https", "/"), visit("https", "/admin")];
-    let read = || scene.outcomes(&visits);
+    let read = || outcomes(&scene, &visits);
     scene.edit(&ingress, read, ["web /", "admin /admin"]).await;
 
     scene.aws.inject(Fault::error("ModifyRule", "ValidationError").containing("refused"));

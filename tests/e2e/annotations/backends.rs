@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use berth_simulator::{Backend, Family, Fault, Health, TargetGroup};
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Bed, Visit, eventually};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene};
 
 const WEB: &str = "shop/web";
 const URL: &str = "http://shop.example.com/";

@@ -3,10 +3,9 @@
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use berth_testbed::scene::{Ingress, Scene, condition_messages};
 use berth_testbed::{eventually, scratch_folder};
 use serde_json::{Value, json};
-
-use crate::support::{Ingress, Scene, condition_messages};
 
 const WEB: &str = "shop/web";
 const URL: &str = "http://shop.example.com/";

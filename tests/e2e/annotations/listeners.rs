@@ -1,9 +1,9 @@
 //! Ports and certificates, and Zalando's keys for what changes in place.
 
 use berth_testbed::eventually;
+use berth_testbed::scene::{Ingress, Scene};
 
 use crate::load_balancer::{only, web};
-use crate::support::{Ingress, Scene};
 
 const WEB: &str = "shop/web";
 

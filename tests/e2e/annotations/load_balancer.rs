@@ -2,9 +2,8 @@
 
 use berth_simulator::{CertificateSpec, Fault, LoadBalancer, Tags};
 use berth_testbed::eventually;
+use berth_testbed::scene::{Ingress, Scene, condition_messages};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene, condition_messages};
 
 const WEB: &str = "shop/web";
 const ATTRIBUTES: &str = "load-balancer-attributes";

@@ -3,13 +3,11 @@
 mod authentication;
 mod backends;
 mod defaults;
-mod edits;
 mod listeners;
 mod load_balancer;
 mod network;
 mod protection;
 mod rules;
 mod sharing;
-#[allow(dead_code, unused_imports, reason = "the routing tests use the rest")]
-#[path = "../routing/support/mod.rs"]
-mod support;
+
+const BERTH: &str = env!("CARGO_BIN_EXE_berth");

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use berth_simulator::{Request, Routing};
+use berth_testbed::scene::Scene;
 
 use crate::load_balancer::{only, web};
-use crate::support::Scene;
 
 const WEB: &str = "shop/web";
 

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use berth_simulator::{Block, Config, Fault, Request, Resolution};
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Visit, eventually};
 
 use crate::load_balancer::{only, web};
-use crate::support::{Ingress, Scene};
 
 const WEB: &str = "shop/web";
 const SECRET: &str = "secret.example.com";

@@ -3,48 +3,46 @@
 use std::collections::BTreeMap;
 
 use berth_simulator::{Action, Outcome};
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Berth, Visit, eventually};
 use serde_json::{Value, json};
 
-use crate::support::{BERTH, Ingress, Scene};
+use crate::BERTH;
 
 const HOST: &str = "shop.example.com";
 const WEB: &str = "shop/web";
 pub const BOTH: &str = r#"[{"HTTP": 80}, {"HTTPS": 443}]"#;
 
-impl Scene {
-    /// What may come of each visit to the only load balancer: backends with what they see, or its own answer.
-    pub fn outcomes(&self, visits: &[Visit]) -> Vec<String> {
-        let Some(load_balancer) = self.aws.load_balancers().pop() else { return Vec::new() };
-        let outcome = |visit: &Visit| {
-            let found = match self.aws.resolve(&visit.request(&load_balancer.dns_name).unwrap()) {
-                Ok(found) => found,
-                Err(unreachable) => return format!("{unreachable:?}"),
-            };
-            let each = found.outcomes.iter().map(|outcome| match outcome {
-                Outcome::Backend { backend, .. } => format!("{} {}{}", backend.name(), found.host, found.path),
-                Outcome::Redirect { status, location } => {
-                    format!("{status} {}", location.split("?client").next().unwrap())
-                }
-                Outcome::Fixed { status, .. } | Outcome::Error { status, .. } => status.to_string(),
-                Outcome::Dropped { reason } => reason.clone(),
-            });
-            let mut all: Vec<_> =
-                each.map(|words| words.replace("shop/", "").replace(&format!(" {HOST}"), " ")).collect();
-            all.sort();
-            all.join(" | ")
+/// What may come of each visit to the only load balancer: backends with what they see, or its own answer.
+pub fn outcomes(scene: &Scene, visits: &[Visit]) -> Vec<String> {
+    let Some(load_balancer) = scene.aws.load_balancers().pop() else { return Vec::new() };
+    let outcome = |visit: &Visit| {
+        let found = match scene.aws.resolve(&visit.request(&load_balancer.dns_name).unwrap()) {
+            Ok(found) => found,
+            Err(unreachable) => return format!("{unreachable:?}"),
         };
-        visits.iter().map(outcome).collect()
-    }
+        let each = found.outcomes.iter().map(|outcome| match outcome {
+            Outcome::Backend { backend, .. } => format!("{} {}{}", backend.name(), found.host, found.path),
+            Outcome::Redirect { status, location } => {
+                format!("{status} {}", location.split("?client").next().unwrap())
+            }
+            Outcome::Fixed { status, .. } | Outcome::Error { status, .. } => status.to_string(),
+            Outcome::Dropped { reason } => reason.clone(),
+        });
+        let mut all: Vec<_> = each.map(|words| words.replace("shop/", "").replace(&format!(" {HOST}"), " ")).collect();
+        all.sort();
+        all.join(" | ")
+    };
+    visits.iter().map(outcome).collect()
+}
 
-    /// How often each backend answers forty requests.
-    async fn tally(&self, visit: &Visit) -> BTreeMap<String, usize> {
-        let mut tally = BTreeMap::new();
-        for _ in 0..40 {
-            *tally.entry(self.send(WEB, visit).await.unwrap().backend.unwrap()).or_default() += 1;
-        }
-        tally
+/// How often each backend answers forty requests.
+async fn tally(scene: &Scene, visit: &Visit) -> BTreeMap<String, usize> {
+    let mut tally = BTreeMap::new();
+    for _ in 0..40 {
+        *tally.entry(scene.send(WEB, visit).await.unwrap().backend.unwrap()).or_default() += 1;
     }
+    tally
 }
 
 fn visit(path: &str) -> Visit {
@@ -70,16 +68,16 @@ async fn a_release_shifts_requests_by_weight_with_one_write_for_each_step() {
     let scene = Scene::start(&[]).await;
     scene.services("shop", &["blue", "green"]).await;
     let home = [visit("/")];
-    let read = || scene.outcomes(&home);
+    let read = || outcomes(&scene, &home);
     scene.edit(&Ingress::host(WEB, HOST, "blue"), read, ["blue /"]).await;
     let watch = scene.watch(WEB, &[("http://shop.example.com/", &["shop/blue", "shop/green"])]).await;
 
     scene.edit(&split(50, 50, 0), read, ["blue / | green /"]).await;
-    assert_eq!(scene.tally(&home[0]).await.len(), 2);
+    assert_eq!(tally(&scene, &home[0]).await.len(), 2);
     for (blue, green, wanted) in [(100, 0, "blue"), (0, 100, "green")] {
         let writes = scene.writes_during(scene.edit(&split(blue, green, 0), read, [format!("{wanted} /")])).await;
         assert_eq!(writes, ["ModifyRule"]);
-        assert_eq!(scene.tally(&home[0]).await, [(format!("shop/{wanted}"), 40)].into());
+        assert_eq!(tally(&scene, &home[0]).await, [(format!("shop/{wanted}"), 40)].into());
     }
 
     let stickiness = || match &scene.aws.load_balancers()[0].listeners[0].rules[0].action {
@@ -88,7 +86,7 @@ async fn a_release_shifts_requests_by_weight_with_one_write_for_each_step() {
     };
     scene.edit(&split(1, 1, 60), stickiness, Some(60)).await;
     let first = scene.send(WEB, &home[0]).await.unwrap();
-    assert_eq!(scene.tally(&visit("/").cookie(&first.cookies())).await, [(first.backend.unwrap(), 40)].into());
+    assert_eq!(tally(&scene, &visit("/").cookie(&first.cookies())).await, [(first.backend.unwrap(), 40)].into());
     scene.edit(&split(1, 1, 600), stickiness, Some(600)).await;
     scene.edit(&Ingress::host(WEB, HOST, "green"), stickiness, None).await;
     watch.end();
@@ -177,9 +175,9 @@ async fn conditions_transforms_and_answers_are_set_changed_and_removed() {
             format!("api api{v}.example.com/v{v}/items"),
             format!("41{v}"),
         ];
-        scene.edit(&elaborate(v), || scene.outcomes(&visits(v)), wanted).await;
+        scene.edit(&elaborate(v), || outcomes(&scene, &visits(v)), wanted).await;
     }
-    assert_eq!(scene.outcomes(&visits(1))[1..5], ["web /", "412", "web /?v=1", "412"]);
+    assert_eq!(outcomes(&scene, &visits(1))[1..5], ["web /", "412", "web /?v=1", "412"]);
     let [.., page, away, api, _] = &visits(2);
     assert_eq!(scene.send(WEB, page).await.unwrap().body, "<p>a & b</p>");
     assert_eq!(scene.send(WEB, away).await.unwrap().status, 302);
@@ -189,8 +187,8 @@ async fn conditions_transforms_and_answers_are_set_changed_and_removed() {
 
     let plain = Ingress::host(WEB, HOST, "web").path(HOST, "ImplementationSpecific", "/^/api/.+$", "api");
     let wanted = ["web /", "web /", "404", "web /?v=2", "404", "api /api/items", "404"];
-    scene.edit(&plain.with("use-regex-path-match", "true"), || scene.outcomes(&visits(2)), wanted).await;
-    scene.edit(&Ingress::host(WEB, HOST, "web"), || scene.outcomes(&[visit("/api/items")]), ["web /api/items"]).await;
+    scene.edit(&plain.with("use-regex-path-match", "true"), || outcomes(&scene, &visits(2)), wanted).await;
+    scene.edit(&Ingress::host(WEB, HOST, "web"), || outcomes(&scene, &[visit("/api/items")]), ["web /api/items"]).await;
     scene.assert_nothing_leaks().await;
 }
 
@@ -203,7 +201,7 @@ async fn ssl_redirect_and_its_old_idiom_send_clients_to_https_and_spare_a_neighb
     let on = |ports, ingress: Ingress| ingress.certificate(&certificate).with("listen-ports", ports);
     let web = on(r#"[{"HTTP": 80}, {"HTTPS": 443}, {"HTTPS": 8443}]"#, Ingress::host(WEB, HOST, "web"));
     let visits = [visit("/cart?a=1"), Visit::get("https://shop.example.com/")];
-    let read = || scene.outcomes(&visits);
+    let read = || outcomes(&scene, &visits);
     let to = |port| [format!("301 https://{HOST}:{port}/cart?a=1"), "web /".to_owned()];
 
     scene.edit(&web.clone().with("ssl-redirect", "443"), read, to(443)).await;
@@ -256,7 +254,7 @@ async fn an_existing_target_group_is_used_only_by_leave_and_is_never_changed() {
     let second = create("legacy-2");
     scene.edit(&later, read, [&*second.arn]).await;
 
-    scene.edit(&Ingress::host(WEB, HOST, "web"), || scene.outcomes(&[visit("/")]), ["web /"]).await;
+    scene.edit(&Ingress::host(WEB, HOST, "web"), || outcomes(&scene, &[visit("/")]), ["web /"]).await;
     scene.delete(WEB).await;
     eventually("only the others' groups are left", || async { scene.aws.target_groups().len() == 3 }).await;
     for group in [first, second, secret] {

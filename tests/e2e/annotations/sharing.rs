@@ -1,11 +1,12 @@
 //! What decides where an Ingress lives, and with whom.
 
 use berth_simulator::LoadBalancer;
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Visit, eventually};
 use serde_json::json;
 
 use crate::load_balancer::web;
-use crate::support::{Ingress, Scene};
+use crate::rules::outcomes;
 
 const WEB: &str = "shop/web";
 const HOST: &str = "shop.example.com";
@@ -65,7 +66,7 @@ async fn the_order_and_the_depth_of_wildcards_are_set_changed_and_removed() {
     let scene = Scene::start(&[]).await;
     scene.services("shop", &["web", "any"]).await;
     let visits = [HOST, "a.b.example.com"].map(|host| Visit::get(&format!("http://{host}/")));
-    let read = || scene.outcomes(&visits);
+    let read = || outcomes(&scene, &visits);
     scene.edit(&web().group("shop"), read, ["web /", "404"]).await;
 
     let any = || Ingress::host("shop/any", "*.example.com", "any").group("shop");

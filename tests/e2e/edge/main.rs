@@ -8,8 +8,7 @@ mod nlb_support;
 mod nlb_traffic;
 mod services;
 mod services_annotations;
-#[allow(dead_code, unused_imports, reason = "the routing tests use the rest")]
-#[path = "../routing/support/mod.rs"]
-mod support;
 mod tls;
 mod tls_moto;
+
+const BERTH: &str = env!("CARGO_BIN_EXE_berth");

@@ -144,6 +144,9 @@ async fn fixed_addresses_source_nat_and_capacity_are_set_and_read_back() {
     eventually("capacity is reserved", || async { reservations() == 1 }).await;
     bed.settle().await;
     bed.assert_silent_during(bed.berth.restart(&[])).await;
+    let plan = ["plan", "--live", "-o", "json", "--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &bed.network.vpc];
+    let plan: serde_json::Value = serde_json::from_str(&bed.berth.command(&plan).await.success()).unwrap();
+    assert_eq!(plan["steps"], json!([]));
 
     annotate(&bed.api, &[("enable-prefix-for-ipv6-source-nat", ""), ("minimum-load-balancer-capacity", "")]).await;
     eventually("both are undone", || async { reservations() == 2 && !bed.aws.load_balancers()[0].source_nat }).await;

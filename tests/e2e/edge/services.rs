@@ -4,10 +4,11 @@ use std::fmt::Debug;
 
 use berth_simulator::{Backend, Flow, Kind, Protocol, Scheme};
 use berth_testbed::json::{id_of, split_id, text};
+use berth_testbed::scene::Scene;
 use berth_testbed::{Bed, Berth, eventually};
 use serde_json::{Value, json};
 
-use crate::support::{BERTH, Scene};
+use crate::BERTH;
 
 pub const DB: &str = "Service/shop/db";
 const CACHE: &str = "Service/shop/cache";

@@ -1,10 +1,10 @@
 //! A Service's annotations are set, changed and removed, and the pass after each writes nothing.
 
 use berth_simulator::{Flow, LoadBalancer, TargetGroup};
+use berth_testbed::scene::Scene;
 use serde_json::json;
 
 use crate::services::{DB, Service, answer, delete, expect};
-use crate::support::Scene;
 
 /// A key, and its first and second value. An empty one leaves it out.
 type Row<'a> = (&'a str, &'a str, &'a str);

@@ -8,8 +8,8 @@ use berth_testbed::json::text;
 use berth_testbed::{Berth, deploy, documents, scratch_folder, tool};
 use serde_json::{Value, json};
 
+use crate::BERTH;
 use crate::helm::of_kind;
-use crate::support::BERTH;
 
 /// The chart sets these itself, or its roles and replicas rule them out.
 const NOT_VALUES: [&str; 5] = ["config", "help", "http-addr", "lease-namespace", "no-leader-election"];
@@ -64,6 +64,7 @@ fn bad_values_are_refused_by_name() {
         (json!({"config": {"clusterId": "prod"}}), "clusterId"),
         (json!({"config": {"no-leader-election": true}}), "no-leader-election"),
         (json!({"config": {"controller-id": "Team A"}}), "/config/controller-id"),
+        (json!({"config": {"controller-id": "a".repeat(41)}}), "/config/controller-id"),
         (json!({"config": {"namespace": "shop"}}), "/config/namespace"),
         (json!({"config": {"move-drain": 300}}), "/config/move-drain"),
         (json!({"config": {"policy": "https://policies.invalid/p.wasm"}}), "/config/policy"),

@@ -4,13 +4,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_sandbox::source::{Credentials, push};
 use berth_simulator::{CertificateSpec, Config, KeyType};
 use berth_testbed::json::items;
+use berth_testbed::scene::Ingress;
 use berth_testbed::{Bed, Berth, Download, Registry, eventually};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::BERTH;
 use crate::helm::{NAMESPACE, Release, WEB, bed, of_kind, serve};
 use crate::recipes;
-use crate::support::{BERTH, Ingress};
 
 const GATE: &str = "berth.dev/target-health";
 /// It takes any spec, unlike the Prometheus Operator's.

@@ -5,11 +5,12 @@ use std::fs;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_simulator::Config;
 use berth_testbed::json::{items, text};
+use berth_testbed::scene::Ingress;
 use berth_testbed::{Bed, Berth, deploy, documents, eventually, free_port, scratch_folder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{BERTH, Ingress};
+use crate::BERTH;
 
 pub const NAMESPACE: &str = "berth-system";
 pub const WEB: &str = "shop/web";

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use berth_simulator::{Config, IamPolicy, Scheme, Service, Simulator, iam_actions};
+use berth_testbed::scene::Ingress;
 use berth_testbed::{deploy, ec2, elb};
 
 use crate::helm::{WEB, bed};
-use crate::support::Ingress;
 
 const REQUESTS: &str = include_str!("../../../host/aws/src/client/requests.rs");
 /// No call always needs these. ELB reads the client of a Cognito action, and a pull from ECR is no call of the SDK.

@@ -6,8 +6,8 @@ use berth_testbed::json::{items, text};
 use berth_testbed::{Bed, Berth, deploy, documents, eventually};
 use serde_json::{Value, json};
 
+use crate::BERTH;
 use crate::helm::{NAMESPACE, Release, WEB, bed, kubectl, of_kind, serve, test_config};
-use crate::support::BERTH;
 
 const HOME_PAGE: &str = "http://web.shop.example.com/";
 const BALANCED: &str = "{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: db},

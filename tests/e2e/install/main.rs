@@ -6,11 +6,7 @@ mod helm;
 mod iam;
 mod identity;
 mod lifecycle;
-#[allow(dead_code, reason = "the tests of sources use the rest")]
-#[path = "../sources/proxy.rs"]
-mod proxy;
 mod recipes;
 mod release;
-#[allow(dead_code, unused_imports, reason = "the routing tests use the rest")]
-#[path = "../routing/support/mod.rs"]
-mod support;
+
+const BERTH: &str = env!("CARGO_BIN_EXE_berth");

@@ -7,8 +7,8 @@ use berth_testbed::json::{id_of, items, text};
 use berth_testbed::{ApiServer, Berth, deploy, documents, scratch_folder};
 use serde_json::{Value, json};
 
+use crate::BERTH;
 use crate::helm::of_kind;
-use crate::support::BERTH;
 
 fn names() -> Vec<String> {
     let entries = deploy::path("recipes").read_dir().unwrap();

@@ -9,13 +9,12 @@ use std::process::Command;
 
 use berth_simulator::Config;
 use berth_testbed::json::{items, text};
-use berth_testbed::{Bed, Berth, Download, Registry, deploy, scratch_folder, tool};
+use berth_testbed::{Bed, Berth, Download, Proxy, Registry, deploy, scratch_folder, tool};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::BERTH;
 use crate::helm::{WEB, of_kind, serve};
-use crate::proxy::Proxy;
-use crate::support::BERTH;
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const VERSION: &str = env!("CARGO_PKG_VERSION");

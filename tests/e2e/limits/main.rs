@@ -1,4 +1,4 @@
-//! Input past each limit of `docs/limits.md`, and thousands of Ingresses on one load balancer.
+//! Input past the limits of files and policies, and thousands of Ingresses on one load balancer.
 
 mod crowd;
 mod input;

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 
 use berth_testbed::json::{id_of, items, split_id};
+use berth_testbed::scene::Ingress;
 use berth_testbed::{Bed, elb};
 use serde_json::{Value, json};
 
 use crate::builder::{Builder, Built, Tags, forward, respond, to_https};
-use crate::ingress::Ingress;
 
 pub const RULE_DESCRIPTION: &str = "elbv2.k8s.aws/targetGroupBinding=shared";
 pub const SERVICE_CLASS: &str = "service.k8s.aws/nlb";

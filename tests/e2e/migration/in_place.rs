@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use berth_simulator::{Health, Request, Resolution, Unreachable};
 use berth_testbed::elb::types::{Action, AuthenticateOidcActionConfig};
 use berth_testbed::json::{condition, items, text};
+use berth_testbed::scene::Ingress;
 use berth_testbed::{Visit, eventually};
 use serde_json::{Value, json};
 
 use crate::builder::{OLD_TLS_POLICY, forward};
 use crate::controller::{Controller, ingress};
-use crate::ingress::Ingress;
 use crate::scene::{LIKE_BEFORE, Scene, about, assert_says};
 
 fn secure(id: &str, certificate: &str) -> Ingress {

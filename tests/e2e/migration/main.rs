@@ -2,12 +2,7 @@
 
 mod builder;
 mod controller;
-#[allow(dead_code, reason = "the routing tests use the rest")]
-#[path = "../routing/support/ingress.rs"]
-mod ingress;
 mod scene;
-#[path = "../routing/support/watch.rs"]
-mod watch;
 
 mod in_place;
 mod interrupted;

@@ -3,11 +3,11 @@
 use base64::prelude::*;
 use berth_simulator::{CertificateSpec, Family, RecordType, Request};
 use berth_testbed::json::split_id;
+use berth_testbed::scene::Ingress;
 use berth_testbed::{ApiServer, Bed, Berth, eventually};
 use serde_json::json;
 
 use crate::builder::{Builder, forward, respond};
-use crate::ingress::Ingress;
 use crate::scene::{BERTH, Scene, about, assert_says, configure};
 
 const HOST: &str = "shop.example.com";
@@ -163,4 +163,15 @@ async fn one_made_by_hand_is_taken_over_by_its_arn_once_the_manifest_keeps_stran
     assert_eq!(scene.aws.load_balancer(&built.arn).unwrap().tags["team"], "shop");
     assert!(scene.aws.auto_scaling_groups()[0].target_groups.is_empty());
     assert!(scene.aws.security_group(&fence).is_some_and(|group| group.tags.is_empty()), "it is not Berth's");
+}
+
+#[tokio::test]
+async fn a_dry_run_stops_an_adoption_wherever_it_is_set() {
+    let (berth, folder) = (Berth::new(BERTH), berth_testbed::scratch_folder());
+    let config = folder.path().join("config.yaml");
+    std::fs::write(&config, "dry-run: true").unwrap();
+    for flags in [&["--dry-run"][..], &["--config", config.to_str().unwrap()]] {
+        let output = berth.command(&[&["adopt", "--apply"], flags].concat()).await;
+        assert!(output.status == Some(2) && output.stderr.contains("cannot go with dry-run"), "{output:?}");
+    }
 }

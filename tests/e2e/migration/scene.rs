@@ -4,10 +4,9 @@ use std::ops::Deref;
 
 use berth_simulator::{Config, Request, Snapshot};
 use berth_testbed::json::{id_of, items, text};
+use berth_testbed::scene::Watch;
 use berth_testbed::{Bed, Berth, Output, eventually};
 use serde_json::Value;
-
-use crate::watch::Watch;
 
 pub const BERTH: &str = env!("CARGO_BIN_EXE_berth");
 /// They claim what the AWS Load Balancer Controller served, and group it as that did.

@@ -1,13 +1,12 @@
 //! Leaving a load balancer that a CloudFormation stack owns, as those of Zalando's controller are.
 
 use berth_simulator::Request;
+use berth_testbed::scene::{Ingress, Watch};
 use berth_testbed::{Bed, eventually};
 use serde_json::json;
 
 use crate::builder::{Builder, forward};
-use crate::ingress::Ingress;
 use crate::scene::{Scene, about, assert_says};
-use crate::watch::Watch;
 
 const HOST: &str = "shop.example.com";
 const PROXY_PORT: u16 = 9999;

@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use berth_simulator::{CertificateSpec, CertificateStatus, Config, Fault, Routing};
 use berth_testbed::json::{items, text};
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Bed, Berth, documents, eventually};
 use serde_json::Value;
 
-use crate::support::{BERTH, Ingress, Scene};
+use crate::BERTH;
 use crate::tools::assert_mentions;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use berth_simulator::{Config, Fault, Health};
 use berth_testbed::json::{condition, text};
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Bed, eventually};
 
 use crate::scrape::Scrape;
-use crate::support::{Ingress, Scene};
 use crate::tools::{assert_mentions, kubectl};
 
 fn site(name: &str, service: &str) -> Ingress {

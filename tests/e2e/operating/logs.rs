@@ -2,11 +2,12 @@
 
 use berth_simulator::{Call, CertificateSpec, Config, Fault};
 use berth_testbed::json::text;
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Berth, eventually};
 use serde_json::{Value, json};
 
+use crate::BERTH;
 use crate::metrics::digest_of;
-use crate::support::{BERTH, Ingress, Scene};
 use crate::tools::assert_mentions;
 
 fn entries(log: &str) -> Vec<Value> {

@@ -6,8 +6,7 @@ mod logs;
 mod metrics;
 mod monitoring;
 mod scrape;
-#[allow(dead_code, reason = "the routing tests use the rest")]
-#[path = "../routing/support/mod.rs"]
-mod support;
 mod terminal;
 mod tools;
+
+const BERTH: &str = env!("CARGO_BIN_EXE_berth");

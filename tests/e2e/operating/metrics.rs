@@ -6,11 +6,11 @@ use std::time::Duration;
 use berth_sandbox::{builtin, fixtures};
 use berth_simulator::{Config, Fault};
 use berth_testbed::eventually;
+use berth_testbed::scene::{Ingress, Scene};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::scrape::Scrape;
-use crate::support::{Ingress, Scene};
 use crate::tools::promtool;
 
 pub fn digest_of(name: &str) -> String {

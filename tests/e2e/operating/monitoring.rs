@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use berth_testbed::json::{items, text};
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{documents, scratch_folder};
 use serde_json::{Value, json};
 
 use crate::scrape::Scrape;
-use crate::support::{Ingress, Scene};
 use crate::tools::{promtool, read};
 
 const ALERTS: &str = "deploy/monitoring/alerts.yaml";

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use berth_testbed::{Berth, Output};
 
-use crate::support::BERTH;
+use crate::BERTH;
 use crate::tools::{assert_mentions, repository, run};
 
 const ESCAPE: char = '\u{1b}';

@@ -1,9 +1,8 @@
 //! What someone changes in AWS is repaired, unless the record is paused.
 
 use berth_simulator::Rule;
+use berth_testbed::scene::{Ingress, Scene};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene};
 
 const WEB: (&str, &str) = ("http://web.example.com/", "shop/web");
 const API: (&str, &str) = ("http://api.example.com/", "shop/api");

@@ -2,9 +2,8 @@
 
 use berth_testbed::eventually;
 use berth_testbed::json::id_of;
+use berth_testbed::scene::{Ingress, Scene, Watch};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene, Watch};
 
 const ALL: [&str; 3] = ["ManagedLoadBalancer", "Placement", "BerthInstallation"];
 const INGRESSES: [(&str, &str, &[&str]); 3] = [

@@ -2,8 +2,4 @@
 
 mod drift;
 mod loss;
-mod records;
 mod retries;
-#[allow(dead_code, reason = "the routing tests use the rest")]
-#[path = "../routing/support/mod.rs"]
-mod support;

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use berth_simulator::Fault;
 use berth_testbed::eventually;
-
-use crate::support::{Ingress, Scene};
+use berth_testbed::scene::{Ingress, Scene};
 
 /// Half of `--aws-poll-interval`.
 const FIRST_WAIT: Duration = Duration::from_millis(100);

@@ -5,8 +5,7 @@ use std::time::Duration;
 use berth_simulator::{Config, Request};
 use berth_testbed::eventually_within;
 use berth_testbed::json::{id_of, text};
-
-use crate::support::{Ingress, Scene};
+use berth_testbed::scene::{Ingress, Scene};
 
 const PATIENCE: Duration = Duration::from_secs(400);
 

@@ -4,8 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use berth_simulator::{CertificateSpec, CertificateStatus, Fault, FaultId, KeyType};
 use berth_testbed::eventually;
-
-use crate::support::{Ingress, Scene};
+use berth_testbed::scene::{Ingress, Scene};
 
 const OFTEN: &str = "--certificate-poll-interval=100ms";
 const DAY: Duration = Duration::from_secs(24 * 3600);

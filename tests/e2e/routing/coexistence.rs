@@ -2,10 +2,11 @@
 
 use berth_simulator::Scheme;
 use berth_testbed::json::items;
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Bed, Berth, eventually};
 use serde_json::json;
 
-use crate::support::{BERTH, Ingress, Scene};
+use crate::BERTH;
 
 /// A second installation, called `other`, with the same cluster id and VPC.
 async fn start_other(scene: &Scene) -> Berth {

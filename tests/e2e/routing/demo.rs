@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
+use berth_testbed::scene::Ingress;
 use berth_testbed::scratch_folder;
 
-use crate::support::{BERTH, Ingress};
+use crate::BERTH;
 
 /// Gives the exit status, and standard output followed by standard error.
 fn demo(manifests: &Path, arguments: &[&str]) -> (Option<i32>, String) {

@@ -2,9 +2,10 @@
 
 use berth_testbed::Berth;
 use berth_testbed::json::text;
+use berth_testbed::scene::{Ingress, Scene};
 use serde_json::Value;
 
-use crate::support::{BERTH, Ingress, Scene};
+use crate::BERTH;
 
 fn ingresses() -> [Ingress; 2] {
     let web = Ingress::host("shop/web", "shop.example.com", "web")

@@ -2,9 +2,8 @@
 
 use berth_testbed::eventually;
 use berth_testbed::json::id_of;
+use berth_testbed::scene::{Ingress, Scene, condition_messages};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene, condition_messages};
 
 const NO_SUCH_CERTIFICATE: &str =
     "arn:aws:acm:eu-central-1:123456789012:certificate/00000000-0000-4000-8000-000000000000";

@@ -10,5 +10,6 @@ mod network;
 mod quotas;
 mod rules;
 mod sharing;
-mod support;
 mod targets;
+
+const BERTH: &str = env!("CARGO_BIN_EXE_berth");

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use berth_simulator::{Fault, Request, Scheme, Source, Unreachable};
 use berth_testbed::eventually;
+use berth_testbed::scene::{Ingress, Scene, Watch};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene, Watch};
 
 const OFFICE: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 7);
 const STRANGER: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 99);

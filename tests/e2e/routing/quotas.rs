@@ -3,9 +3,8 @@
 use std::net::Ipv4Addr;
 
 use berth_testbed::eventually;
+use berth_testbed::scene::{Ingress, Scene, Watch};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene, Watch};
 
 fn named(name: &str, backend: &str) -> Ingress {
     Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), backend)

@@ -2,9 +2,8 @@
 
 use berth_simulator::{Scheme, TargetType, Unreachable};
 use berth_testbed::eventually;
+use berth_testbed::scene::{Ingress, Scene};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene};
 
 #[tokio::test]
 async fn an_ingress_with_no_annotations_is_served_and_leaves_nothing_behind() {

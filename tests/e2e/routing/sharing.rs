@@ -1,8 +1,7 @@
 //! Who shares a load balancer, and who may have a host.
 
 use berth_simulator::Scheme;
-
-use crate::support::{Ingress, Scene};
+use berth_testbed::scene::{Ingress, Scene};
 
 /// The Ingress `team/web`, for the host `team.example.com`.
 fn of(team: &str) -> Ingress {

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use berth_simulator::{Health, TargetType};
+use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Bed, Node, eventually};
 use serde_json::json;
-
-use crate::support::{Ingress, Scene};
 
 const URL: &str = "http://web.example.com/";
 

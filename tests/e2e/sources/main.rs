@@ -1,11 +1,8 @@
 //! The `berth` binary loads policies over TLS: from a URL, a registry, and a registry that takes ECR's tokens.
 
-mod proxy;
-
 use berth_sandbox::source::{Credentials, push};
 use berth_simulator::{Config, Simulator};
-use berth_testbed::{Berth, Download, Output, Registry};
-use proxy::Proxy;
+use berth_testbed::{Berth, Download, Output, Proxy, Registry};
 use sha2::{Digest, Sha256};
 
 const MANIFESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/examples");

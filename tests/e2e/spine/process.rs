@@ -61,6 +61,8 @@ async fn missing_crds_are_named_with_the_command_that_installs_them() {
     assert_eq!(bed.berth.exit().await.code(), Some(1));
     assert!(bed.berth.log().contains("berth crds | kubectl apply -f -"));
     assert_eq!(bed.aws.writes(), []);
+    let inspected = bed.berth.command(&["policy", "inspect", "configmap://shop/absent/policy.wasm"]).await;
+    assert!(inspected.stderr.contains("shop/absent") && !inspected.stderr.contains("berth crds"), "{inspected:?}");
 
     bed.berth.use_cluster(&bed.api).await;
     bed.berth.start(&[]);

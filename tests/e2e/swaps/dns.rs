@@ -28,7 +28,7 @@ async fn expect_gone_from(scene: &Scene, id: &str, old: &str) {
 async fn expect_more_rounds(dns: &Dns, name: &str) {
     let asked = || dns.asked().iter().filter(|asked| *asked == name).count();
     let before = asked();
-    eventually("it is looked up a few more times", || async { asked() > before + 6 }).await;
+    eventually("it is looked up a few more times", || async { asked() > before + 9 }).await;
 }
 
 #[tokio::test]
@@ -85,4 +85,18 @@ async fn address_records_and_a_failing_resolver_hold_only_their_own_claims() {
     assert!(scene.is_served_at(failing, &old).await);
     dns.set_a(&host(failing), &new);
     scene.expect_grouped(together).await;
+}
+
+#[tokio::test]
+async fn a_host_that_leads_to_the_old_side_only_by_ipv6_keeps_it_serving() {
+    let id = "shop/a-alias";
+    let (scene, dns, old) = with_resolver(&[id], &[]).await;
+    let address = |last| [std::net::Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, last)];
+    dns.set_a(&old, &address(1));
+    dns.set_a(&host(id), &address(1));
+    move_away(&scene, id, &old).await;
+    scene.expect_condition(id, "WaitingForDNS", "StillResolves").await;
+    assert!(scene.is_served_at(id, &old).await);
+    dns.set_a(&host(id), &address(2));
+    expect_gone_from(&scene, id, &old).await;
 }

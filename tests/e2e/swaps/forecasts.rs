@@ -66,6 +66,8 @@ async fn what_a_live_plan_foresees_is_what_then_happens() {
     scene.settle().await;
     let rest = forecast(&scene, &[]).await;
     assert_eq!(json!([rest["steps"], rest["moves"], rest["assumptions"]]), json!([[], [], []]));
+    let other = forecast(&scene, &["--policy", "builtin:pack"]).await;
+    assert_says(other["assumptions"].to_string(), &["though the LoadBalancerPolicy main is active"]);
 }
 
 #[tokio::test]

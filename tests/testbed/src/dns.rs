@@ -1,7 +1,7 @@
 //! A stand-in for a recursive DNS resolver, over UDP. Its answers may not be cached.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
 use tokio::net::UdpSocket;
@@ -12,6 +12,7 @@ use crate::process::lock;
 const HEADER_LENGTH: usize = 12;
 const A: u16 = 1;
 const CNAME: u16 = 5;
+const AAAA: u16 = 28;
 const CLASS_IN: u16 = 1;
 /// A response, with recursion desired and available.
 const RESPONSE: u16 = 0x8180;
@@ -33,7 +34,7 @@ struct Zone {
 }
 
 enum Entry {
-    Addresses(Vec<Ipv4Addr>),
+    Addresses(Vec<IpAddr>),
     Alias(String),
     Failure,
 }
@@ -63,8 +64,9 @@ impl Dns {
         self.address
     }
 
-    pub fn set_a(&self, name: &str, addresses: &[Ipv4Addr]) {
-        self.set(name, Entry::Addresses(addresses.into()));
+    /// A or AAAA records.
+    pub fn set_a(&self, name: &str, addresses: &[impl Copy + Into<IpAddr>]) {
+        self.set(name, Entry::Addresses(addresses.iter().map(|&address| address.into()).collect()));
     }
 
     /// As on a real resolver, a query for an address ends in NXDOMAIN unless the target has an entry too.
@@ -110,7 +112,11 @@ impl Zone {
                 None => return (NXDOMAIN, answers),
                 Some(Entry::Failure) => break,
                 Some(Entry::Addresses(addresses)) => {
-                    answers.extend(addresses.iter().filter(|_| wanted == A).map(|ip| record(name, A, &ip.octets())));
+                    answers.extend(addresses.iter().filter_map(|address| match (address, wanted) {
+                        (IpAddr::V4(address), A) => Some(record(name, A, &address.octets())),
+                        (IpAddr::V6(address), AAAA) => Some(record(name, AAAA, &address.octets())),
+                        _ => None,
+                    }));
                     return (NO_ERROR, answers);
                 }
                 Some(Entry::Alias(target)) => {

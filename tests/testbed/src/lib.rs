@@ -17,7 +17,9 @@ pub mod json;
 mod loopback;
 mod moto;
 mod process;
+mod proxy;
 mod registry;
+pub mod scene;
 mod wait;
 
 pub use api_server::{ApiServer, KubeWrite, documents};
@@ -28,6 +30,7 @@ pub use download::Download;
 pub use imds::Imds;
 pub use moto::{Moto, MotoCall, MotoCluster, MotoLoadBalancer, MotoTargetGroup, Picture};
 pub use process::{free_port, scratch_folder, tool};
+pub use proxy::Proxy;
 pub use registry::Registry;
 pub use wait::{Check, eventually, eventually_within};
 /// For the types in a [`Picture`] and in calls to [`Moto`].

@@ -79,24 +79,9 @@ impl Moto {
         lock(&self.state).calls.clone()
     }
 
-    /// The writes among them, refused ones included.
+    /// The writes among them, even those that moto refused.
     pub fn writes(&self) -> Vec<MotoCall> {
         self.calls().into_iter().filter(|call| call.is_write).collect()
-    }
-
-    /// Answers every call of this action with this error code, and keeps it from moto.
-    pub fn fail(&self, action: &str, code: &str) {
-        lock(&self.state).failing.insert(action.into(), code.into());
-    }
-
-    pub fn clear_failures(&self) {
-        lock(&self.state).failing.clear();
-    }
-
-    /// Runs `hook` once moto has carried out `count` more writes, before the last one's reply is sent.
-    pub fn after_writes(&self, count: usize, hook: impl FnOnce() + Send + 'static) {
-        assert!(count > 0, "the first write is number 1");
-        lock(&self.state).hook = Some((count, Box::new(hook)));
     }
 }
 

@@ -1,18 +1,15 @@
-//! Stands between the controller and moto, to log calls and to fail them.
+//! Stands between the controller and moto, to log calls.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONNECTION, HOST, TRANSFER_ENCODING};
+use http::header::{CONNECTION, HOST, TRANSFER_ENCODING};
 use http::{Request, Response};
-use serde_json::json;
 
 use crate::loopback::respond;
 use crate::process::lock;
 
-const MESSAGE: &str = "injected by the test bed";
 /// Names the action in the JSON protocols. The others have it in the form.
 const TARGET: &str = "x-amz-target";
 
@@ -29,10 +26,6 @@ pub struct MotoCall {
 #[derive(Default)]
 pub struct State {
     pub calls: Vec<MotoCall>,
-    /// Error codes by action.
-    pub failing: BTreeMap<String, String>,
-    /// With the number of writes that it still waits for.
-    pub hook: Option<(usize, Box<dyn FnOnce() + Send>)>,
 }
 
 #[derive(Clone)]
@@ -52,26 +45,9 @@ impl Proxy {
         let action = action(&request);
         let is_write = !["Describe", "Get", "List"].iter().any(|verb| action.starts_with(verb));
         let body = String::from_utf8_lossy(request.body()).into_owned();
-        let failure = lock(&self.state).failing.get(&action).cloned();
-        let response = match failure {
-            Some(code) => refusal(&request, &code),
-            None => self.forward(request).await?,
-        };
+        let response = self.forward(request).await?;
         lock(&self.state).calls.push(MotoCall { action, is_write, body, status: response.status().as_u16() });
-        if is_write && response.status().is_success() {
-            self.count_write();
-        }
         Ok(response)
-    }
-
-    fn count_write(&self) {
-        let due = lock(&self.state).hook.take_if(|(left, _)| {
-            *left -= 1;
-            *left == 0
-        });
-        if let Some((_, hook)) = due {
-            hook();
-        }
     }
 
     async fn forward(&self, request: Request<Bytes>) -> reqwest::Result<Response<Bytes>> {
@@ -109,17 +85,4 @@ fn route53_action(request: &Request<Bytes>) -> Option<String> {
         _ => return None,
     };
     Some(action.to_owned())
-}
-
-/// An error in the shape that the request's service uses.
-fn refusal(request: &Request<Bytes>, code: &str) -> Response<Bytes> {
-    let error = format!("<Error><Code>{code}</Code><Message>{MESSAGE}</Message></Error>");
-    let body = if header(request, TARGET).is_some() {
-        json!({"__type": code, "message": MESSAGE}).to_string()
-    } else if header(request, AUTHORIZATION.as_str()).is_some_and(|signature| signature.contains("/ec2/aws4_request")) {
-        format!("<Response><Errors>{error}</Errors></Response>")
-    } else {
-        format!("<ErrorResponse>{error}</ErrorResponse>")
-    };
-    respond(400, body)
 }

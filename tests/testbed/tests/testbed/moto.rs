@@ -1,35 +1,23 @@
 //! moto and its proxy.
 
-use std::sync::mpsc;
-
 use berth_testbed::elb::error::ProvideErrorMetadata;
 use berth_testbed::elb::types::{Action, ActionTypeEnum, Certificate, ProtocolEnum};
 use berth_testbed::{Moto, ec2, elb};
 
 #[tokio::test]
-async fn the_proxy_counts_and_fails_calls() {
+async fn the_proxy_logs_calls_and_tells_the_writes() {
     let moto = Moto::start().await;
     let config = moto.sdk_config().await;
     let (elb, ec2, acm) = (elb::Client::new(&config), ec2::Client::new(&config), aws_sdk_acm::Client::new(&config));
-    let (fired, hook) = mpsc::channel();
-    moto.after_writes(2, move || fired.send(()).unwrap());
-    let create = async || ec2.create_vpc().cidr_block("10.9.0.0/16").send().await;
-
-    create().await.unwrap();
-    ["CreateVpc", "DescribeLoadBalancers", "ListCertificates"].iter().for_each(|action| moto.fail(action, "Denied"));
-    assert_eq!(create().await.unwrap_err().code(), Some("Denied"));
-    assert_eq!(elb.describe_load_balancers().send().await.unwrap_err().code(), Some("Denied"));
-    assert_eq!(acm.list_certificates().send().await.unwrap_err().code(), Some("Denied"));
-    assert!(hook.try_recv().is_err(), "only writes that took effect count");
-
-    moto.clear_failures();
-    create().await.unwrap();
-    hook.try_recv().unwrap();
+    ec2.create_vpc().cidr_block("10.9.0.0/16").send().await.unwrap();
+    let refused = ec2.delete_vpc().vpc_id("vpc-missing").send().await.unwrap_err();
+    assert_eq!(refused.code(), Some("InvalidVpcID.NotFound"));
+    elb.describe_load_balancers().send().await.unwrap();
     acm.list_certificates().send().await.unwrap();
-    assert_eq!(moto.writes().iter().map(|call| call.status).collect::<Vec<_>>(), [200, 400, 200]);
-    let vpcs = moto.ec2.describe_vpcs().send().await.unwrap();
-    assert_eq!(vpcs.vpcs().iter().filter(|vpc| vpc.cidr_block() == Some("10.9.0.0/16")).count(), 2);
-    assert_eq!(moto.calls().len(), 6);
+
+    let actions: Vec<_> = moto.calls().into_iter().map(|call| call.action).collect();
+    assert_eq!(actions, ["CreateVpc", "DeleteVpc", "DescribeLoadBalancers", "ListCertificates"]);
+    assert_eq!(moto.writes().iter().map(|call| call.status).collect::<Vec<_>>(), [200, 400]);
 }
 
 #[tokio::test]

@@ -107,7 +107,7 @@ impl Fleet {
         stream::iter(numbers).for_each_concurrent(8, add).await;
     }
 
-    /// Like [`Self::add`], with five healthy endpoints each and no Pod objects, which Berth does not read.
+    /// Like [`Self::add`], with five healthy endpoints each and no Pod objects, so watching those is not measured.
     pub async fn add_crowd(&self, numbers: Range<usize>) {
         let (bed, mut addresses) = (&self.bed, Vec::new());
         // The private subnets alone are too small.

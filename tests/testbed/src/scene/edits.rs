@@ -2,9 +2,8 @@
 
 use std::fmt::Debug;
 
-use berth_testbed::eventually;
-
-use crate::support::{Ingress, Scene};
+use super::{Ingress, Scene};
+use crate::eventually;
 
 impl Scene {
     /// Applies the Ingress, waits until `read` finds `wanted` in AWS, and sees a whole sweep pass without a write.

@@ -1,20 +1,21 @@
-//! What the topics share: a running controller, and the questions that they ask of it.
+//! A running controller, and the questions that end-to-end tests ask of it.
 
+mod edits;
 mod ingress;
+mod records;
 mod watch;
 
 use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use berth_simulator::{Call, Config, Health, Listener, LoadBalancer, Request, Snapshot, TargetGroup};
-use berth_testbed::json::{id_of, items, text};
-use berth_testbed::{Bed, eventually};
 use serde_json::{Value, json};
+
+use crate::json::{id_of, items, text};
+use crate::{Bed, eventually};
 
 pub use ingress::Ingress;
 pub use watch::Watch;
-
-pub const BERTH: &str = env!("CARGO_BIN_EXE_berth");
 
 /// A [`Bed`] whose policy deletes an empty load balancer at once, unless a test gives settings of its own.
 pub struct Scene {
@@ -44,7 +45,8 @@ impl Scene {
     }
 
     pub async fn unstarted(config: Config) -> Self {
-        let bed = Bed::new(BERTH, config).await;
+        let binary = std::env::var_os("CARGO_BIN_EXE_berth").expect("`cargo test` names the binary that it built");
+        let bed = Bed::new(binary, config).await;
         bed.berth.set_default("--policy-settings", r#"{"keepEmptySeconds": 0}"#);
         Self { untouched: bed.aws.snapshot(), bed }
     }

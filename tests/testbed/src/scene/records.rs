@@ -1,9 +1,8 @@
 //! Finds and reads ManagedLoadBalancers.
 
-use berth_testbed::eventually;
-use berth_testbed::json::{condition, text};
-
-use crate::support::Scene;
+use super::Scene;
+use crate::eventually;
+use crate::json::{condition, text};
 
 impl Scene {
     /// The name of the ManagedLoadBalancer that the Ingress is placed on.

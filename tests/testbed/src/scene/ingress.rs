@@ -1,8 +1,9 @@
 //! Ingress manifests, written in a line or two.
 
-use berth_testbed::Bed;
-use berth_testbed::json::split_id;
 use serde_json::{Value, json};
+
+use crate::Bed;
+use crate::json::split_id;
 
 /// A backend is `service`, which means its port 80, or `service:port` with a number or a name.
 #[derive(Clone)]
