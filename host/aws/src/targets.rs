@@ -90,7 +90,7 @@ impl Account {
 }
 
 fn shown(targets: &[Target]) -> String {
-    berth_core::model::list(targets.iter().map(|target| format!("{}:{}", target.id, target.port)))
+    berth_core::text::list(targets.iter().map(|target| format!("{}:{}", target.id, target.port)))
 }
 
 fn health(shown: &TargetHealthDescription) -> Option<(Target, TargetState)> {

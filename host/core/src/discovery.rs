@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::tags::CLUSTER_PREFIX;
-use crate::model::{Inventory, Known, Pairs, Scheme, SecurityGroupId, SubnetId, list, tags};
+use crate::model::{Inventory, Known, Pairs, Scheme, SecurityGroupId, SubnetId, tags};
+use crate::text::list;
 
 pub const AUTO_SCALING_GROUP_TAG: &str = "aws:autoscaling:groupName";
 /// The tag of the security group that a cluster's CloudFormation stack made for its load balancers.

@@ -3,8 +3,6 @@
 use crate::build::taken;
 use crate::model::{LoadBalancerId, LoadBalancerType, Quota, SecurityGroupId, Snapshot, tags};
 
-const ON_A_LOAD_BALANCER: [Quota; 4] = [Quota::Rules, Quota::TargetGroups, Quota::Certificates, Quota::Listeners];
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Holder<'a> {
     /// Others' resources count too.
@@ -24,18 +22,17 @@ pub struct Use<'a> {
 /// unknown is absent.
 pub fn uses(snapshot: &Snapshot) -> Vec<Use<'_>> {
     let (inventory, mut all) = (&snapshot.inventory, Vec::new());
-    if let Some(region) = inventory.region.get().ok().filter(|_| !inventory.awaits_holdings()) {
-        let ours: usize = inventory.holdings.values().map(|held| held.target_groups.len()).sum();
+    if inventory.region.get().is_ok() && !inventory.awaits_holdings() {
         let counts = [
             (Quota::LoadBalancers, inventory.load_balancers(LoadBalancerType::Application)),
             (Quota::NetworkLoadBalancers, inventory.load_balancers(LoadBalancerType::Network)),
-            (Quota::RegionTargetGroups, region.target_groups + ours),
+            (Quota::RegionTargetGroups, inventory.target_groups()),
         ];
         all.extend(counts.map(|(quota, used)| Use { quota, holder: Holder::Region, used }));
     }
     for (id, held) in &inventory.holdings {
         let Some(found) = &held.load_balancer else { continue };
-        let quotas = ON_A_LOAD_BALANCER.map(|quota| quota.on(found.load_balancer_type));
+        let quotas = Quota::ON_A_LOAD_BALANCER.map(|quota| quota.on(found.load_balancer_type));
         all.extend(quotas.map(|quota| Use { quota, holder: Holder::LoadBalancer(id), used: taken(found, quota) }));
     }
     for (id, group) in inventory.security_groups.get().into_iter().flat_map(|groups| groups.iter()) {

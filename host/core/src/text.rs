@@ -30,10 +30,15 @@ pub fn line(text: &str, limit: usize) -> String {
     line
 }
 
+/// Joins with commas.
+pub fn list<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
 /// The first few, and how many more there are.
 pub fn some<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
-    let first = crate::model::list(items.by_ref().take(5));
+    let first = list(items.by_ref().take(5));
     match items.count() {
         0 => first,
         more => format!("{first} and {more} more"),

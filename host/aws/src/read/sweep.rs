@@ -60,17 +60,17 @@ impl Account {
     pub(crate) async fn sweep(&self, in_stages: bool) -> Result<Result<()>> {
         let cache = &mut *self.shared.caches.sweep.lock().await;
         let began = self.state().begin_read();
-        let mut survey = Sorted { in_stages, ..Sorted::default() };
+        let mut sorted = Sorted { in_stages, ..Sorted::default() };
         let listed = async {
-            self.survey_load_balancers(cache, &mut survey).await?;
-            self.survey_target_groups(cache, &mut survey).await
+            self.sort_load_balancers(cache, &mut sorted).await?;
+            self.sort_target_groups(cache, &mut sorted).await
         };
         if let Err(failure) = listed.await {
             return self.state().store::<Region>(Err(failure)).map(Ok);
         }
         self.read_quotas().await;
 
-        let Sorted { region, mut ours, in_stages } = survey;
+        let Sorted { region, mut ours, in_stages } = sorted;
         {
             let state = self.state();
             for id in state.inventory().holdings.keys().chain(state.interests().load_balancer_arns.keys()) {
@@ -99,7 +99,7 @@ impl Account {
         Ok(results.into_iter().collect())
     }
 
-    async fn survey_load_balancers(&self, cache: &mut Cache, survey: &mut Sorted) -> Result<()> {
+    async fn sort_load_balancers(&self, cache: &mut Cache, sorted: &mut Sorted) -> Result<()> {
         let request = || self.aws.sdk.elb.describe_load_balancers();
         let shown = self.list_all(request().page_size(PAGE_SIZE)).await?;
         let first = shown.first().and_then(|first| first.load_balancer_arn.clone());
@@ -111,7 +111,7 @@ impl Account {
         for shown in &shown {
             let Some(load_balancer) = elb::load_balancer(shown) else { continue };
             if !matches!(shown.r#type(), Some(LoadBalancerTypeEnum::Application | LoadBalancerTypeEnum::Network)) {
-                survey.region.names.insert(load_balancer.name.to_ascii_lowercase());
+                sorted.region.names.insert(load_balancer.name.to_ascii_lowercase());
                 continue;
             }
             match cache.foreign.get(&load_balancer.arn).filter(|(_, read)| read.elapsed() < FOREIGN_TAGS_LAST) {
@@ -121,7 +121,7 @@ impl Account {
         }
         for load_balancer in self.aws.tagged(candidates).await? {
             match tags::owner(&self.shared.installation, &load_balancer.tags) {
-                Some(id) => survey.ours.entry(id).or_default().load_balancers.push(load_balancer),
+                Some(id) => sorted.ours.entry(id).or_default().load_balancers.push(load_balancer),
                 None => {
                     let known = (self.is_lookalike(&load_balancer.tags), Instant::now());
                     others.push((load_balancer, known));
@@ -130,11 +130,11 @@ impl Account {
         }
         for (LoadBalancer { arn, name, load_balancer_type, .. }, known @ (lookalike, _)) in others {
             match load_balancer_type {
-                LoadBalancerType::Application => survey.region.application_load_balancers += 1,
-                LoadBalancerType::Network => survey.region.network_load_balancers += 1,
+                LoadBalancerType::Application => sorted.region.application_load_balancers += 1,
+                LoadBalancerType::Network => sorted.region.network_load_balancers += 1,
             }
-            survey.region.names.insert(name.to_ascii_lowercase());
-            survey.region.lookalikes.extend(lookalike.then_some(name));
+            sorted.region.names.insert(name.to_ascii_lowercase());
+            sorted.region.lookalikes.extend(lookalike.then_some(name));
             foreign.insert(arn, known);
         }
         cache.foreign = foreign;
@@ -153,7 +153,7 @@ impl Account {
             && !tags::is_ours(own, tags)
     }
 
-    async fn survey_target_groups(&self, cache: &mut Cache, survey: &mut Sorted) -> Result<()> {
+    async fn sort_target_groups(&self, cache: &mut Cache, sorted: &mut Sorted) -> Result<()> {
         let installation = &self.shared.installation;
         let request = || self.aws.sdk.elb.describe_target_groups();
         let shown = self.list_all(request().page_size(PAGE_SIZE)).await?;
@@ -167,14 +167,14 @@ impl Account {
         let candidates = shown.iter().filter(|group| group.target_group_name().is_some_and(may_be_ours));
         let candidates = candidates.filter_map(|it| Some((elb::target_group(it)?, it.load_balancer_arns().first())));
         let candidates: Vec<_> = candidates.collect();
-        survey.region.target_groups = shown.len() - candidates.len();
-        survey.in_stages &= candidates.len() > MANY;
+        sorted.region.target_groups = shown.len() - candidates.len();
+        sorted.in_stages &= candidates.len() > MANY;
         let mut unsorted = Vec::new();
         for (group, user) in candidates {
             let uses = |listed: &&mut Listed| {
                 listed.load_balancers.iter().any(|it| Some(it.arn.as_str()) == user.map(String::as_str))
             };
-            match survey.ours.values_mut().take_while(|_| survey.in_stages).find(uses) {
+            match sorted.ours.values_mut().take_while(|_| sorted.in_stages).find(uses) {
                 Some(listed) => listed.attached.push(group),
                 None => unsorted.push(group),
             }
@@ -182,8 +182,8 @@ impl Account {
         drop(shown);
         for (name, group) in self.aws.tagged(unsorted).await? {
             match tags::owner(installation, &group.tags) {
-                Some(id) => drop(survey.ours.entry(id).or_default().target_groups.insert(name, group)),
-                None => survey.region.target_groups += 1,
+                Some(id) => drop(sorted.ours.entry(id).or_default().target_groups.insert(name, group)),
+                None => sorted.region.target_groups += 1,
             }
         }
         Ok(())

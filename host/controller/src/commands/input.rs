@@ -72,7 +72,7 @@ pub async fn forecast(input: &Input, flags: &Flags) -> anyhow::Result<Forecast> 
 fn read(paths: &[PathBuf]) -> anyhow::Result<Cluster> {
     let manifests = manifests::read(paths).map_err(bad_input)?;
     if manifests.objects.is_empty() && manifests.ignored == 0 {
-        let paths = berth_core::model::list(paths.iter().map(|path| path.display()));
+        let paths = berth_core::text::list(paths.iter().map(|path| path.display()));
         return Err(bad_input(format!("-f {paths}: there is no Kubernetes object in it")));
     }
     Ok(manifests.cluster)

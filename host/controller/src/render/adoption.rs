@@ -1,7 +1,7 @@
 //! The plan of `berth adopt` as plain text.
 
 use berth_core::adopt::{LoadBalancerReport, Report};
-use berth_core::model::list;
+use berth_core::text::list;
 
 use super::text::Page;
 

@@ -1,7 +1,7 @@
 //! What `berth cleanup` has found, as plain text.
 
 use berth_core::cleanup::{InstallationReport, ResourceReport};
-use berth_core::model::list;
+use berth_core::text::list;
 
 use super::text::Page;
 

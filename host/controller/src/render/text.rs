@@ -2,8 +2,7 @@
 
 use berth_core::explain::Answer;
 use berth_core::forecast::{Approval, ListenerReport, LoadBalancerReport, Remark, Report};
-use berth_core::model::list;
-use berth_core::text::{count, line, quote};
+use berth_core::text::{count, line, list, quote};
 use comfy_table::{Table, presets};
 
 /// Lines of output. Whatever is put in stays one line, and cannot steer a terminal.

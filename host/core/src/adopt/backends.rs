@@ -7,13 +7,11 @@ use super::rehearsal::End;
 use super::{AwsWrite, Report, Survey, Takeover};
 use crate::build;
 use crate::model::{
-    IpFamily, Lane, LoadBalancer, ObjectName, Permission, Quota, SecurityGroup, SecurityGroupId, SecurityGroupRef,
-    Snapshot, Source, Target, TargetGroup, TargetGroupName, Transport, tags, target_attribute,
+    IpFamily, Lane, LoadBalancer, MAX_SECURITY_GROUPS, ObjectName, Permission, Quota, SecurityGroup, SecurityGroupId,
+    SecurityGroupRef, Snapshot, Source, Target, TargetGroup, TargetGroupName, Transport, tags, target_attribute,
 };
 use crate::targets::{self, Clients};
 use crate::text::some;
-
-const MOST_SECURITY_GROUPS: usize = 5;
 
 type Groups = BTreeMap<SecurityGroupId, SecurityGroup>;
 
@@ -175,15 +173,15 @@ impl<'a> Planner<'a> {
             kept.chain([backend.clone()]).collect()
         };
         let (both, last) = (with_ours(&|_| true), with_ours(&|id| !is_old(id)));
-        if last.len() > MOST_SECURITY_GROUPS {
+        if last.len() > MAX_SECURITY_GROUPS {
             findings
                 .refusals
-                .push(format!("it has {MOST_SECURITY_GROUPS} security groups, and needs room for one more"));
+                .push(format!("it has {MAX_SECURITY_GROUPS} security groups, and needs room for one more"));
         }
         if last != both {
             self.writes.switch.push(AwsWrite::SetSecurityGroups(live.arn.clone(), last));
         }
-        if (live.security_groups.len() + 1..=MOST_SECURITY_GROUPS).contains(&both.len()) {
+        if (live.security_groups.len() + 1..=MAX_SECURITY_GROUPS).contains(&both.len()) {
             self.writes.make.push(AwsWrite::SetSecurityGroups(live.arn.clone(), both));
         }
         // Without a backend group, the old controller admitted the load balancer's own.

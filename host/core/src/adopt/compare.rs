@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::rehearsal::End;
 use super::{Findings, Takeover, requests};
 use crate::model::{
-    AddressType, Arn, Inventory, Listener, LoadBalancer, SecurityGroup, SecurityGroupId, Source, Transport, list,
+    AddressType, Arn, Inventory, Listener, LoadBalancer, SecurityGroup, SecurityGroupId, Source, Transport,
 };
-use crate::text::some;
+use crate::text::{list, some};
 
 pub(super) fn judge(takeover: &mut Takeover, end: &End) {
     let (Some(plan), Some((handed, built))) = (&end.plan, end.sides(&takeover.id)) else { return };

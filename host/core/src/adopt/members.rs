@@ -130,7 +130,7 @@ pub(super) fn refuse_shared(takeovers: &mut [Takeover]) {
     }
     for takeover in takeovers {
         for id in takeover.members.iter().filter(|id| homes[*id].len() > 1) {
-            let all = crate::model::list(&homes[id]);
+            let all = crate::text::list(&homes[id]);
             takeover.findings.refusals.push(format!("{id} fits each of {all}; name one by its ARN, with --member"));
         }
     }

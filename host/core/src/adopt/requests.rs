@@ -9,10 +9,11 @@ use ipnet::IpNet;
 use super::Findings;
 use crate::build::is_probe;
 use crate::model::{
-    Action, Backend, Criterion, Forward, Holdings, Listener, Matcher, Rule, TargetGroup, TargetGroupName, list,
+    Action, Backend, Criterion, Forward, Holdings, Listener, Matcher, Rule, TargetGroup, TargetGroupName,
     target_attribute,
 };
 use crate::routing::{Request, fits};
+use crate::text::list;
 
 const OTHER_HOST: &str = "any-other.invalid";
 const OTHER_PATH: &str = "/any-other";

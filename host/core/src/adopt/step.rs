@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use crate::model::{
     Arn, Change, ClaimId, Lane, LoadBalancerId, LoadBalancerRecord, ObjectName, Pairs, Permission, Placement,
-    SecurityGroupId, SecurityGroupRef, Transport, list,
+    SecurityGroupId, SecurityGroupRef, Transport,
 };
+use crate::text::list;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::json::decode;
 use super::syntax::Reading;
-use crate::model::{Arn, Destination, Forward, Redirect, Response, STICKY_FLOWS, ServiceRef, Share, Split, list};
-use crate::text::quote;
+use crate::model::{Arn, Destination, Forward, Redirect, Response, STICKY_FLOWS, ServiceRef, Share, Split};
+use crate::text::{list, quote};
 
 const CONTENT_TYPES: [&str; 5] =
     [Response::TEXT, "text/css", "text/html", "application/javascript", "application/json"];

@@ -7,8 +7,8 @@ use super::Values;
 use super::json::decode;
 use super::syntax::Reading;
 use super::table::authentication::{AUTH_TYPE, COGNITO, COOKIE, JWT, OIDC, ON_UNAUTHENTICATED, SCOPE, TIMEOUT};
-use crate::model::{Cognito, Jwt, JwtClaim, Oidc, Pairs, Protection, Session, list};
-use crate::text::quote;
+use crate::model::{Cognito, Jwt, JwtClaim, Oidc, Pairs, Protection, Session};
+use crate::text::{list, quote};
 
 /// Of extra parameters, of claims, and of a claim's values.
 const MOST: usize = 10;

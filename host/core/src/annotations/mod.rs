@@ -27,12 +27,12 @@ use table::{Annotation, Scope};
 use unsupported::Support;
 pub(crate) use values::Values;
 
-use crate::model::{Pairs, Settings, list, mapping, setting};
-use crate::text::quote;
+use crate::model::{Pairs, Settings, mapping, setting};
+use crate::text::{list, quote};
 
 /// Reads the annotations of an Ingress. The error names every fault.
 pub(crate) fn read(annotations: &Pairs) -> Result<Values, String> {
-    read_rows(annotations, Place::Claim)
+    read_rows(annotations, Place::Ingress)
 }
 
 /// Likewise those of a Service that is a claim, with the source ranges of its spec.
@@ -43,7 +43,7 @@ pub(crate) fn read_service(annotations: &Pairs, ranges: &[String]) -> Result<Val
         let stated = stated.map_err(|cause| format!("spec.loadBalancerSourceRanges: {cause}"))?;
         annotations.insert(table::services::RANGES_KEY.to_owned(), stated);
     }
-    read_rows(&annotations, Place::Front)
+    read_rows(&annotations, Place::Service)
 }
 
 /// Reads the keys of one kind, out of some that speak of both.
@@ -53,7 +53,7 @@ fn read_part(annotations: &Pairs, of_services: bool) -> Result<Values, String> {
         true => unsupported::is_of_services(key) || find(table::of_services(), key).is_some(),
         false => !unsupported::is_of_services(key),
     });
-    read_rows(&own, if of_services { Place::Front } else { Place::Claim })
+    read_rows(&own, if of_services { Place::Service } else { Place::Ingress })
 }
 
 /// Reads what the operator writes of one kind, where a warning would reach nobody who can act on it.
@@ -69,7 +69,7 @@ pub(crate) fn read_strictly(annotations: &Pairs, of_services: bool) -> Result<Va
 
 /// Checks the annotations of a Service that is a claim's backend.
 pub(crate) fn read_backend(annotations: &Pairs) -> Result<Values, String> {
-    read_rows(annotations, Place::Service)
+    read_rows(annotations, Place::Backend)
 }
 
 /// Reads those about authentication alone, which works whatever is wrong with the others.
@@ -97,12 +97,11 @@ pub(crate) fn read_overrides(annotations: &Pairs) -> Result<[Settings; 2], Strin
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
-    /// An Ingress.
-    Claim,
+    Ingress,
     /// A Service, as the backend of an Ingress.
-    Service,
+    Backend,
     /// A Service, as a claim.
-    Front,
+    Service,
 }
 
 fn read_rows(annotations: &Pairs, place: Place) -> Result<Values, String> {
@@ -111,8 +110,8 @@ fn read_rows(annotations: &Pairs, place: Place) -> Result<Values, String> {
         return Ok(values);
     }
     let wanted: Vec<_> = match place {
-        Place::Front => table::of_services().collect(),
-        _ => table::of_ingresses().filter(|row| place == Place::Claim || row.scope == Scope::Backend).collect(),
+        Place::Service => table::of_services().collect(),
+        _ => table::of_ingresses().filter(|row| place == Place::Ingress || row.scope == Scope::Backend).collect(),
     };
     let (closing, rows): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|row| row.closes_routes());
     closing.into_iter().for_each(|row| values.take_or_note_fault(row, annotations));
@@ -135,13 +134,13 @@ fn judge(key: &str, value: &str, place: Place) -> Result<Option<String>, String>
     if !unsupported::is_ours(key) {
         return Ok(spelling::of_prefix(key));
     }
-    if find(table::of_services(), key).is_some() && place == Place::Front {
+    if find(table::of_services(), key).is_some() && place == Place::Service {
         return Ok(None);
     }
     if let Some(row) = find(table::of_ingresses(), key) {
         // A Service that is a claim may be a backend too.
-        let is_read = place == Place::Claim || row.scope == Scope::Backend || row.name == setting::TAGS;
-        let twin = table::of_services().find(|twin| twin.name == row.name).filter(|_| place == Place::Front);
+        let is_read = place == Place::Ingress || row.scope == Scope::Backend || row.name == setting::TAGS;
+        let twin = table::of_services().find(|twin| twin.name == row.name).filter(|_| place == Place::Service);
         let meant = twin.and_then(|twin| twin.keys.iter().min_by_key(|(other, _)| !other.ends_with(row.name)));
         let instead = |(meant, _): &(&str, _)| format!("{} has no effect on a Service; its key is {meant}", quote(key));
         return Ok((!is_read).then(|| meant.map_or_else(misplaced, instead)));
@@ -153,7 +152,7 @@ fn judge(key: &str, value: &str, place: Place) -> Result<Option<String>, String>
         )));
     }
     match unsupported::support(key, value) {
-        Support::Needed(_) if place != Place::Claim => Ok(Some(format!("{} has no effect on a Service", quote(key)))),
+        Support::Needed(_) if place != Place::Ingress => Ok(Some(format!("{} has no effect on a Service", quote(key)))),
         Support::Needed(why) => {
             Err(format!("{} is not supported, and it is not safe to serve without it: {why}", quote(key)))
         }

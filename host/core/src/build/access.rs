@@ -9,8 +9,9 @@ use super::site::Site;
 use crate::exposure::{self, Clients};
 use crate::model::{
     Change, Listener, LoadBalancer, LoadBalancerType, Permission, Protocol, Quota, SecurityGroup, SecurityGroupId,
-    SecurityGroupRef, Settings, Snapshot, Source, list, setting,
+    SecurityGroupRef, Settings, Snapshot, Source, setting,
 };
+use crate::text::list;
 
 /// The lowest port that a probe may listen on.
 const SPARE_PORTS: u16 = 65_400;

@@ -162,8 +162,7 @@ impl<'a> Draft<'a> {
     /// only near a limit.
     fn exceeded(&self, change: &Change) -> Option<Quota> {
         let now = self.load_balancer()?;
-        let all = [Quota::Rules, Quota::TargetGroups, Quota::Certificates, Quota::Listeners];
-        let all = all.map(|quota| quota.on(now.load_balancer_type));
+        let all = Quota::ON_A_LOAD_BALANCER.map(|quota| quota.on(now.load_balancer_type));
         let action = match change {
             Change::CreateRule { action, .. } | Change::ModifyRule { action, .. } => Some(action),
             Change::CreateListener { spec, .. } | Change::ModifyListener { spec, .. } => Some(&spec.default_action),
@@ -186,15 +185,14 @@ impl<'a> Draft<'a> {
 
     fn spend_in_region(&mut self, change: &Change) -> Result<(), Quota> {
         let inventory = &self.snapshot.inventory;
-        let Ok(region) = inventory.region.get() else { return Ok(()) };
+        if inventory.region.get().is_err() {
+            return Ok(());
+        }
         let (quota, held) = match change {
             Change::CreateLoadBalancer { load_balancer_type: kind, .. } => {
                 (Quota::LoadBalancers.on(*kind), inventory.load_balancers(*kind))
             }
-            Change::CreateTargetGroup { .. } => {
-                let ours: usize = inventory.holdings.values().map(|held| held.target_groups.len()).sum();
-                (Quota::RegionTargetGroups, region.target_groups + ours)
-            }
+            Change::CreateTargetGroup { .. } => (Quota::RegionTargetGroups, inventory.target_groups()),
             _ => return Ok(()),
         };
         let spent = self.spent.region.entry(quota).or_default();

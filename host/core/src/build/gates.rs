@@ -4,8 +4,9 @@ use super::layout::{Layout, WantedListener};
 use crate::annotations::table::authentication::AUTH_TYPE_KEY;
 use crate::model::{
     Action, Change, Destination, Gate, Lane, Listener, LoadBalancerId, Matcher, ObjectName, Oidc, OidcClient, Port,
-    Protection, Protocol, Route, Snapshot, list,
+    Protection, Protocol, Route, Snapshot,
 };
+use crate::text::list;
 
 pub fn forbidden() -> Action {
     Action::respond(403, "Forbidden")

@@ -50,7 +50,8 @@ pub(crate) use shared::new_backend_group;
 use site::Site;
 pub use usage::usage;
 
-use crate::model::{Lane, LoadBalancerId, Snapshot, list, tags};
+use crate::model::{Lane, LoadBalancerId, Snapshot, tags};
+use crate::text::list;
 
 pub fn build(snapshot: &Snapshot) -> Build {
     build_again(snapshot, &mut Finished::default())

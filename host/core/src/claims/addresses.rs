@@ -9,8 +9,8 @@ use super::named::is_called;
 use crate::fit::settings;
 use crate::forecast::ASSUMED_SUBNET;
 use crate::model::setting::{self, ELASTIC_IPS, SOURCE_NAT_PREFIXES, SUBNETS};
-use crate::model::{Config, Lookups, Nameable, Snapshot, VpcSubnet, list, mapping};
-use crate::text::{count, quote};
+use crate::model::{Config, Lookups, Nameable, Snapshot, VpcSubnet, mapping};
+use crate::text::{count, list, quote};
 
 /// A subnet's id, and the subnet unless a forecast takes it on trust.
 type Subnet<'a> = (String, Option<&'a VpcSubnet>);

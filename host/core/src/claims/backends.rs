@@ -9,8 +9,9 @@ use crate::annotations::{self, Values, table};
 use crate::model::target_attribute::{self as attribute, is_sticky, value};
 use crate::model::{
     BackendSettings, Config, Destination, HealthCheckSettings, IngressBackend, ObjectName, Pairs, PlacementSpec,
-    Protocol, ProtocolVersion, Snapshot, TargetMode, TargetType, list,
+    Protocol, ProtocolVersion, Snapshot, TargetMode, TargetType,
 };
+use crate::text::list;
 
 impl Reader<'_> {
     /// What holds for one of its Services, of the annotations that may stand on a Service. `values` are the

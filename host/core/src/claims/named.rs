@@ -7,13 +7,10 @@ use std::sync::Arc;
 use super::Problem;
 use crate::model::tags::CLUSTER_PREFIX;
 use crate::model::{
-    ByName, Known, LoadBalancerType, Lookups, MutualTls, Nameable, Pairs, Settings, Snapshot, VpcSubnet, list, setting,
-    tags,
+    ByName, Known, LoadBalancerType, Lookups, MAX_SECURITY_GROUPS, MutualTls, Nameable, Pairs, Settings, Snapshot,
+    VpcSubnet, setting, tags,
 };
-use crate::text::quote;
-
-/// AWS's limit for one load balancer.
-const MAX_SECURITY_GROUPS: usize = 5;
+use crate::text::{list, quote};
 
 /// Replaces each name in `settings`, and notes in `lookups` which lists that takes.
 pub(crate) fn resolve(

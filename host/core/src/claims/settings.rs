@@ -3,10 +3,9 @@
 use crate::exposure::{self, Clients};
 use crate::model::attribute::{self, Attribute, Holder};
 use crate::model::{
-    AddressType, Config, MutualMode, Network, PlacementSpec, Port, Protocol, Route, Scheme, Settings, Snapshot, list,
-    setting,
+    AddressType, Config, MutualMode, Network, PlacementSpec, Port, Protocol, Route, Scheme, Settings, Snapshot, setting,
 };
-use crate::text::quote;
+use crate::text::{list, quote};
 
 /// What the author of a claim calls its ranges.
 fn ranges_name(of_service: bool) -> &'static str {

@@ -4,8 +4,8 @@ use super::Dns;
 use super::askers::scheme;
 use super::held::Held;
 use super::zones::{Zones, serves};
-use crate::model::{ClaimId, Config, Departure, Lane, LoadBalancerId, Snapshot, list};
-use crate::text::some;
+use crate::model::{ClaimId, Config, Departure, Lane, LoadBalancerId, Snapshot};
+use crate::text::{list, some};
 
 /// Why the old side of a move must go on serving.
 pub(crate) enum Hold {

@@ -1,9 +1,8 @@
 //! Judges credentials and read permissions.
 
 use super::{Check, Finding};
-use crate::model::list;
 use crate::plan::Needs;
-use crate::text::count;
+use crate::text::{count, list};
 
 /// Why a read of AWS did not pass.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,8 +2,9 @@
 
 use super::{Check, Finding, held_up};
 use crate::discovery::{FEWEST_FREE_ADDRESSES, Subnet};
-use crate::model::{Known, Scheme, Snapshot, TargetMode, list};
+use crate::model::{Known, Scheme, Snapshot, TargetMode};
 use crate::plan::Plan;
+use crate::text::list;
 
 /// `all` are the VPC's. Their `public` counts only with `knows_routes`.
 pub fn subnets(snapshot: &Snapshot, plan: Option<&Plan>, all: &[Subnet], knows_routes: bool) -> Vec<Finding> {

@@ -2,9 +2,9 @@
 
 use super::{Check, Finding, held_up};
 use crate::headroom::{self, Holder, Use};
-use crate::model::{Overflow, Snapshot, list};
+use crate::model::{Overflow, Snapshot};
 use crate::plan::Plan;
-use crate::text::some;
+use crate::text::{list, some};
 
 const NEARLY_FULL_PERCENT: usize = 80;
 const RAISE: &str = "ask AWS to raise it in Service Quotas";

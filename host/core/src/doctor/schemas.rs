@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::{Check, Finding};
-use crate::model::list;
-use crate::text::some;
+use crate::text::{list, some};
 
 const MEND: &str = "berth crds | kubectl apply -f -";
 

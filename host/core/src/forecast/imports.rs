@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::assume::TEN_YEARS;
 use crate::imports::{Imports, purposes};
-use crate::model::{Arn, Leaf, ObjectName, Snapshot, Time, certifies, list};
+use crate::model::{Arn, Leaf, ObjectName, Snapshot, Time, certifies};
+use crate::text::list;
 
 #[derive(Debug, Serialize)]
 pub struct ImportReport {

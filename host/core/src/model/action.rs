@@ -238,7 +238,9 @@ impl fmt::Display for Redirect {
 impl fmt::Display for Transforms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let all = self.host.iter().map(|it| ("host", it)).chain(self.url.iter().map(|it| ("URL", it)));
-        f.write_str(&super::list(all.map(|(part, it)| format!("{part} {} rewritten to {}", it.regex, it.replace))))
+        f.write_str(&crate::text::list(
+            all.map(|(part, it)| format!("{part} {} rewritten to {}", it.regex, it.replace)),
+        ))
     }
 }
 

@@ -72,6 +72,12 @@ impl Inventory {
         self.security_groups.get().ok()?.iter().find(|(_, group)| is_it(&group.tags)).map(|(id, _)| id)
     }
 
+    /// How many the region is known to hold, ours and others'.
+    pub(crate) fn target_groups(&self) -> usize {
+        let ours: usize = self.holdings.values().map(|held| held.target_groups.len()).sum();
+        ours + self.region.get().map_or(0, |region| region.target_groups)
+    }
+
     /// How many of this type the region is known to hold, ours and others'.
     pub fn load_balancers(&self, load_balancer_type: LoadBalancerType) -> usize {
         let others = self.region.get().map_or(0, |region| match load_balancer_type {

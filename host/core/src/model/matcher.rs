@@ -6,7 +6,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{SmallSet, list};
+use super::SmallSet;
+use crate::text::list;
 
 /// A rule's conditions. Hosts and paths are ALB patterns, and an empty set of them is no condition.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

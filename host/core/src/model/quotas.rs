@@ -31,6 +31,10 @@ pub enum Quota {
 }
 
 impl Quota {
+    /// Those that the inventory shows of each load balancer. See [`Self::on`].
+    pub(crate) const ON_A_LOAD_BALANCER: [Self; 4] =
+        [Self::Rules, Self::TargetGroups, Self::Certificates, Self::Listeners];
+
     /// The quota that stands for this one with load balancers of that type.
     pub fn on(self, load_balancer_type: LoadBalancerType) -> Self {
         match (load_balancer_type, self) {

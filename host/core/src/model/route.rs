@@ -6,7 +6,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, Criterion, PathType, Protection, Redirect, Response, ServiceRef, Transforms, is_default, list};
+use super::{Arn, Criterion, PathType, Protection, Redirect, Response, ServiceRef, Transforms, is_default};
+use crate::text::list;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pairs, SecurityGroupId, Transport};
 
+/// AWS's limit for one load balancer.
+pub(crate) const MAX_SECURITY_GROUPS: usize = 5;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SecurityGroup {

@@ -14,6 +14,7 @@ use super::{
     Action, AddressType, Arn, ClaimId, HealthCheck, ListenerSpec, LoadBalancerId, LoadBalancerType, Matcher, Pairs,
     Permission, Scheme, SecurityGroupId, SubnetId, TargetGroupName, TargetGroupSpec, Time,
 };
+use crate::text::list;
 
 /// Steps run in order within a lane, and lanes run side by side.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -333,9 +334,4 @@ impl fmt::Display for Tagged {
             Self::SecurityGroup(id) => id.fmt(f),
         }
     }
-}
-
-/// Joins with commas.
-pub fn list<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -6,8 +6,8 @@ use super::Pass;
 use crate::changes::disputed;
 use crate::exposure::Clients;
 use crate::fit::settings;
-use crate::model::{ClaimId, Config, LoadBalancerSpec, Placement, Port, Settings, Snapshot, list, setting};
-use crate::text::some;
+use crate::model::{ClaimId, Config, LoadBalancerSpec, Placement, Port, Settings, Snapshot, setting};
+use crate::text::{list, some};
 
 impl Pass {
     /// Marks the claims that have routes where more is admitted than they now ask for, whatever keeps them there.

@@ -222,7 +222,7 @@ impl<'a> Progress<'a> {
     fn drain(&mut self, old: &mut Departure, new: &LoadBalancerId, address: &str, config: &Config) {
         let Some(serving) = old.serving.clone() else { return };
         let old_address = self.snapshot.dns_name(&old.load_balancer).unwrap_or(old.load_balancer.as_str());
-        let hosts = if config.hosts.is_empty() { "its address".to_owned() } else { crate::model::list(&config.hosts) };
+        let hosts = if config.hosts.is_empty() { "its address".to_owned() } else { crate::text::list(&config.hosts) };
         let message = format!("{hosts}: from {old_address} to {address}; both serve until the drain is over");
         self.remarks.moving.get_or_insert(("Draining", message));
 

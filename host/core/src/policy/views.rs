@@ -82,7 +82,7 @@ fn unplaced_view(snapshot: &Snapshot, id: &ClaimId, claim: &Claim, config: &Conf
     let usage = build::usage(snapshot, &settings, &[(id, config)]);
     let certificates = config.certificates().collect::<BTreeSet<_>>().len();
     let ports = match config.relays.is_empty() {
-        true if config.proxied => crate::model::list(&config.ports),
+        true if config.proxied => crate::text::list(&config.ports),
         true => String::new(),
         // Services share only with each other, and whether their ports clash is no matter of equality.
         false => "relayed".to_owned(),

@@ -8,8 +8,9 @@ use super::wanted::Wanted;
 use crate::build::is_probe;
 use crate::model::{
     Action, Ailment, Backend, Holdings, LoadBalancer, LoadBalancerId, LoadBalancerState, Target, TargetGroup,
-    TargetGroupName, list,
+    TargetGroupName,
 };
+use crate::text::list;
 
 pub struct Group<'a> {
     pub name: &'a TargetGroupName,

@@ -1,6 +1,7 @@
 //! Security groups: nothing is ever reachable from more places than it asked for.
 
 use berth_core::model::*;
+use berth_core::text::list;
 
 use crate::world::*;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_core::build::{apply, build};
+use berth_core::build::build;
 use berth_core::model::*;
 
 use crate::world::*;
@@ -247,14 +247,16 @@ fn report_all_healthy(world: &mut World) {
     world.snapshot.live.targets.health = names.map(|name| (name, Health { healthy: 2, ..Health::default() })).collect();
 }
 
-/// A pass in which target sync does not run. False where there were no steps.
-fn take_steps(world: &mut World, most: usize) -> bool {
-    let steps = world.steps();
-    for step in steps.iter().take(most) {
-        let Snapshot { inventory, installation, .. } = &mut world.snapshot;
-        apply(inventory, installation, &Lane::LoadBalancer(LB.into()), &step.change);
+/// Passes of up to `most` steps each, with no run of target sync between them.
+fn take_steps(world: &mut World, most: usize) {
+    for _ in 0..100 {
+        let steps = world.steps();
+        if steps.is_empty() {
+            return;
+        }
+        steps.iter().take(most).for_each(|step| world.take(&Lane::LoadBalancer(LB.into()), &step.change));
     }
-    !steps.is_empty()
+    panic!("the plan never becomes empty: {:#?}", world.steps());
 }
 
 #[test]
@@ -266,7 +268,7 @@ fn a_target_group_that_loses_its_last_rule_is_checked_anew_before_it_takes_reque
         let mut world = World::serving([("a", before.clone())]);
         report_all_healthy(&mut world);
         world.put("a", after);
-        while take_steps(&mut world, usize::MAX) {}
+        take_steps(&mut world, usize::MAX);
         for host in ["a.io", "b.io", "c.io"] {
             let serving = world.action(80, host, "/").unwrap().serving().unwrap();
             assert_eq!(world.snapshot.inventory.lapses.of(serving), 0, "{host}");
@@ -289,7 +291,7 @@ fn a_new_route_does_not_count_on_a_target_group_that_has_just_lost_its_last_rule
     let mut whole = World { snapshot: world.snapshot.clone(), ..World::new() };
     whole.pass(usize::MAX, |_, _| {});
     assert_eq!(answers(&whole), ["a/two"; 3]);
-    while take_steps(&mut world, 1) {}
+    take_steps(&mut world, 1);
     assert_eq!(answers(&world), ["a/two"; 3]);
     world.converge();
     assert_eq!(answers(&world), ["a/two", "a/one", "a/one"]);
@@ -301,7 +303,7 @@ fn a_target_group_that_is_made_again_does_not_inherit_the_health_of_its_name() {
     report_all_healthy(&mut world);
     for service in ["two", "one"] {
         world.put("a", config(&[("a.io", "/", service), ("b.io", "/", "two")]));
-        while take_steps(&mut world, usize::MAX) {}
+        take_steps(&mut world, usize::MAX);
         assert_eq!(world.get(80, "a.io", "/"), "a/two");
     }
     world.converge();

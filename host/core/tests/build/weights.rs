@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use berth_core::model::*;
+use berth_core::text::list;
 
 use crate::world::*;
 

@@ -230,14 +230,19 @@ impl World {
         self.report_health(&plan);
         for (lane, steps) in &plan.lanes {
             for step in steps.iter().take(most) {
-                self.check(&step.change);
-                let Snapshot { inventory, installation, .. } = &mut self.snapshot;
-                apply(inventory, installation, lane, &step.change);
-                self.check_quotas(&step.change);
+                self.take(lane, &step.change);
                 after_each(self, &step.change);
             }
         }
         !plan.lanes.is_empty() || before != (self.snapshot.records.clone(), self.snapshot.live.clone())
+    }
+
+    /// As AWS would, with its checks.
+    pub fn take(&mut self, lane: &Lane, change: &Change) {
+        self.check(change);
+        let Snapshot { inventory, installation, .. } = &mut self.snapshot;
+        apply(inventory, installation, lane, change);
+        self.check_quotas(change);
     }
 
     fn promote(&mut self, plan: &Build) {

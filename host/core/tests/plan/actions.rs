@@ -10,81 +10,9 @@ use serde_json::{Value, json};
 use crate::manifests::*;
 use crate::world::World;
 
-pub const BOTH: &str = r#"[{"HTTP": 80}, {"HTTPS": 443}]"#;
 const LEGACY: &str = "arn:aws:elasticloadbalancing:eu-central-1:123456789012:targetgroup/legacy/0123456789abcdef";
 const TO_HTTPS: &str =
     r#"{"Type": "redirect", "RedirectConfig": {"Protocol": "HTTPS", "Port": "443", "StatusCode": "HTTP_301"}}"#;
-
-impl Manifest {
-    /// An annotation of the ALB controller's.
-    pub fn alb(self, key: &str, value: impl ToString) -> Self {
-        self.with(&format!("alb.ingress.kubernetes.io/{key}"), &value.to_string())
-    }
-
-    /// A path that starts with `~` is ImplementationSpecific, and a backend that starts with `@` is an action.
-    pub fn to(mut self, host: &str, path: &str, backend: &str) -> Self {
-        let (path_type, path) =
-            path.strip_prefix('~').map_or(("Prefix", path), |rest| ("ImplementationSpecific", rest));
-        let (service, port) = backend.strip_prefix('@').map_or((backend, "80"), |name| (name, "use-annotation"));
-        let backend = IngressBackend::Service(ServiceRef { service: service.to_owned(), port: port.to_owned() });
-        let path = IngressPath { path: path.to_owned(), path_type: path_type.to_owned(), backend };
-        self.object.rules.push(IngressRule { host: Some(host.to_owned()), paths: vec![path] });
-        self
-    }
-
-    pub fn on_both(self) -> Self {
-        self.with(CERTIFICATE, "arn:1").with(PORTS, BOTH)
-    }
-
-    /// Turns its last rule into its default backend.
-    pub fn by_default(mut self) -> Self {
-        self.object.default_backend = self.object.rules.pop().map(|mut rule| rule.paths.remove(0).backend);
-        self
-    }
-}
-
-impl World {
-    pub fn with_services(mut self, names: &[&str]) -> Self {
-        let port = ServicePort { port: 80, target_port: "8080".to_owned(), ..ServicePort::default() };
-        let service = Arc::new(Service { ports: vec![port], ..Service::default() });
-        self.snapshot.cluster.services.extend(names.iter().map(|name| (object_name(name), service.clone())));
-        self
-    }
-
-    pub fn action(&self, name: &str, port: u16, request: &Request) -> Option<&Action> {
-        let at = self.snapshot.inventory.holdings.get(self.placement(name).spec.load_balancer.as_ref()?)?;
-        let listener = at.load_balancer.as_ref()?.listeners.get(&port)?;
-        let rule = listener.rules.values().find(|rule| rule.matcher.as_ref().is_some_and(|it| it.accepts(request)));
-        Some(rule.map_or(&listener.spec.default_action, |rule| &rule.action))
-    }
-
-    /// What the Ingress's load balancer does with a request, with Services for target groups.
-    pub fn tell(&self, name: &str, port: u16, request: &Request) -> String {
-        let Some(action) = self.action(name, port, request) else { return "refused".to_owned() };
-        let groups = self.snapshot.inventory.holdings.values().flat_map(|has| &has.target_groups);
-        let words = groups.fold(action.to_string(), |words, (name, group)| {
-            words.replace(name.as_str(), group.tags[tags::BACKEND].trim_end_matches(":80"))
-        });
-        words.replace("forward to ", "").replace("answer ", "")
-    }
-
-    pub fn fetch(&self, name: &str, port: u16, host: &str, path: &str) -> String {
-        self.tell(name, port, &Request::get(host, path))
-    }
-
-    fn rules(&self, name: &str, port: u16) -> usize {
-        self.published(name).listeners[&port].rules.len()
-    }
-
-    /// The calls that an edit takes.
-    pub fn edit(&mut self, manifest: Manifest) -> Vec<String> {
-        self.writes.clear();
-        self.apply(manifest);
-        self.rest();
-        let call = |change| serde_json::to_value(change).unwrap()["call"].as_str().unwrap().to_owned();
-        self.writes.iter().map(call).collect()
-    }
-}
 
 fn split(shares: &[(&str, u16)]) -> Value {
     let share = |(name, weight): &(&str, u16)| json!({"serviceName": name, "servicePort": 80, "weight": weight});

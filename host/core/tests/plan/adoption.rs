@@ -5,6 +5,7 @@ use std::sync::Arc;
 use berth_core::adopt::{self, Adoption, AwsWrite, Binding, ClusterWrite, Lease, Listed, Request, Step, Survey};
 use berth_core::cleanup::{self, Removal, SurveyedLoadBalancer, SurveyedSecurityGroup, Traces};
 use berth_core::model::*;
+use berth_core::text::list;
 
 use crate::manifests::*;
 use crate::policies::{per_ingress, together};
@@ -20,18 +21,18 @@ const COGNITO: [(&str, &str); 2] = [
     ),
 ];
 
-struct Move {
+struct Scene {
     world: World,
     survey: Survey,
     request: Request,
 }
 
-fn secure(name: &str) -> Manifest {
+fn with_full_arn(name: &str) -> Manifest {
     ingress(name).with(CERTIFICATE, "arn:aws:acm:eu-central-1:123456789012:certificate/a")
 }
 
 /// The old cluster served `before`, each on a load balancer of its own. The new one has `after`.
-fn rebuilt(before: impl IntoIterator<Item = Manifest>, after: impl IntoIterator<Item = Manifest>) -> Move {
+fn rebuilt(before: impl IntoIterator<Item = Manifest>, after: impl IntoIterator<Item = Manifest>) -> Scene {
     let mut old = World::under(per_ingress());
     old.snapshot.installation.cluster_uid = "old".to_owned();
     let Snapshot { installation, mut inventory, .. } = old.serving(before).snapshot;
@@ -63,10 +64,10 @@ fn rebuilt(before: impl IntoIterator<Item = Manifest>, after: impl IntoIterator<
         }
     }
     world.snapshot.inventory.security_groups = inventory.security_groups;
-    Move { world, survey, request: Request::default() }
+    Scene { world, survey, request: Request::default() }
 }
 
-impl Move {
+impl Scene {
     fn plan(&self) -> Adoption {
         adopt::plan(&self.world.snapshot, &self.survey, &self.request, &self.world.policy)
     }
@@ -95,7 +96,7 @@ impl Move {
 
 #[test]
 fn the_mark_comes_first_and_goes_once_all_is_ours() {
-    let Adoption { report, steps } = rebuilt([secure("shop")], [secure("shop")]).plan();
+    let Adoption { report, steps } = rebuilt([with_full_arn("shop")], [with_full_arn("shop")]).plan();
     assert_eq!(report.load_balancers[0].members, [id("shop")], "{report:#?}");
     let is_mark = |step: &Step| matches!(step, Step::Aws(AwsWrite::Tag(_, tags)) if tags.contains_key(tags::ADOPTING));
     let is_end = |step: &Step| matches!(step, Step::Aws(AwsWrite::Untag(_, keys)) if keys.contains(tags::ADOPTING));
@@ -120,7 +121,7 @@ fn another_clusters_target_group_is_kept_from_target_sync_before_it_is_ours() {
 #[test]
 fn what_would_let_more_in_is_refused_whatever_is_accepted() {
     let with_login = |manifest: Manifest| COGNITO.iter().fold(manifest, |it, (key, value)| it.with(key, value));
-    rebuilt([with_login(secure("shop"))], [secure("shop")]).assert_refused("after a login by Cognito");
+    rebuilt([with_login(with_full_arn("shop"))], [with_full_arn("shop")]).assert_refused("after a login by Cognito");
     rebuilt([ingress("shop").with(CIDRS, "10.0.0.0/8")], [ingress("shop")]).assert_refused("would admit 0.0.0.0/0");
     rebuilt([ingress("shop").with(CONDITIONS, OFFICE)], [ingress("shop")]).assert_refused("now gets \"answer 404\"");
 
@@ -129,7 +130,7 @@ fn what_would_let_more_in_is_refused_whatever_is_accepted() {
     unreadable.live().listeners.get_mut(&80).unwrap().rules.values_mut().for_each(|rule| rule.matcher = None);
     unreadable.assert_refused("cannot tell what that lets in");
 
-    for same in [with_login(secure("shop")), ingress("shop").with(CONDITIONS, OFFICE)] {
+    for same in [with_login(with_full_arn("shop")), ingress("shop").with(CONDITIONS, OFFICE)] {
         let report = rebuilt([same.clone()], [same]).plan().report;
         assert!(!report.is_refused() && !report.steps.is_empty(), "{report:#?}");
     }
@@ -142,10 +143,10 @@ fn what_clients_would_notice_has_to_be_accepted() {
     rebuilt([shop()], [shop().route("new.test", "/")]).assert_changed("new.test/ now gets \"answer 404\"");
     rebuilt([shop()], [shop().with(CIDRS, "10.0.0.0/8")]).assert_changed("no longer admit 0.0.0.0/0");
     rebuilt([shop()], [shop().with(PORTS, r#"[{"HTTP": 8080}]"#)]).assert_changed("no member listens on port 80");
-    let lenient = secure("shop").with(SSL_POLICY, "ELBSecurityPolicy-2016-08");
-    rebuilt([lenient], [secure("shop")]).assert_changed("state it as ssl-policy");
-    let other = secure("shop").with(CERTIFICATE, "arn:aws:acm:eu-central-1:123456789012:certificate/b");
-    rebuilt([other], [secure("shop")]).assert_changed("would lose the certificate");
+    let lenient = with_full_arn("shop").with(SSL_POLICY, "ELBSecurityPolicy-2016-08");
+    rebuilt([lenient], [with_full_arn("shop")]).assert_changed("state it as ssl-policy");
+    let other = with_full_arn("shop").with(CERTIFICATE, "arn:aws:acm:eu-central-1:123456789012:certificate/b");
+    rebuilt([other], [with_full_arn("shop")]).assert_changed("would lose the certificate");
     let wild = || shop().route("*.shop.test", "/");
     rebuilt([wild().with("berth.dev/wildcard-hosts", "any-depth")], [wild()]).assert_changed("x.x.shop.test");
     let sticky = shop().with("alb.ingress.kubernetes.io/target-group-attributes", "stickiness.enabled=true");
@@ -202,11 +203,11 @@ fn no_policy_moves_a_claim_off_an_adopted_load_balancer_unasked() {
     scene.world.policy = together("split");
     let Adoption { report, steps } = scene.plan();
     assert_eq!(report.needs_approval.len(), 1, "{report:#?}");
-    let mut records = steps.iter().filter_map(|step| match step {
+    let records = steps.iter().filter_map(|step| match step {
         Step::Kubernetes(ClusterWrite::RecordLoadBalancer(_, record)) => Some(record),
         _ => None,
     });
-    assert!(records.all(|record| record.spec.adopted_from.is_some()));
+    assert_eq!(Vec::from_iter(records.map(|record| record.spec.adopted_from.is_some())), [true; 2]);
 
     // Long afterwards too, and with room in the budget.
     let mut world = World::under(per_ingress()).serving(both());

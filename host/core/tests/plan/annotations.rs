@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use berth_core::annotations::{reference, table};
 use berth_core::model::*;
+use berth_core::text::list;
 
 use crate::manifests::*;
 use crate::world::World;
@@ -200,6 +200,15 @@ fn a_bad_spec_is_refused_with_its_field() {
 }
 
 #[test]
+fn the_routes_that_conditions_add_count_towards_the_limit() {
+    let hosts = r#"[{"field": "host-header", "hostHeaderConfig": {"values": ["b.test"]}}]"#;
+    let paths = |count| (0..count).fold(bare("a"), |all, n| all.route("a.test", &format!("/{n}")));
+    let is_past_it =
+        |count| read(paths(count).alb("conditions.a", hosts)).is_err_and(|it| it.contains("over 1000 routes"));
+    assert_eq!([500, 501].map(is_past_it), [false, true]);
+}
+
+#[test]
 fn order_case_and_a_trailing_slash_are_no_change() {
     let one = bare("a").route("a.test", "/x").route("a.test", "/y");
     assert_eq!(read(one), read(bare("a").route("A.test", "/y/").route("a.test", "/x")));
@@ -213,10 +222,4 @@ fn a_bad_annotation_on_a_backend_names_the_service() {
     world.rest();
     world.assert_says("a", "Accepted", "Service a/a: alb.ingress.kubernetes.io/target-type");
     assert!(world.serves("a"));
-}
-
-#[test]
-fn the_reference_has_every_key() {
-    let page = reference();
-    assert!(table::rows().flat_map(|row| row.keys).all(|(key, _)| page.contains(key)));
 }

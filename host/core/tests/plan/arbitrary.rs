@@ -10,9 +10,10 @@ use berth_core::policy::{Grouping, RawGroup, RawPairs, RawRefusal, Retirement};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::balanced::{A, service};
 use crate::manifests::*;
 use crate::policies::per_ingress;
-use crate::services::{A, service};
+use crate::seeds::for_each_seed;
 use crate::world::World;
 
 const ARN: &str = "arn:aws:acm:eu-central-1:123456789012:certificate/0";
@@ -70,13 +71,8 @@ const GOOD: &[&str] = &[
 /// What may follow the dot of a family's key.
 const MEMBERS: &[&str] = &["a", "a", "a", "HTTP-80", "HTTPS-443", "TCP-80", "80", "", "é", "TCP-99999", "a:b"];
 
-/// `BERTH_SEEDS=100..5000` tries others.
-fn for_each_seed(test: impl Fn(&mut Rng)) {
-    let seeds = std::env::var("BERTH_SEEDS").unwrap_or("0..4".to_owned());
-    let (first, end) = seeds.split_once("..").unwrap();
-    let fails = |seed: &u64| catch_unwind(AssertUnwindSafe(|| test(&mut Rng::with_seed(*seed)))).is_err();
-    let failed: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap()).filter(fails).collect();
-    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+fn with_dice(test: impl Fn(&mut Rng)) {
+    for_each_seed(0..4, |seed| test(&mut Rng::with_seed(seed)));
 }
 
 fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
@@ -196,7 +192,7 @@ fn annotation(rng: &mut Rng, (key, good): &(&str, Vec<String>), is_garbled: bool
 
 fn try_every_key(place: Place, keys: &[(&str, Vec<String>)]) {
     let (start, outcomes) = (served(), Mutex::new(BTreeSet::new()));
-    for_each_seed(|rng| {
+    with_dice(|rng| {
         for key in keys {
             for round in 0..3 {
                 let others = (0..round).map(|_| {
@@ -217,7 +213,7 @@ fn try_every_key(place: Place, keys: &[(&str, Vec<String>)]) {
 fn every_syntax_takes_any_text() {
     let keys = keys(table::rows());
     let syntaxes: Vec<_> = table::rows().flat_map(|row| row.keys).map(|(_, syntax)| syntax).collect();
-    for_each_seed(|rng| {
+    with_dice(|rng| {
         for (key, syntax) in keys.iter().zip(&syntaxes) {
             for _ in 0..40 {
                 let (key, text) = annotation(rng, key, true);
@@ -296,7 +292,7 @@ fn any_answer_of_a_policy_is_followed_or_set_aside_with_a_reason() {
     start.apply(ingress("new"));
     let claims = ["a", "b", "new"].map(|name| id(name).to_string());
     let (overrides, outcomes) = (keys(table::settings()), Mutex::new(BTreeSet::new()));
-    for_each_seed(|rng| {
+    with_dice(|rng| {
         for _ in 0..50 {
             let (answer, name) = (any_answer(rng, &claims, &overrides), seldom_garbled(rng, "lb"));
             let verdict = pick(rng, &["keep", "delete"]);

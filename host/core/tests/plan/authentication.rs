@@ -5,6 +5,7 @@ use std::sync::Arc;
 use berth_core::forecast::forecast;
 use berth_core::model::*;
 use berth_core::routing::Request;
+use berth_core::text::list;
 use serde_json::{Value, json};
 
 use crate::manifests::*;
@@ -22,10 +23,6 @@ fn pool(domain: &str) -> Value {
 fn provider(token_endpoint: &str) -> Value {
     json!({"issuer": "https://id.test", "authorizationEndpoint": "https://id.test/a", "tokenEndpoint": token_endpoint,
         "userInfoEndpoint": "https://id.test/u", "secretName": "login"})
-}
-
-fn secure(name: &str) -> Manifest {
-    ingress(name).with(CERTIFICATE, "arn:1")
 }
 
 impl Manifest {

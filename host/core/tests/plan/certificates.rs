@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_core::model::*;
+use berth_core::text::list;
 
 use crate::manifests::*;
 use crate::world::{World, known};

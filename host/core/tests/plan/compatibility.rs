@@ -6,7 +6,6 @@ use berth_core::model::*;
 use berth_core::routing::Request;
 use serde_json::{Value, json};
 
-use crate::actions::BOTH;
 use crate::manifests::*;
 use crate::world::World;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use berth_core::claims::check_rules;
 use berth_core::forecast::assume;
 use berth_core::model::*;
+use berth_core::text::list;
 use serde_json::{Value, json};
 
 use crate::manifests::*;

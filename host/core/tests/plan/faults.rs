@@ -6,10 +6,6 @@ use crate::manifests::*;
 use crate::policies::*;
 use crate::world::{World, known};
 
-fn secure(name: &str) -> Manifest {
-    ingress(name).with(CERTIFICATE, "arn:1")
-}
-
 #[test]
 fn a_bad_edit_keeps_its_last_routes_and_holds_up_no_neighbour() {
     for overflow in ["split", "refuse"] {
@@ -63,7 +59,7 @@ fn a_rejected_newcomer_gets_no_address_and_can_be_mended_or_deleted() {
     let mut world = world.serving([secure("b")]);
     world.delete("d");
     world.rest();
-    assert!(world.serves("a") && world.serves("b") && world.snapshot.cluster.ingresses.len() == 3);
+    assert!(["a", "b", "c"].iter().all(|name| world.serves(name)) && world.snapshot.cluster.ingresses.len() == 3);
 }
 
 #[test]

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use berth_core::forecast::{assume, forecast};
 use berth_core::model::*;
+use berth_core::text::list;
 use serde_json::json;
 
+use crate::balanced;
 use crate::manifests::*;
 use crate::policies::together;
-use crate::services;
 use crate::world::{World, known};
 
 const DAY: u64 = 24 * 3600;
@@ -274,9 +275,9 @@ fn an_import_does_not_reach_a_neighbour_by_its_arn() {
         world.rest();
         assert_eq!(world.presented("b"), ["named"]);
         world.assert_says("a/again", "Accepted", "was imported from a Secret");
-        world.put(services::service("a").with("ssl-cert", &arn));
+        world.put(balanced::service("a").with("ssl-cert", &arn));
         world.rest();
-        world.assert_says(services::A, "Accepted", "was imported from a Secret");
+        world.assert_says(balanced::A, "Accepted", "was imported from a Secret");
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use berth_core::model::attribute::Holder;
 use berth_core::model::*;
+use berth_core::text::list;
 
 use crate::manifests::*;
 use crate::policies::{by_certificate, pair};
@@ -14,35 +15,9 @@ const IDLE: &str = "idle_timeout.timeout_seconds";
 const PROTECTED: &str = "deletion_protection.enabled=true";
 
 impl World {
-    /// The calls that an edit takes, by name.
-    pub fn calls_for(&mut self, manifest: Manifest) -> Vec<String> {
-        self.writes.clear();
-        self.apply(manifest);
-        self.rest();
-        self.writes.iter().map(|change| format!("{change:?}").split(' ').next().unwrap().to_owned()).collect()
-    }
-
-    pub fn record(&self, name: &str) -> &LoadBalancerSpec {
-        &self.snapshot.records.load_balancers[&self.home(name)].spec
-    }
-
-    pub fn live(&mut self, name: &str) -> &mut LoadBalancer {
-        let home = self.home(name);
-        Arc::make_mut(self.snapshot.inventory.holdings.get_mut(&home).unwrap()).load_balancer.as_mut().unwrap()
-    }
-
-    /// Applies the manifest, and sees it refused in these words.
-    #[track_caller]
-    pub fn assert_refuses(&mut self, manifest: Manifest, words: &str) {
-        let name = manifest.name.to_string();
-        self.apply(manifest);
-        self.rest();
-        self.assert_says(&name, "Accepted", words);
-    }
-
     /// What was written, as one line each.
     fn written(&mut self, manifest: Manifest) -> Vec<String> {
-        self.calls_for(manifest);
+        self.edit(manifest);
         self.writes.iter().map(ToString::to_string).collect()
     }
 
@@ -96,7 +71,7 @@ fn an_attribute_is_set_changed_and_reset_and_no_other_is_touched() {
 fn an_unknown_attribute_warns_and_goes_back_to_what_it_was() {
     let mut world = World::new().serving([ingress("a")]);
     world.hold_attribute("novel.mode", "calm");
-    assert_eq!(world.calls_for(ingress("a").alb(ATTRIBUTES, "novel.mode=wild")), ["SetAttributes"]);
+    assert_eq!(world.edit(ingress("a").alb(ATTRIBUTES, "novel.mode=wild")), ["SetAttributes"]);
     world.assert_says("a", "Warned", "passed on to AWS unchecked: novel.mode");
     assert_eq!(world.written(ingress("a")), ["set novel.mode=calm on the load balancer"]);
 }
@@ -169,11 +144,11 @@ fn a_listener_gets_its_own_attributes() {
     let server = "routing.http.response.server.enabled";
     let two = || ingress("a").with(PORTS, r#"[{"HTTP": 80}, {"HTTP": 81}]"#);
     let mut world = World::new().serving([two()]);
-    world.calls_for(two().alb("listener-attributes.HTTP-81", format!("{server}=false")));
+    world.edit(two().alb("listener-attributes.HTTP-81", format!("{server}=false")));
     let attributes = [pair(server, "false")].into();
     assert_eq!(world.writes, [Change::SetAttributes { holder: Holder::Listener(81), attributes }]);
     assert_eq!(world.written(two()), [format!("set {server}=true on listener 81")]);
-    world.calls_for(two().alb("listener-attributes.HTTPS-81", format!("{server}=false")));
+    world.edit(two().alb("listener-attributes.HTTPS-81", format!("{server}=false")));
     world.assert_says("a", "Warned", "does not listen on HTTPS:81");
     assert_eq!(world.writes, []);
 }
@@ -217,6 +192,6 @@ fn a_name_is_a_wish_to_the_policy_and_counts_only_at_creation() {
     let named = |name| ingress("a").alb("load-balancer-name", name);
     let mut world = World::under(policy).serving([named("Shop")]);
     assert_eq!((world.published("a").name.as_str(), world.condition("a", "Warned")), ("Shop", None));
-    assert_eq!(world.calls_for(named("other")), [""; 0]);
+    assert_eq!(world.edit(named("other")), [""; 0]);
     world.assert_says("a", "Warned", "called Shop, not other");
 }

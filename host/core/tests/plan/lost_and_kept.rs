@@ -1,11 +1,12 @@
 //! What no claim can account for after records were lost is kept.
 
 use berth_core::model::*;
+use berth_core::text::list;
 
+use crate::balanced::{A, B, service};
+use crate::losses::*;
 use crate::manifests::*;
 use crate::policies::*;
-use crate::recovery::*;
-use crate::services::{A, B, service};
 use crate::world::World;
 
 #[test]

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use berth_core::model::*;
 
+use crate::losses::*;
 use crate::manifests::*;
 use crate::policies::*;
-use crate::recovery::*;
 use crate::world::World;
 
 /// Each has begun a move of `a`.

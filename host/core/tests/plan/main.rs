@@ -1,8 +1,13 @@
-//! The planner from end to end: Ingresses and a policy go in, and records and a pretended AWS come out.
+//! The planner from end to end: Ingresses, Services and a policy go in, and records and a pretended AWS come out.
 
+mod balanced;
+mod crash;
+mod losses;
 mod manifests;
 mod policies;
 mod promises;
+mod questions;
+mod seeds;
 mod world;
 
 mod actions;

@@ -11,6 +11,7 @@ pub const PORTS: &str = "alb.ingress.kubernetes.io/listen-ports";
 pub const PIN: &str = "berth.dev/pin";
 pub const DRAIN: &str = "berth.dev/move-drain";
 pub const SHARE: &str = "berth.dev/share-hosts-with";
+pub const BOTH: &str = r#"[{"HTTP": 80}, {"HTTPS": 443}]"#;
 pub const PUBLIC: &str = "internet-facing";
 
 /// `namespace/name`, or one word that stands for both.
@@ -42,7 +43,41 @@ pub fn bare(name: &str) -> Manifest {
     Manifest { name: object_name(name), object: Ingress { class_name: Some("berth".to_owned()), ..Ingress::default() } }
 }
 
+pub fn secure(name: &str) -> Manifest {
+    ingress(name).with(CERTIFICATE, "arn:1")
+}
+
+pub fn member(name: &str) -> Manifest {
+    ingress(name).with(GROUP, "g")
+}
+
 impl Manifest {
+    /// An annotation of the ALB controller's.
+    pub fn alb(self, key: &str, value: impl ToString) -> Self {
+        self.with(&format!("alb.ingress.kubernetes.io/{key}"), &value.to_string())
+    }
+
+    /// A path that starts with `~` is ImplementationSpecific, and a backend that starts with `@` is an action.
+    pub fn to(mut self, host: &str, path: &str, backend: &str) -> Self {
+        let (path_type, path) =
+            path.strip_prefix('~').map_or(("Prefix", path), |rest| ("ImplementationSpecific", rest));
+        let (service, port) = backend.strip_prefix('@').map_or((backend, "80"), |name| (name, "use-annotation"));
+        let backend = IngressBackend::Service(ServiceRef { service: service.to_owned(), port: port.to_owned() });
+        let path = IngressPath { path: path.to_owned(), path_type: path_type.to_owned(), backend };
+        self.object.rules.push(IngressRule { host: Some(host.to_owned()), paths: vec![path] });
+        self
+    }
+
+    pub fn on_both(self) -> Self {
+        self.with(CERTIFICATE, "arn:1").with(PORTS, BOTH)
+    }
+
+    /// Turns its last rule into its default backend.
+    pub fn by_default(mut self) -> Self {
+        self.object.default_backend = self.object.rules.pop().map(|mut rule| rule.paths.remove(0).backend);
+        self
+    }
+
     pub fn with(mut self, key: &str, value: &str) -> Self {
         self.object.annotations.insert(key.to_owned(), value.to_owned());
         self

@@ -8,10 +8,6 @@ use crate::world::World;
 
 const OFFICE: &str = "10.0.0.0/8";
 
-fn member(name: &str) -> Manifest {
-    ingress(name).with(GROUP, "g")
-}
-
 #[test]
 fn members_inherit_what_they_leave_unset() {
     let world = World::new().serving([member("a"), member("b").with(SCHEME, PUBLIC).with(CIDRS, OFFICE)]);

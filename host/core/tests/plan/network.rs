@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use berth_core::forecast::{assume, forecast};
 use berth_core::model::*;
+use berth_core::text::list;
 
 use crate::manifests::*;
 use crate::policies::{by_certificate, pair, together};
@@ -79,18 +80,18 @@ fn named_groups_come_before_new_routes_and_go_after_old_ones() {
     let mut world = world().serving([ingress("a")]);
     let managed = |it: Manifest| it.alb("manage-backend-security-group-rules", "true");
     assert_eq!(
-        world.calls_for(managed(secret("x.test", "office"))),
+        world.edit(managed(secret("x.test", "office"))),
         ["SetSecurityGroups", "CreateRule", "DeleteSecurityGroup"]
     );
     assert_eq!(clients(&world, "a"), "backend + sg-office");
-    assert_eq!(world.calls_for(managed(secret("y.test", "vpn"))), ["DeleteRule", "SetSecurityGroups", "CreateRule"]);
-    let calls = world.calls_for(managed(ingress("a").alb(GROUPS, "vpn,sg-office")));
+    assert_eq!(world.edit(managed(secret("y.test", "vpn"))), ["DeleteRule", "SetSecurityGroups", "CreateRule"]);
+    let calls = world.edit(managed(ingress("a").alb(GROUPS, "vpn,sg-office")));
     assert_eq!(calls, ["DeleteRule", "SetSecurityGroups"]);
 
-    world.calls_for(secret("x.test", "office").with(CIDRS, setting::ANYWHERE));
+    world.edit(secret("x.test", "office").with(CIDRS, setting::ANYWHERE));
     assert_eq!(clients(&world, "a"), "sg-office");
-    world.calls_for(managed(secret("x.test", "office")));
-    assert_eq!(world.calls_for(ingress("a")), ["CreateSecurityGroup", "Grant", "DeleteRule", "SetSecurityGroups"]);
+    world.edit(managed(secret("x.test", "office")));
+    assert_eq!(world.edit(ingress("a")), ["CreateSecurityGroup", "Grant", "DeleteRule", "SetSecurityGroups"]);
     assert_eq!(clients(&world, "a"), "0.0.0.0/0 + backend");
 }
 
@@ -107,7 +108,7 @@ fn ipv6_is_admitted_only_as_asked() {
         (ingress("a"), "0.0.0.0/0"),
     ] {
         let is_dual = manifest.object.annotations.keys().any(|key| key.ends_with(TYPE));
-        world.calls_for(manifest);
+        world.edit(manifest);
         assert_eq!(clients(&world, "a").replace("backend + ", "").replace(" + backend", ""), admitted);
         assert_eq!((world.count(), world.published("a").address_type == AddressType::DualStack), (1, is_dual));
     }
@@ -117,15 +118,15 @@ fn ipv6_is_admitted_only_as_asked() {
 fn subnets_and_the_address_type_change_in_the_order_that_aws_needs() {
     let mut world = world().serving([ingress("a")]);
     let discovered = world.published("a").subnets.clone();
-    let calls = world.calls_for(ingress("a").alb("subnets", "new").alb(TYPE, "dualstack"));
+    let calls = world.edit(ingress("a").alb("subnets", "new").alb(TYPE, "dualstack"));
     assert_eq!(calls, ["SetSubnets", "SetAddressType", "Grant"]);
-    assert_eq!(world.calls_for(ingress("a").alb("subnets", "b4, a4")), ["Revoke", "SetAddressType", "SetSubnets"]);
-    assert_eq!(world.calls_for(ingress("a").alb("subnets", "old")), [""; 0]);
-    assert_eq!(world.calls_for(ingress("a")), ["SetSubnets"]);
+    assert_eq!(world.edit(ingress("a").alb("subnets", "b4, a4")), ["Revoke", "SetAddressType", "SetSubnets"]);
+    assert_eq!(world.edit(ingress("a").alb("subnets", "old")), [""; 0]);
+    assert_eq!(world.edit(ingress("a")), ["SetSubnets"]);
     assert_eq!(world.published("a").subnets, discovered);
 
     world.live("a").subnets.insert("by-hand".into());
-    assert_eq!(world.calls_for(ingress("a")), [""; 0]);
+    assert_eq!(world.edit(ingress("a")), [""; 0]);
 }
 
 #[test]

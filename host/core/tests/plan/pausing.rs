@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use berth_core::model::*;
 
+use crate::losses::{LOAD_BALANCERS, PLACEMENTS};
 use crate::manifests::*;
 use crate::policies::*;
-use crate::recovery::{LOAD_BALANCERS, PLACEMENTS, secure};
 use crate::world::World;
 
 /// `a` and `b` share the returned load balancer, and `c` has another.

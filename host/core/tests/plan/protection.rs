@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use berth_core::model::*;
 use berth_core::plan::Planner;
+use berth_core::text::list;
 
 use crate::manifests::*;
 use crate::policies::{by_certificate, together};
@@ -68,10 +69,6 @@ fn rest_inspected(world: &mut World) {
         }
     });
     world.assert_silent();
-}
-
-fn secure(name: &str) -> Manifest {
-    ingress(name).with(CERTIFICATE, "arn:1")
 }
 
 fn mutual(world: &World, port: u16) -> String {
@@ -170,8 +167,8 @@ fn a_rejected_edit_never_costs_the_web_acl() {
 fn someone_elses_web_acl_stays_unless_an_annotation_says_none() {
     let mut world = world().serving([ingress("a").with(ARN, ONE)]);
     hold(&mut world, shown(Some(TWO), true));
-    assert_eq!(world.calls_for(ingress("a")), [""; 0]);
-    assert_eq!(world.calls_for(ingress("a").with(ARN, "none")), ["DisassociateWebAcl"]);
+    assert_eq!(world.edit(ingress("a")), [""; 0]);
+    assert_eq!(world.edit(ingress("a").with(ARN, "none")), ["DisassociateWebAcl"]);
 }
 
 #[test]
@@ -238,12 +235,12 @@ fn a_groups_protection_is_guarded() {
 fn mutual_tls_comes_before_routes_and_goes_after_them() {
     let verified = || secret("a").with(CERTIFICATE, "arn:1").with(MUTUAL, VERIFY);
     let mut world = world();
-    assert!(!world.calls_for(verified()).contains(&"ModifyListener".to_owned()));
+    assert!(!world.edit(verified()).contains(&"ModifyListener".to_owned()));
     assert_eq!(mutual(&world, 443), format!("verify {STORE}"));
-    assert_eq!(world.calls_for(secure("a")), ["DeleteRule", "ModifyListener"]);
+    assert_eq!(world.edit(secure("a")), ["DeleteRule", "ModifyListener"]);
     assert_eq!((mutual(&world, 443).as_str(), world.record("a").resets.len()), ("off", 0));
-    assert_eq!(world.calls_for(verified()), ["ModifyListener", "CreateRule"]);
-    let calls = world.calls_for(secure("a").with(PORTS, r#"[{"HTTP": 443}]"#));
+    assert_eq!(world.edit(verified()), ["ModifyListener", "CreateRule"]);
+    let calls = world.edit(secure("a").with(PORTS, r#"[{"HTTP": 443}]"#));
     assert_eq!(calls[..2], ["DeleteRule", "ModifyListener"]);
 }
 
@@ -251,7 +248,7 @@ fn mutual_tls_comes_before_routes_and_goes_after_them() {
 fn mutual_tls_that_someone_else_set_stays() {
     let mut world = world().serving([secure("a")]);
     world.live("a").listeners.get_mut(&443).unwrap().spec.tls.as_mut().unwrap().mutual.mode = MutualMode::Passthrough;
-    assert_eq!(world.calls_for(secure("a").with(SSL_POLICY, "ELBSecurityPolicy-2016-08")), ["ModifyListener"]);
+    assert_eq!(world.edit(secure("a").with(SSL_POLICY, "ELBSecurityPolicy-2016-08")), ["ModifyListener"]);
     assert_eq!(mutual(&world, 443), "passthrough");
 }
 
@@ -316,5 +313,6 @@ fn a_backend_keeps_its_protection_until_the_one_that_asks_for_less_takes_over() 
             assert!(is_kept(world) || !world.serves("a"), "{:?}: {}", edited.object.annotations, list(&world.writes));
         });
         assert!(!is_kept(&world) && world.verdict("a") == "Accepted", "{:?}", edited.object.annotations);
+        assert_eq!(world.fetch("a", 443, "a.test", "/"), "a/b");
     }
 }

@@ -1,18 +1,20 @@
 //! Seeded runs of edits, policy swaps, waits, crashes and lost records, with the promises checked after every write.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_core::forecast::edit_objects;
 use berth_core::model::*;
-use berth_core::plan::{ObjectChanges, Plan, Planner};
+use berth_core::plan::Planner;
+use berth_core::text::list;
 use fastrand::Rng;
 
+use crate::crash::store;
+use crate::losses::LOSSES;
 use crate::manifests::*;
 use crate::policies::*;
 use crate::promises::Promises;
-use crate::recovery::LOSSES;
+use crate::seeds::for_each_seed;
 use crate::world::World;
 
 const CLAIMS: [&str; 5] = ["x/a", "x/b", "x/c", "y/d", "y/e"];
@@ -226,12 +228,19 @@ impl Run {
         self.world.snapshot.options.quotas = Quotas::default();
         self.world.snapshot.options.host_ownership = false;
         self.wait(0);
+        let mut approvals = 0;
         while self.world.snapshot.records.ledger.waiting_plan.is_some() {
+            approvals += 1;
+            assert!(approvals < 20, "each approval brings another plan");
             self.world.approve();
             self.wait(1000);
         }
         self.wait(1000);
-        for (claim, placement) in &self.world.snapshot.records.placements {
+        let Snapshot { cluster, records, .. } = &self.world.snapshot;
+        for (name, _) in cluster.ingresses.iter().filter(|(_, it)| it.class_name.as_deref() == Some("berth")) {
+            assert!(records.placements.contains_key(&id(&name.to_string())), "{name} has no Placement");
+        }
+        for (claim, placement) in &records.placements {
             let name = claim.object().to_string();
             let is_fine = self.world.verdict(&name) == "Accepted" && self.world.serves(&name);
             // A change of class that coincides with a loss cannot be told from a change of flags.
@@ -247,48 +256,11 @@ impl Run {
     }
 }
 
-/// Makes the first `writes` in the controller's order. Placements are written side by side, so any of them may fail.
-pub fn store(snapshot: &mut Snapshot, plan: &mut Plan, mut writes: usize, rng: &mut Rng) {
-    let mut may_write = || writes.checked_sub(1).map(|left| writes = left).is_some();
-    let ObjectChanges { hold, addresses, release } = std::mem::take(&mut plan.objects);
-    if snapshot.records.ledger != plan.records.ledger && may_write() {
-        snapshot.records.ledger = plan.records.ledger.clone();
-    }
-    copy(&plan.records.load_balancers, &mut snapshot.records.load_balancers, &mut may_write);
-    plan.objects.hold = hold.into_iter().filter(|_| may_write()).collect();
-    copy(&plan.records.placements, &mut snapshot.records.placements, &mut || may_write() && rng.u8(..5) > 0);
-    let is_stored = |id: &ClaimId| snapshot.records.placements.get(id) == plan.records.placements.get(id);
-    plan.objects.addresses = addresses.into_iter().filter(|(id, _)| is_stored(id) && may_write()).collect();
-    plan.objects.release = release.into_iter().filter(|id| is_stored(id) && may_write()).collect();
-    edit_objects(snapshot, plan);
-}
-
-fn copy<K: Clone + Ord, V: PartialEq>(
-    from: &BTreeMap<K, Arc<V>>,
-    to: &mut BTreeMap<K, Arc<V>>,
-    may_write: &mut impl FnMut() -> bool,
-) {
-    for key in from.keys().chain(to.keys()).cloned().collect::<BTreeSet<_>>() {
-        if from.get(&key) != to.get(&key) && may_write() {
-            to.remove(&key);
-            to.extend(from.get(&key).map(|value| (key, value.clone())));
-        }
-    }
-}
-
-/// `PLAN_SEEDS=100..5000` tries others.
 #[test]
 fn the_promises_hold_whatever_happens() {
-    let seeds = std::env::var("PLAN_SEEDS").unwrap_or("0..32".to_owned());
-    let (first, end) = seeds.split_once("..").unwrap();
-    let fails = |seed: &u64| {
-        let run = || {
-            let mut run = Run::new(*seed);
-            (0..40).for_each(|_| run.act());
-            run.finish();
-        };
-        std::panic::catch_unwind(run).is_err()
-    };
-    let failed: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap()).filter(fails).collect();
-    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    for_each_seed(0..32, |seed| {
+        let mut run = Run::new(seed);
+        (0..40).for_each(|_| run.act());
+        run.finish();
+    });
 }

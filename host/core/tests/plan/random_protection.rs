@@ -1,16 +1,17 @@
 //! Seeded edits, rejections and crashes. Each edit brings a host of its own, which must never be served without the
 //! web ACL, the mutual TLS and the security group that this edit asks for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use berth_core::build::build;
 use berth_core::model::*;
 use berth_core::plan::Planner;
+use berth_core::text::list;
 use fastrand::Rng;
 
+use crate::crash::store;
 use crate::manifests::*;
-use crate::random::store;
+use crate::seeds::for_each_seed;
 use crate::world::{World, known};
 
 const CLAIMS: [&str; 3] = ["x/a", "x/b", "x/c"];
@@ -30,6 +31,8 @@ struct Asked {
 struct Guard {
     hosts: Vec<(String, Asked)>,
     inspected_since: BTreeMap<Arn, Time>,
+    /// Which of the three each host that was served had asked for.
+    served: BTreeSet<[bool; 3]>,
 }
 
 impl Guard {
@@ -55,6 +58,7 @@ impl Guard {
                     verifies || !asked.verifies,
                     asked.security_group.is_none_or(is_closed),
                 ];
+                self.served.insert([asked.web_acl.is_some(), asked.verifies, asked.security_group.is_some()]);
                 assert_eq!(kept, [true; 3], "{host} after {}", list(world.writes.iter().rev().take(8).rev()));
             }
         }
@@ -72,7 +76,7 @@ fn manifest(name: &str, host: &str, asked: Asked) -> Manifest {
     stated.fold(ingress(name).route(host, "/").with(CERTIFICATE, "arn:1"), |all, (key, value)| all.alb(key, value))
 }
 
-fn run(seed: u64) {
+fn run(seed: u64) -> BTreeSet<[bool; 3]> {
     let (mut rng, mut world, mut guard, mut asked) =
         (Rng::with_seed(seed), World::new(), Guard::default(), Asked::default());
     for id in ["sg-1", "sg-2"] {
@@ -102,7 +106,7 @@ fn run(seed: u64) {
             continue;
         }
         store(&mut world.snapshot, &mut plan, [1, 2, 3, 100][rng.usize(..4)], &mut rng);
-        for (lane, steps) in &build(&world.snapshot).lanes {
+        for (lane, steps) in &Planner::default().steps_on_record(world.snapshot.clone()) {
             world.take_steps(lane, &steps[..rng.usize(..=steps.len())], &mut |world| guard.check(world));
         }
         (world.planner, world.snapshot.live) = (Planner::default(), Live::default());
@@ -110,14 +114,13 @@ fn run(seed: u64) {
     CLAIMS.into_iter().for_each(|name| world.delete(name));
     world.wait_checking(8000, &mut |world| guard.check(world));
     assert!(world.snapshot.records.load_balancers.is_empty() && world.snapshot.inventory.holdings.is_empty());
+    guard.served
 }
 
-/// `PLAN_SEEDS=100..5000` tries others.
 #[test]
 fn no_route_is_ever_served_without_its_protection() {
-    let seeds = std::env::var("PLAN_SEEDS").unwrap_or("34..58".to_owned());
-    let (first, end) = seeds.split_once("..").unwrap();
-    let seeds = first.parse().unwrap()..end.parse().unwrap();
-    let failed: Vec<u64> = seeds.filter(|seed| std::panic::catch_unwind(|| run(*seed)).is_err()).collect();
-    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    let mut served = BTreeSet::new();
+    for_each_seed(34..58, |seed| served.extend(run(seed)));
+    let is_replay = std::env::var_os("BERTH_SEEDS").is_some();
+    assert!(is_replay || (0..3).all(|kind| served.iter().any(|asked| asked[kind])), "some protection was never tried");
 }

@@ -2,9 +2,10 @@
 
 use berth_core::annotations::table;
 use berth_core::model::*;
+use berth_core::text::list;
 
+use crate::balanced::*;
 use crate::manifests::*;
-use crate::services::*;
 use crate::world::World;
 
 type Stated<'a> = &'a [(&'a str, &'a str)];

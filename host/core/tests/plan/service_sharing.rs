@@ -1,10 +1,11 @@
 //! Several Services on one load balancer, changes that take a new one, and addresses that only one can have.
 
 use berth_core::model::*;
+use berth_core::text::list;
 
+use crate::balanced::*;
 use crate::manifests::*;
 use crate::policies::*;
-use crate::services::*;
 use crate::world::World;
 
 const C: &str = "Service:c";

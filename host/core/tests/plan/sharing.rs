@@ -1,6 +1,7 @@
 //! Who can live beside whom under `split`, and who may have a host.
 
 use berth_core::model::*;
+use berth_core::text::list;
 
 use crate::manifests::*;
 use crate::policies::*;

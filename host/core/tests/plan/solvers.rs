@@ -2,6 +2,7 @@
 
 use berth_core::model::*;
 use berth_core::plan::group_request;
+use berth_core::text::list;
 
 use crate::manifests::*;
 use crate::policies::{broken, together};

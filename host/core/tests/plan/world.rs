@@ -8,6 +8,7 @@ use berth_core::build::apply;
 use berth_core::forecast::{assume_extras, edit_objects, offline};
 use berth_core::model::*;
 use berth_core::plan::{Plan, Planner};
+use berth_core::text::list;
 use ipnet::{IpNet, Ipv4Net};
 
 use crate::manifests::{Manifest, id, object_name};

@@ -40,7 +40,7 @@ fn drift_is_repaired_within_minutes() {
 }
 
 #[test]
-fn a_draining_target_is_not_registered() {
+fn a_draining_target_does_not_count_as_registered() {
     let mut world = World::with_pods([1, 2]);
     world.pod("web", 1).ready = false;
     world.delete_pod("web", 2);

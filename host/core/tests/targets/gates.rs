@@ -169,7 +169,8 @@ fn two_installations_that_use_the_node_port_do_not_wait_for_each_other_for_ever(
 fn a_pod_that_aws_refuses_stays_gated() {
     let mut world = with_a_gated_pod();
     world.invalid.insert("10.0.0.1".into());
-    assert!(writes(world.wait(600)).iter().all(|call| call.starts_with("register")));
+    let made = writes(world.wait(600));
+    assert!(!made.is_empty() && made.iter().all(|call| call.starts_with("register")));
     assert!(!world.gated("web", 1).open);
 }
 

@@ -138,14 +138,30 @@ fn a_security_group_that_the_pods_have_left_is_closed_in_the_end() {
 
 #[test]
 fn nothing_is_revoked_until_every_need_is_known() {
-    let changes: [fn(&mut World); 6] = [
+    let changes: [fn(&mut World); 4] = [
         |world| world.synced = false,
         |world| world.inventory.region = Known::default(),
         |world| world.holdings().unknown = Some("DescribeTags failed".into()),
         |world| world.failing = vec!["read on-81"],
-        |world| world.failing = vec!["locate"],
-        |world| drop(world.interfaces.insert("10.0.0.1".into(), Vec::new())),
     ];
+    let with_a_rule_to_spare = || {
+        let mut world = with_ports(&[81]);
+        world.security_group("sg-nodes").rules.push(rule("sg-backend", 9000, true));
+        world.restart();
+        world
+    };
+    assert_eq!(rule_writes(with_a_rule_to_spare().wait(7200)), ["revoke sg-nodes 9000"]);
+    for change in changes {
+        let mut world = with_a_rule_to_spare();
+        change(&mut world);
+        assert_eq!(rule_writes(world.wait(7200)), NOTHING);
+    }
+}
+
+#[test]
+fn the_rule_of_a_pod_that_cannot_be_located_is_not_revoked() {
+    let changes: [fn(&mut World); 2] =
+        [|world| world.failing = vec!["locate"], |world| drop(world.interfaces.insert("10.0.0.1".into(), Vec::new()))];
     for change in changes {
         let mut world = with_ports(&[81]);
         world.restart();

@@ -12,5 +12,5 @@ mod pods;
 mod proxy;
 mod quota;
 mod resting;
-mod takeover;
+mod standby;
 mod world;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use berth_core::model::*;
 use berth_core::targets::{Outcome, Pass, Syncer, Task, View, Wishes};
+use berth_core::text::list;
 
 pub const POLL: u64 = 5;
 
