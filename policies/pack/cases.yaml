@@ -27,10 +27,12 @@ cases:
 
   # Likewise one of three certificates. The listener's default does not count, so three Ingresses fit.
   - name: the quota of certificates counts too
-    options: {quotas: {certificates: 3}}
+    options: {clusterId: prod, quotas: {certificates: 3}}
     ingresses: *five
     expect:
-      loadBalancerCount: 2
+      loadBalancers:
+        prod-b6c7a53: [shop/web, shop/api, blog/web]
+        prod-65d50bc: [wiki/web, docs/web]
       refused: {}
 
   - name: public and internal Ingresses are packed apart

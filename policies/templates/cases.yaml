@@ -22,9 +22,12 @@ cases:
       - name: shop/web
         labels: {team: red}
         annotations: {alb.ingress.kubernetes.io/scheme: internet-facing}
+      - name: shop/guest
+        annotations: {alb.ingress.kubernetes.io/group.name: edge}
     expect:
       refused:
         shop/web: needs the label owner
+        shop/guest: needs the label owner
 
   - name: an Ingress that names a group gets it
     ingresses:

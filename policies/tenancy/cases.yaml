@@ -91,7 +91,7 @@ cases:
     expect:
       settingsError: namePrefix
 
-  - name: a Service is held to the same rules, and to the annotations that a Network Load Balancer can have
+  - name: a Service is held to the same rules, and is not refused for an imposed annotation that it cannot have
     settings:
       publicNamespaces: [shop]
       annotations:

@@ -12,8 +12,8 @@ pub struct ByLabel {
 }
 
 impl Policy for ByLabel {
-    const SETTINGS_SCHEMA: &'static str =
-        r#"{"type": "object", "properties": {"keepEmptySeconds": {"type": "integer", "minimum": 0}}}"#;
+    const SETTINGS_SCHEMA: &'static str = r#"{"type": "object", "additionalProperties": false,
+        "properties": {"keepEmptySeconds": {"type": "integer", "minimum": 0}}}"#;
 
     fn group(&self, _: &Context, request: &GroupRequest) -> Result<Grouping> {
         let mut answer = Answer::new();

@@ -23,8 +23,9 @@ export default class ByTeam extends Policy {
     const answer = new Answer();
     for (const claim of request.claims) {
       const team = claim.labels.get(this.label);
-      if (!team && claim.scheme === "internet-facing") {
-        answer.refuse(claim, `to be internet-facing it needs the label ${this.label}`);
+      // A group that it names may be public.
+      if (!team && (claim.scheme === "internet-facing" || claim.requestedGroup)) {
+        answer.refuse(claim, `to be internet-facing or to join a group it needs the label ${this.label}`);
       } else if (!answer.grantRequest(claim)) {
         answer.join(claim, `team/${team || "shared"}`).tags.set("team", team || "shared");
       }

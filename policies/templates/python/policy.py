@@ -23,8 +23,9 @@ class ByTeam(berth.Policy):
         answer = berth.Answer()
         for claim in request.claims:
             team = claim.labels.get(self.label)
-            if not team and claim.scheme == "internet-facing":
-                answer.refuse(claim, f"to be internet-facing it needs the label {self.label}")
+            # A group that it names may be public.
+            if not team and (claim.scheme == "internet-facing" or claim.requested_group):
+                answer.refuse(claim, f"to be internet-facing or to join a group it needs the label {self.label}")
             elif not answer.grant_request(claim):
                 team = team or "shared"
                 answer.join(claim, f"team/{team}").tags["team"] = team

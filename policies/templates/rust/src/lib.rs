@@ -19,8 +19,9 @@ impl Policy for ByTeam {
         let mut answer = Answer::new();
         for claim in &request.claims {
             let team = claim.label(label).filter(|team| !team.is_empty());
-            if team.is_none() && claim.is_internet_facing() {
-                answer.refuse(claim, format!("to be internet-facing it needs the label {label}"));
+            // A group that it names may be public.
+            if team.is_none() && (claim.is_internet_facing() || claim.requested_group.is_some()) {
+                answer.refuse(claim, format!("to be internet-facing or to join a group it needs the label {label}"));
             } else if answer.grant_request(claim).is_none() {
                 let team = team.unwrap_or("shared");
                 answer.join(claim, &format!("team/{team}"), Overflow::Split).tag("team", team);
