@@ -52,7 +52,7 @@ groups:
           description: Make its group function cheaper before more claims come.
       - alert: BerthIsDeniedByAws
         expr: sum by (job, namespace, service) (increase(berth_aws_failures_total{cause="denied"}[15m])) > 0
-        for: 15m
+        for: 20m
         labels:
           severity: critical
         annotations:

@@ -1,4 +1,4 @@
-# An Ingress as the AWS Load Balancer Controller has it. Read docs/migrating.md before you install these values.
+# An Ingress as the AWS Load Balancer Controller has it.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:

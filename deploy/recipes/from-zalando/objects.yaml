@@ -1,4 +1,4 @@
-# An Ingress that the cluster's own proxy routes. Read docs/migrating.md before you install these values.
+# An Ingress that the cluster's own proxy routes.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:

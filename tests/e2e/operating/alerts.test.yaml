@@ -94,11 +94,11 @@ tests:
     interval: 1m
     input_series:
       - series: berth_aws_failures_total{job="berth", namespace="berth", service="ec2", cause="denied"}
-        values: 0x5 1x40 2+1x40
+        values: 0x5 1x2 2x37 3+1x40
       - series: berth_aws_failures_total{job="berth", namespace="berth", service="acm", cause="refused"}
         values: 0+5x87
     alert_rule_test:
-      - {alertname: BerthIsDeniedByAws, eval_time: 21m}
+      - {alertname: BerthIsDeniedByAws, eval_time: 22m}
       - alertname: BerthIsDeniedByAws
         eval_time: 70m
         exp_alerts:
