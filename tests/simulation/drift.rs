@@ -1,5 +1,7 @@
 //! What people do to Berth's resources by hand.
 
+use std::time::Duration;
+
 use berth_simulator::LoadBalancer;
 use fastrand::Rng;
 
@@ -49,8 +51,14 @@ fn damage(world: &World, balancer: &LoadBalancer, dice: &mut Rng) -> Option<()> 
         }
         5 => {
             let groups = balancer.target_groups();
+            // A person would wait until AWS has let go of it.
+            let release = world.aws.config().delays.target_group_release;
+            world.aws.configure(|account| account.delays.target_group_release = Duration::ZERO);
             balancer.listeners.iter().for_each(|it| by_hand(world, "DeleteListener", &[("ListenerArn", &it.arn)]));
-            by_hand(world, "DeleteTargetGroup", &[("TargetGroupArn", dice.choice(groups)?)]);
+            if let Some(group) = dice.choice(groups) {
+                by_hand(world, "DeleteTargetGroup", &[("TargetGroupArn", group)]);
+            }
+            world.aws.configure(|account| account.delays.target_group_release = release);
         }
         _ => {
             let groups = world.aws.security_groups();
@@ -66,9 +74,9 @@ fn damage(world: &World, balancer: &LoadBalancer, dice: &mut Rng) -> Option<()> 
     Some(())
 }
 
-/// AWS may refuse it, as it does a deletion of what is protected or still in use.
+/// AWS refuses only to delete a load balancer that is protected.
 fn by_hand(world: &World, action: &str, params: &[(&str, &str)]) {
     let outcome = world.aws.by_hand(action, params).map(drop);
-    assert!(outcome.as_ref().is_ok() || action.starts_with("Delete"), "{action}: {outcome:?}");
+    assert!(outcome.as_ref().is_ok() || action == "DeleteLoadBalancer", "{action}: {outcome:?}");
     tracing::info!("## by hand: {action} {params:?}: {outcome:?}");
 }

@@ -35,7 +35,7 @@ pub fn mend(world: &mut World, policy: &'static str) {
     world.set_policy(Policy::Builtin(policy));
 }
 
-/// Everything is as asked, and then nothing is written through a sweep, a restart and another sweep.
+/// Everything is as asked, and then nothing is written through a sweep and a restart.
 pub async fn comes_to_rest(world: &mut World) -> Result<(), Violation> {
     converges(world).await?;
     until(world, Promise::Silent, |world| match &world.checks.state().last_write {

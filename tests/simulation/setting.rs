@@ -1,4 +1,4 @@
-//! What stays the same throughout one simulation.
+//! The account and the flags of one simulation.
 
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use berth_simulator::{Call, Snapshot};
+use berth_simulator::{Call, CallOutcome, Snapshot};
 
 use super::traffic::Traffic;
 use super::{Promise, Violation};
@@ -32,8 +32,7 @@ impl Deletions {
     }
 
     pub fn swapped(&mut self, policy: Policy) {
-        self.mute_since = matches!(policy, Policy::Hostile("trap" | "error", _)).then(clock::now);
-        self.mute_since.take_if(|_| !matches!(policy, Policy::Hostile(_, Some("retire"))));
+        self.mute_since = matches!(policy, Policy::Hostile("trap" | "error", Some("retire"))).then(clock::now);
         self.is_mute = false;
     }
 
@@ -60,7 +59,7 @@ impl Deletions {
             false => Err(Violation::new(Promise::DeletionTakesEvidence, format!("{} {otherwise}", target.name))),
         };
         match call.action.as_str() {
-            "DescribeListeners" => drop(self.reads.insert(arn.clone(), now)),
+            "DescribeListeners" if call.outcome == CallOutcome::Ok => drop(self.reads.insert(arn.clone(), now)),
             "ModifyLoadBalancerAttributes" => {
                 require(!call.mentions("deletion_protection"), "has its deletion protection switched")?;
             }

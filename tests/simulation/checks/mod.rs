@@ -176,7 +176,7 @@ impl State {
             if call.outcome != CallOutcome::Ok && call.mentions("authenticate") {
                 self.traffic.login_failed();
             }
-            outcome = outcome.and_then(|()| self.ownership.check(self.aws.snapshot()));
+            outcome = outcome.and_then(|()| self.ownership.check(call, self.aws.snapshot()));
         } else {
             tracing::trace!("AWS {call}");
         }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_simulator::{RecordType, Snapshot, Tags};
+use berth_simulator::{Call, RecordType, Snapshot, Tags};
 
 use super::{Promise, Violation};
 
@@ -31,10 +31,14 @@ impl Ownership {
         Self { foreign: foreign_part(&snapshot), snapshot }
     }
 
-    pub fn check(&mut self, snapshot: Snapshot) -> Result<(), Violation> {
+    pub fn check(&mut self, call: &Call, snapshot: Snapshot) -> Result<(), Violation> {
         let before = std::mem::replace(self, Self::new(snapshot));
         let (old, new) = (&before.foreign, &self.foreign);
         let broken = |what: String| Err(Violation::new(Promise::OnlyWhatIsOurs, what));
+        // No snapshot shows them, and none is Berth's: no claim here has a TLS Secret.
+        if call.action.ends_with("Certificate") {
+            return broken("someone else's certificate is written to".to_owned());
+        }
         if old != new {
             return broken(format!("others' resources differ: {}", difference(old, new)));
         }

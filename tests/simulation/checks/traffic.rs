@@ -17,8 +17,8 @@ use crate::setting::Setting;
 use crate::workloads::PROXY;
 use crate::world::Policy;
 
-const VISITORS: [(Place, bool); 4] =
-    [(Place::Vpc, true), (Place::Vpc, false), (Place::Office, true), (Place::Internet, false)];
+const VISITORS: [(Place, bool); 5] =
+    [(Place::Vpc, true), (Place::Vpc, false), (Place::Office, true), (Place::Internet, true), (Place::Internet, false)];
 
 pub struct Traffic {
     claims: Vec<Claim>,

@@ -5,7 +5,7 @@
 use berth_simulator::Fault;
 use serde_json::{Value, json};
 
-use crate::checks::{Promise, Violation};
+use crate::checks::{Ownership, Promise, Violation};
 use crate::claims::{Place, Route, SLOTS, Slot, Spec};
 use crate::clock::{minutes, simulate};
 use crate::ending;
@@ -116,8 +116,19 @@ fn promise_6_a_route_that_comes_before_its_web_acl_is_caught() {
 
 #[test]
 fn promise_7_a_resource_that_is_left_behind_is_caught() {
-    assert_caught(Promise::LeaksNothing, "is left", Setting::default(), |world| {
+    assert_caught(Promise::LeaksNothing, "is left:", Setting::default(), |world| {
         world.aws.inject(Fault::error("DeleteSecurityGroup", "AccessDenied"));
+    });
+}
+
+#[test]
+fn promise_7_what_aws_holds_counts_as_left_whatever_the_records_say() {
+    simulate(0, async {
+        let mut world = World::new(Setting::default());
+        assert_eq!(Ownership::new(world.aws.snapshot()).remains(), None);
+        world.apply(SECOND, &Spec::plain(SECOND));
+        ending::converges(&mut world).await.unwrap();
+        assert!(Ownership::new(world.aws.snapshot()).remains().is_some());
     });
 }
 

@@ -15,9 +15,6 @@ pub struct Config {
     pub quotas: Quotas,
     /// Whether the request buckets of ELBv2 and Route 53 are enforced.
     pub throttling: bool,
-    /// Whether a target group with no healthy target also sends requests to `initial` ones.
-    /// AWS promises this for unhealthy targets only, so it is off in every ready configuration.
-    pub initial_targets_serve: bool,
     /// Whether one forward action may not name target groups of different protocols or protocol versions.
     /// AWS's API model does not say, so it is off in every ready configuration.
     pub refuse_mixed_forwards: bool,
@@ -73,7 +70,7 @@ pub struct Quotas {
     /// Of one Network Load Balancer.
     pub targets_per_zone: usize,
     pub imported_certificates: usize,
-    pub records_per_zone: usize,
+    pub records_per_hosted_zone: usize,
 }
 
 impl Default for Quotas {
@@ -101,7 +98,7 @@ impl Default for Quotas {
             targets_per_network_load_balancer: 3000,
             targets_per_zone: 500,
             imported_certificates: 2500,
-            records_per_zone: 10_000,
+            records_per_hosted_zone: 10_000,
         }
     }
 }
@@ -117,7 +114,6 @@ impl Config {
             delays: Delays::default(),
             quotas: Quotas::default(),
             throttling: false,
-            initial_targets_serve: false,
             refuse_mixed_forwards: false,
             ecr_password: "simulated-ecr-password".into(),
         }

@@ -163,7 +163,7 @@ impl Simulator {
 
     /// Finds one by name, ARN or DNS name.
     pub fn load_balancer(&self, key: &str) -> Option<LoadBalancer> {
-        let is_it = |lb: &&LoadBalancer| lb.name == key || lb.arn == key || lb.dns_name == key;
+        let is_it = |lb: &&LoadBalancer| lb.name == key || lb.arn == key || lb.dns_name.eq_ignore_ascii_case(key);
         self.world(|world| world.load_balancers.values().find(is_it).cloned())
     }
 
@@ -176,10 +176,7 @@ impl Simulator {
     /// What DNS answers for a name, in any case and with or without the last dot. Empty if no load balancer has it.
     pub fn addresses(&self, dns_name: &str) -> Vec<Ipv4Addr> {
         let name = dns_name.trim_end_matches('.');
-        self.world(|world| {
-            let found = world.load_balancers.values().find(|lb| lb.dns_name.eq_ignore_ascii_case(name));
-            found.map(|lb| lb.addresses.clone()).unwrap_or_default()
-        })
+        self.world(|world| world.load_balancer_named(name).map(|lb| lb.addresses.clone()).unwrap_or_default())
     }
 
     /// The load balancer that has this among its [`LoadBalancer::addresses`].
@@ -213,14 +210,6 @@ impl Simulator {
 
     pub fn subnets(&self) -> Vec<Subnet> {
         self.world(|world| world.subnets.values().cloned().collect())
-    }
-
-    pub fn instances(&self) -> Vec<Instance> {
-        self.world(|world| world.instances.values().cloned().collect())
-    }
-
-    pub fn interfaces(&self) -> Vec<Interface> {
-        self.world(|world| world.interfaces.values().cloned().collect())
     }
 
     pub fn auto_scaling_groups(&self) -> Vec<AutoScalingGroup> {

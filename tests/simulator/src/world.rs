@@ -340,6 +340,7 @@ impl World {
             .chain(self.route_tables.iter().map(|(id, table)| (id, &table.tags)))
             .chain(self.instances.iter().map(|(id, instance)| (id, &instance.tags)))
             .chain(self.interfaces.iter().map(|(id, interface)| (id, &interface.tags)))
+            .chain(self.elastic_ips.iter().map(|(id, ip)| (id, &ip.tags)))
             .filter(|(_, tags)| !tags.is_empty());
         Snapshot {
             load_balancers: self.load_balancers.values().cloned().collect(),

@@ -158,7 +158,8 @@ impl Family {
     }
 }
 
-/// Everything that calls can change. Time alone does not change it, so two snapshots can be compared.
+/// Everything that calls can change, but for seeded certificates, which tests add as they go. Time alone does not
+/// change it, so two snapshots can be compared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
     pub load_balancers: Vec<LoadBalancer>,
@@ -170,6 +171,6 @@ pub struct Snapshot {
     /// Those that came through `ImportCertificate`.
     pub imported_certificates: Vec<Certificate>,
     pub hosted_zones: Vec<HostedZone>,
-    /// Tags of VPCs, subnets, route tables, instances and interfaces that have any, by id.
+    /// Tags of VPCs, subnets, route tables, instances, interfaces and Elastic IPs that have any, by id.
     pub network_tags: BTreeMap<String, Tags>,
 }

@@ -4,7 +4,8 @@ use std::net::Ipv6Addr;
 
 use ipnet::Ipv6Net;
 
-use super::{existing, pod_interface};
+use super::existing;
+use super::instances::pod_interface;
 use crate::simulator::Simulator;
 use crate::world::World;
 

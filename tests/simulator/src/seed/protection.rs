@@ -92,7 +92,7 @@ impl Simulator {
         })
     }
 
-    /// Deletes a certificate. Like ACM, this refuses one that a listener has.
+    /// Deletes a certificate. It refuses one that a listener has, and unlike ACM does not wait for its release.
     pub fn remove_certificate(&self, arn: &str) -> Result<(), ApiError> {
         self.world(|world| {
             ensure!(world.certificate_users(arn).is_empty(), "ResourceInUseException", "{arn} is in use");

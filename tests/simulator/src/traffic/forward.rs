@@ -54,8 +54,7 @@ impl World {
         targets.retain(|target| match target.health {
             Health::Healthy => true,
             Health::Unhealthy => fail_open,
-            Health::Initial => fail_open && self.config.initial_targets_serve,
-            Health::Unused | Health::Draining => false,
+            Health::Initial | Health::Unused | Health::Draining => false,
         });
         targets
     }

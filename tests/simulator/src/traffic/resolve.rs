@@ -26,8 +26,7 @@ impl World {
     /// The way as far as the listener. Also returns the client's address.
     pub(super) fn reach(&self, flow: &Flow) -> Result<(&LoadBalancer, &Listener, IpAddr), Unreachable> {
         let Flow { ref dns_name, port, transport, client, .. } = *flow;
-        let lb = self.load_balancers.values().find(|lb| lb.dns_name.eq_ignore_ascii_case(dns_name));
-        let lb = lb.ok_or(Unreachable::NoSuchName)?;
+        let lb = self.load_balancer_named(dns_name).ok_or(Unreachable::NoSuchName)?;
         match lb.state_at(self.now) {
             LoadBalancerState::Provisioning => return Err(Unreachable::Provisioning),
             LoadBalancerState::Failed => return Err(Unreachable::Failed),

@@ -157,7 +157,7 @@ async fn a_batch_and_a_zone_have_limits() {
     refused!(bed, BAD_BATCH, many(Upsert, 501, 1));
     refused!(bed, BAD_BATCH, many(Upsert, 65, 248));
     ok!(many(Upsert, 64, 248));
-    bed.sim.configure(|config| config.quotas.records_per_zone = 66);
+    bed.sim.configure(|config| config.quotas.records_per_hosted_zone = 66);
     refused!(bed, BAD_BATCH, many(Upsert, 65, 1));
 }
 

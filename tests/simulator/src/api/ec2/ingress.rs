@@ -70,7 +70,7 @@ pub(super) fn revoke(world: &mut World, input: &Input) -> Result<Value> {
 }
 
 /// A permission without a description takes the rule's away.
-pub(super) fn describe_anew(world: &mut World, input: &Input) -> Result<Value> {
+pub(super) fn update_descriptions(world: &mut World, input: &Input) -> Result<Value> {
     let mut group = find(world, &input.required("GroupId")?)?.clone();
     let rules = read_rules(input)?;
     input.finish()?;

@@ -24,7 +24,7 @@ pub(super) const ACTIONS: Actions = &[
     ("DeleteSecurityGroup", security_groups::delete),
     ("AuthorizeSecurityGroupIngress", ingress::authorize),
     ("RevokeSecurityGroupIngress", ingress::revoke),
-    ("UpdateSecurityGroupRuleDescriptionsIngress", ingress::describe_anew),
+    ("UpdateSecurityGroupRuleDescriptionsIngress", ingress::update_descriptions),
     ("CreateTags", tags::create),
     ("DeleteTags", tags::delete),
 ];

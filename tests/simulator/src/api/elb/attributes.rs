@@ -96,7 +96,7 @@ pub(super) fn defaults(table: Table) -> Attributes {
 fn of_load_balancers(kind: Kind) -> Table {
     match kind {
         Kind::Application => OF_LOAD_BALANCERS,
-        Kind::Network => network::OF_LOAD_BALANCERS,
+        Kind::Network => nlb::OF_LOAD_BALANCERS,
     }
 }
 
@@ -112,7 +112,7 @@ pub(super) fn fit(lb: &mut LoadBalancer) {
 pub(super) fn of_new_target_group(protocol: Protocol, target_type: TargetType) -> Attributes {
     match protocol.kind() {
         Kind::Application => defaults(OF_TARGET_GROUPS),
-        Kind::Network => network::of_new_target_group(protocol, target_type),
+        Kind::Network => nlb::of_new_target_group(protocol, target_type),
     }
 }
 
@@ -147,7 +147,7 @@ pub(super) fn modify_load_balancer(world: &mut World, input: &Input) -> Result<V
     let lb = world.load_balancers.get_mut(&arn).ok_or_else(|| ApiError::not_found(&arn))?;
     ensure!(input.items("Attributes").len() <= 20, INVALID, "at most 20 attributes can be given at a time");
     let new = changed(lb.attributes.clone(), of_load_balancers(lb.kind), input)?;
-    network::check_load_balancer_attributes(&lb.attributes, &new)?;
+    nlb::check_load_balancer_attributes(&lb.attributes, &new)?;
     let logs = ["access_logs", "connection_logs", "health_check_logs"].into_iter();
     for logs in logs.filter(|logs| new.contains_key(&format!("{logs}.s3.enabled"))) {
         let [enabled, bucket, prefix] = ["enabled", "bucket", "prefix"].map(|key| &new[&format!("{logs}.s3.{key}")]);
@@ -169,11 +169,11 @@ pub(super) fn describe_target_group(world: &mut World, input: &Input) -> Result<
 pub(super) fn modify_target_group(world: &mut World, input: &Input) -> Result<Value> {
     let arn = arn(input, "TargetGroupArn", TARGET_GROUP)?;
     let in_loose_action = (world.listeners().flat_map(|(_, listener)| listener.actions()))
-        .any(|action| routing::forbids_sticky_targets(action) && action.target_groups().any(|used| used == arn));
+        .any(|action| whole::forbids_sticky_targets(action) && action.target_groups().any(|used| used == arn));
     let mut group = world.target_group(&arn)?.clone();
     let new = if group.protocol.kind() == Kind::Network {
-        let new = changed(group.attributes.clone(), network::OF_TARGET_GROUPS, input)?;
-        network::check_target_group_attributes(world, &group, &new).map(|()| new)?
+        let new = changed(group.attributes.clone(), nlb::OF_TARGET_GROUPS, input)?;
+        nlb::check_target_group_attributes(world, &group, &new).map(|()| new)?
     } else {
         let new = changed(group.attributes.clone(), OF_TARGET_GROUPS, input)?;
         check_http_attributes(&new).map(|()| new)?

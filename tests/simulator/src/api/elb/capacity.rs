@@ -28,7 +28,7 @@ pub(super) fn modify(world: &mut World, input: &Input) -> Result<Value> {
     }
     lb.reserved_capacity = units;
     let reply = shown(world, &lb);
-    routing::commit(world, lb)?;
+    whole::commit(world, lb)?;
     Ok(reply)
 }
 

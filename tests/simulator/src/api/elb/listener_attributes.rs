@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::attributes::Values::{Checked, OneOf, RangeOr};
 use super::attributes::{FLAG, Table, Values, changed, defaults, shown};
-use super::routing::edit_listener;
+use super::whole::edit_listener;
 use super::*;
 use crate::model::{Listener, Protocol};
 use crate::pattern::{is_token, is_visible};
@@ -49,7 +49,7 @@ fn is_frame_option(value: &str) -> bool {
 fn table(protocol: Protocol) -> Table {
     match protocol {
         Protocol::Http | Protocol::Https => OF_LISTENERS,
-        Protocol::Tcp | Protocol::TcpUdp => network::OF_LISTENERS,
+        Protocol::Tcp | Protocol::TcpUdp => nlb::OF_LISTENERS,
         Protocol::Tls | Protocol::Udp => &[],
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::routing::{commit, edit_listener};
+use super::whole::{commit, edit_listener};
 use super::*;
 use crate::model::*;
 

@@ -120,7 +120,7 @@ pub(super) fn delete(world: &mut World, input: &Input) -> Result<Value> {
         ensure!(!protected, "OperationNotPermitted", "'{}' has deletion protection enabled", lb.name);
         lb.listeners.clear();
         lb.subnets.clear();
-        routing::commit(world, lb.clone())?;
+        whole::commit(world, lb.clone())?;
         store(world, lb);
         world.load_balancers.remove(&arn);
     }
@@ -167,7 +167,7 @@ pub(super) fn set_address_type(world: &mut World, input: &Input) -> Result<Value
 /// Stores a load balancer with new subnets or a new address type, if they suit each other and its target groups.
 fn readdress(world: &mut World, lb: &mut LoadBalancer, mappings: Mappings) -> Result<()> {
     subnets::apply(world, lb, mappings)?;
-    routing::commit(world, lb.clone())?;
+    whole::commit(world, lb.clone())?;
     store(world, lb.clone());
     Ok(())
 }

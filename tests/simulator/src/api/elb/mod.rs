@@ -9,14 +9,14 @@ mod listener_attributes;
 mod listeners;
 mod load_balancers;
 mod mutual_tls;
-mod network;
-mod routing;
+mod nlb;
 mod rules;
 mod subnets;
 mod tags;
 mod target_groups;
 mod targets;
 mod transforms;
+mod whole;
 
 use serde_json::{Value, json};
 

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::*;
 
-/// Applies the call's `MutualAuthentication` to a listener whose protocol is settled. What is left out is kept.
+/// Applies the call's `MutualAuthentication` to a listener whose protocol is settled. What is left out is kept, but
+/// `verify` has to name its trust store each time.
 pub(super) fn read(world: &World, input: &Input, listener: &mut Listener) -> Result<()> {
     let config = input.nested("MutualAuthentication");
     if listener.protocol == Protocol::Tls && config.is_some() {

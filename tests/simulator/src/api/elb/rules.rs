@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::conditions::Conditions;
-use super::routing::{commit, edit_listener};
+use super::whole::{commit, edit_listener};
 use super::*;
 use crate::model::*;
 

@@ -61,11 +61,11 @@ pub(super) fn register(world: &mut World, input: &Input) -> Result<Value> {
         let most = world.config.quotas.targets_per_target_group;
         ensure!(old.len() + new.len() <= most, "TooManyTargets", "a target group can have at most {most} targets");
         if let Some(lb) = group.load_balancer.as_ref().map(|lb| &world.load_balancers[lb]) {
-            let most = routing::most_targets(world, lb);
-            let fits = routing::target_count(world, lb) + new.len() <= most;
+            let most = whole::most_targets(world, lb);
+            let fits = whole::target_count(world, lb) + new.len() <= most;
             ensure!(fits, "TooManyTargets", "a load balancer can have at most {most} targets");
             let (most, ids) = (world.config.quotas.targets_per_zone, new.iter().map(|(id, _)| id.as_str()));
-            let fits = lb.kind == Kind::Application || network::busiest_zone(world, lb, ids) <= most;
+            let fits = lb.kind == Kind::Application || nlb::busiest_zone(world, lb, ids) <= most;
             ensure!(fits, "TooManyTargets", "a load balancer can have at most {most} targets in a zone");
         }
     }

@@ -45,7 +45,7 @@ pub(super) fn commit(world: &mut World, mut new: LoadBalancer) -> Result<()> {
         ensure!(secure || !authenticates, INVALID_ACTION, "authentication needs an HTTPS listener");
         listener.actions().try_for_each(|action| check_action(world, &new, listener, action))?;
         if new.kind == Kind::Network {
-            network::check_listener(world, &new, listener)?;
+            nlb::check_listener(world, &new, listener)?;
         }
     }
     let old = &world.load_balancers[&new.arn];
@@ -125,7 +125,7 @@ fn check_quotas(world: &World, old: &LoadBalancer, new: &LoadBalancer) -> Result
         lb.listeners.iter().map(|listener| listener.certificates.len()).sum()
     })?;
     if new.kind == Kind::Network {
-        let busiest = |lb: &LoadBalancer| network::busiest_zone(world, lb, std::iter::empty());
+        let busiest = |lb: &LoadBalancer| nlb::busiest_zone(world, lb, std::iter::empty());
         check("TooManyTargets", "targets in a zone", quotas.targets_per_zone, &busiest)?;
     } else {
         let most = quotas.target_groups_per_load_balancer;

@@ -37,7 +37,7 @@ pub(super) fn change(world: &mut World, input: &Input) -> Result<Value> {
             _ => put(world, &mut zone, record, action == "UPSERT")?,
         }
     }
-    let most = world.config.quotas.records_per_zone;
+    let most = world.config.quotas.records_per_hosted_zone;
     ensure!(zone.records.len() <= most.max(before), INVALID_BATCH, "a zone can have at most {most} records");
     world.hosted_zones.insert(zone.id.clone(), zone);
 
