@@ -1,16 +1,12 @@
 //! Cognito, OIDC and JWT validation.
 
-use std::sync::{Arc, Mutex};
-
 use berth_simulator::{Authentication, Config, Fault, Simulator};
-use berth_testbed::scene::{Ingress, Scene};
+use berth_testbed::scene::{Ingress, Scene, Watch};
 use berth_testbed::{Visit, eventually};
 use serde_json::{Value, json};
 
-use crate::rules::{BOTH, outcomes};
+use crate::support::{BOTH, HOST, WEB, outcomes};
 
-const HOST: &str = "shop.example.com";
-const WEB: &str = "shop/web";
 const COOKIE: &str = "AWSELBAuthSessionCookie";
 const FLAGS: &[&str] = &["--secret-poll-interval", "500ms"];
 const LOGIN: &str = "302 https://id.example.com/authorize";
@@ -44,23 +40,14 @@ fn authentications(aws: &Simulator) -> Vec<Authentication> {
     all.flatten().collect()
 }
 
-/// From now on, notes each write after which one of these reaches a backend.
-fn watch_for_openings(aws: &Simulator, visits: Vec<Visit>) -> Arc<Mutex<Vec<String>>> {
-    let openings = Arc::new(Mutex::new(Vec::new()));
-    let (found, mut writes) = (openings.clone(), aws.writes().len());
-    aws.observe(move |aws, call| {
-        if std::mem::replace(&mut writes, aws.writes().len()) == writes {
-            return;
-        }
+/// From now on, none of these may reach a backend.
+fn watch_for_openings(aws: &Simulator, visits: Vec<Visit>) -> Watch {
+    Watch::of(aws, move |aws| {
         let requests =
             aws.load_balancers().into_iter().flat_map(|it| visits.iter().map(move |to| to.request(&it.dns_name)));
-        let mut outcomes =
-            requests.filter_map(|request| aws.resolve(&request.unwrap()).ok()).flat_map(|it| it.outcomes);
-        if outcomes.any(|outcome| outcome.backend().is_some()) {
-            found.lock().unwrap().push(call.to_string());
-        }
-    });
-    openings
+        let outcomes = requests.filter_map(|request| aws.resolve(&request.unwrap()).ok()).flat_map(|it| it.outcomes);
+        outcomes.filter_map(|outcome| Some(format!("{} is open", outcome.backend()?))).collect()
+    })
 }
 
 #[tokio::test]
@@ -97,11 +84,8 @@ async fn oidc_works_without_listing_secrets_follows_a_rotation_and_shows_no_secr
     scene.api.apply_json(&secret("login", "hush-two")).await;
     scene.edit(&to("web"), secrets, ["hush-two"; 2]).await;
     scene.assert_silent_during(scene.berth.restart(FLAGS)).await;
-    let stored = scene.berth.command(&["snapshot", "--cluster-id", "playground", "--vpc-id", &scene.network.vpc]).await;
-    let plan =
-        scene.berth.command(&["plan", "--live", "--cluster-id", "playground", "--vpc-id", &scene.network.vpc]).await;
-    let plan = plan.success();
-    assert!(plan.contains("after a login by OIDC") && plan.contains("0 steps"), "{plan}");
+    let (stored, plan) = (scene.live(&["snapshot"]).await, scene.live(&["plan", "--live"]).await);
+    assert!(plan.contains("after a login by OIDC") && plan.contains(" 0 steps"), "{plan}");
 
     // Without the Secret, the rules keep theirs, through a change of backend too.
     scene.api.delete("Secret", "shop/login").await;
@@ -111,12 +95,13 @@ async fn oidc_works_without_listing_secrets_follows_a_rotation_and_shows_no_secr
     scene.edit(&redirecting, || outcomes(&scene, &visits), ["next /", "301 https://shop.example.com:443/"]).await;
     assert_eq!(secrets(), ["hush-two"; 2]);
     assert!(scene.send(WEB, &anonymous[0]).await.unwrap().location.unwrap().contains("prompt=consent"));
-    assert_eq!(*openings.lock().unwrap(), [""; 0]);
+    openings.end();
 
     let tags = format!("{:?}", scene.listener(WEB, 443).await.rules[0].tags);
     let records = format!("{:?} {:?}", scene.api.list("Placement").await, scene.api.events("Ingress", WEB).await);
-    for shown in [stored.success(), plan, tags, records, scene.berth.log()] {
-        assert!(!shown.contains("hush-") && !shown.contains("unrelated"));
+    for shown in [stored, plan, tags, records, scene.berth.log()] {
+        // The second is how both secrets begin in base64.
+        assert!(["hush-", "aHVzaC", "unrelated"].iter().all(|secret| !shown.contains(secret)));
     }
     assert_eq!(Vec::from_iter(scene.api.controller_secret_reads()), ["get /api/v1/namespaces/shop/secrets/login"]);
     let open = Ingress::host(WEB, HOST, "next").certificate(&certificate).with("listen-ports", BOTH);
@@ -143,11 +128,11 @@ async fn cognito_and_jwt_close_a_served_route_in_one_write_and_are_changed_and_r
     let read = || outcomes(&scene, &visits);
     scene.edit(&open, read, ["web /"; 5]).await;
 
-    let openings = watch_for_openings(&scene.aws, vec![home()]);
     let cognito = |client| open.clone().with("auth-type", "cognito").with("auth-idp-cognito", &pool(client));
     let login = "302 https://login.example.com/oauth2/authorize";
     let writes = scene.writes_during(scene.edit(&cognito("one"), read, [login, "web /", login, login, login])).await;
     assert_eq!(writes, ["ModifyRule"]);
+    let openings = watch_for_openings(&scene.aws, vec![home()]);
     let session = || match &authentications(&scene.aws)[..] {
         [Authentication::Cognito(it)] => format!("{} {}", it.session.scope, it.session.timeout_seconds),
         other => format!("{other:?}"),
@@ -172,7 +157,7 @@ async fn cognito_and_jwt_close_a_served_route_in_one_write_and_are_changed_and_r
     scene.edit(&jwt("clerk"), read, ["401", "401", "401", "401", "web /"]).await;
     assert_eq!(scene.send(WEB, &visits[4]).await.unwrap().backend.as_deref(), Some(WEB));
     assert_eq!(scene.send(WEB, &visits[0]).await.unwrap().status, 401);
-    assert_eq!(*openings.lock().unwrap(), [""; 0]);
+    openings.end();
     scene.edit(&open, read, ["web /"; 5]).await;
     scene.assert_nothing_leaks().await;
 }
@@ -211,6 +196,6 @@ async fn a_secret_that_aws_quotes_is_hidden() {
     scene.aws.inject(fault.times(1));
     let closed = Ingress::host(WEB, HOST, "web").certificate(&scene.certificate(&[HOST]));
     closed.with("auth-type", "oidc").with("auth-idp-oidc", &provider("login")).apply(&scene).await;
-    eventually("the failure is logged", || async { scene.berth.log().contains("not (hidden)") }).await;
+    scene.berth.expect_logged("not (hidden)").await;
     assert!(!scene.berth.log().contains("hush-"));
 }

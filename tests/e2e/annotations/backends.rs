@@ -7,7 +7,8 @@ use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Bed, Visit, eventually};
 use serde_json::json;
 
-const WEB: &str = "shop/web";
+use crate::support::WEB;
+
 const URL: &str = "http://shop.example.com/";
 const ATTRIBUTES: &str = "target-group-attributes";
 const DELAY: &str = "deregistration_delay.timeout_seconds";

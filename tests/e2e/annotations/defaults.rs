@@ -4,16 +4,13 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use berth_testbed::scene::{Ingress, Scene, condition_messages};
-use berth_testbed::{eventually, scratch_folder};
+use berth_testbed::{assert_bad_input, eventually, scratch_folder};
 use serde_json::{Value, json};
 
-const WEB: &str = "shop/web";
+use crate::support::{WEB, web};
+
 const URL: &str = "http://shop.example.com/";
 const IDLE: &str = "idle_timeout.timeout_seconds";
-
-fn web() -> Ingress {
-    Ingress::host(WEB, "shop.example.com", "web")
-}
 
 /// As the kubelet does for a ConfigMap: the file is a link through a link to a folder, and that one is swapped.
 fn mount(folder: &Path, text: &str) -> String {
@@ -70,7 +67,8 @@ async fn the_file_is_followed_and_a_bad_one_changes_nothing() {
         expect_installation(&scene, "the last good configuration stays in force").await;
     });
     assert_eq!(writes.await, [""; 0]);
-    assert_eq!(scene.berth.command(&["plan", "--config", &file, "-f", "-"]).await.status, Some(2));
+    let refused = scene.berth.command_with_input(&["plan", "--config", &file, "-f", "-"], web().0.to_string()).await;
+    assert_bad_input(&refused, &["must start with /"]);
 
     config("/two", "scheme internet-facing");
     expect_installation(&scene, "--auto-approve-moves has 0 left").await;

@@ -3,9 +3,7 @@
 use berth_testbed::eventually;
 use berth_testbed::scene::{Ingress, Scene};
 
-use crate::load_balancer::{only, web};
-
-const WEB: &str = "shop/web";
+use crate::support::{WEB, only, web};
 
 #[tokio::test]
 async fn ports_and_certificates_are_set_changed_and_removed() {

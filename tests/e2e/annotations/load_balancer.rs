@@ -1,25 +1,15 @@
 //! Attributes, tags, the name, and the settings of listeners.
 
-use berth_simulator::{CertificateSpec, Fault, LoadBalancer, Tags};
+use berth_simulator::{CertificateSpec, Fault, Tags};
 use berth_testbed::eventually;
-use berth_testbed::scene::{Ingress, Scene, condition_messages};
+use berth_testbed::scene::{Scene, condition_messages};
 use serde_json::json;
 
-const WEB: &str = "shop/web";
+use crate::support::{WEB, only, web};
+
 const ATTRIBUTES: &str = "load-balancer-attributes";
 const IDLE: &str = "idle_timeout.timeout_seconds";
 const FRAMES: &str = "routing.http.response.x_frame_options.header_value";
-
-pub fn web() -> Ingress {
-    Ingress::host(WEB, "shop.example.com", "web")
-}
-
-/// Something about the only load balancer, once there is one.
-pub fn only<T>(scene: &Scene, read: impl Fn(&LoadBalancer) -> Option<T>) -> Option<T> {
-    let all = scene.aws.load_balancers();
-    assert!(all.len() <= 1, "it was to change in place: {all:?}");
-    all.first().and_then(read)
-}
 
 #[tokio::test]
 async fn attributes_are_set_changed_and_reset_even_across_a_crash() {

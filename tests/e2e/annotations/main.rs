@@ -9,5 +9,6 @@ mod network;
 mod protection;
 mod rules;
 mod sharing;
+mod support;
 
 const BERTH: &str = env!("CARGO_BIN_EXE_berth");

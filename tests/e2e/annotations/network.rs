@@ -6,9 +6,7 @@ use std::net::IpAddr;
 use berth_simulator::{Request, Routing};
 use berth_testbed::scene::Scene;
 
-use crate::load_balancer::{only, web};
-
-const WEB: &str = "shop/web";
+use crate::support::{WEB, only, web};
 
 /// Those of these clients that the backend answers.
 fn served(scene: &Scene, clients: &[&str]) -> String {

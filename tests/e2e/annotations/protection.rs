@@ -1,15 +1,13 @@
 //! WAF and mutual TLS, with a look after every call to AWS for a route that is served without them.
 
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use berth_simulator::{Block, Config, Fault, Request, Resolution};
-use berth_testbed::scene::{Ingress, Scene};
+use berth_testbed::scene::{Ingress, Scene, Watch};
 use berth_testbed::{Visit, eventually};
 
-use crate::load_balancer::{only, web};
+use crate::support::{WEB, only, web};
 
-const WEB: &str = "shop/web";
 const SECRET: &str = "secret.example.com";
 const FLAGS: &[&str] = &["--waf-delay", "2s", "--move-drain", "1s"];
 
@@ -17,20 +15,14 @@ fn secret() -> Ingress {
     web().prefix(SECRET, "/", "web")
 }
 
-/// The calls after which some listener served the secret host in a way that `is_protected` does not pass.
-fn watch_secret(scene: &Scene, is_protected: fn(&Resolution) -> bool) -> Arc<Mutex<Vec<String>>> {
-    let breaches = Arc::new(Mutex::new(Vec::new()));
-    let found = breaches.clone();
-    scene.aws.observe(move |aws, call| {
-        for load_balancer in aws.load_balancers() {
-            for request in [Request::http, Request::https].map(|it| it(&load_balancer.dns_name, SECRET, "/")) {
-                if aws.resolve(&request).is_ok_and(|it| it.rule.is_some() && !is_protected(&it)) {
-                    found.lock().unwrap().push(call.to_string());
-                }
-            }
-        }
-    });
-    breaches
+/// From now on, a listener that serves the secret host has to do so in a way that `is_protected` passes.
+fn watch_secret(scene: &Scene, is_protected: fn(&Resolution) -> bool) -> Watch {
+    Watch::of(&scene.aws, move |aws| {
+        let all = aws.load_balancers().into_iter();
+        let requests = all.flat_map(|one| [Request::http, Request::https].map(|it| it(&one.dns_name, SECRET, "/")));
+        let served = requests.filter_map(|request| aws.resolve(&request).ok()).filter(|it| it.rule.is_some());
+        served.filter(|it| !is_protected(it)).map(|it| format!("{it:?}")).collect()
+    })
 }
 
 async fn with_slow_waf() -> Scene {
@@ -90,7 +82,7 @@ async fn a_route_that_asks_for_a_waf_is_never_served_uninspected() {
     .await;
     scene.expect_backend(WEB, &format!("http://{SECRET}/"), WEB).await;
     scene.assert_nothing_leaks().await;
-    assert_eq!(*breaches.lock().unwrap(), [""; 0]);
+    breaches.end();
 }
 
 #[tokio::test]
@@ -115,7 +107,7 @@ async fn someone_elses_web_acl_stays_until_none_is_asked_for_and_a_denial_opens_
     scene.expect(WEB, &[("http://shop.example.com/", WEB), (&format!("http://{SECRET}/"), "404")]).await;
     scene.aws.clear_fault(denial);
     scene.expect_backend(WEB, &format!("http://{SECRET}/"), WEB).await;
-    assert_eq!(*breaches.lock().unwrap(), [""; 0]);
+    breaches.end();
 }
 
 #[tokio::test]
@@ -149,5 +141,5 @@ async fn a_route_that_asks_for_mutual_tls_is_never_served_to_a_stranger() {
     scene.edit(&stating(web(), r#""mode": "passthrough""#), read, Some(("passthrough", None, false, false))).await;
     scene.edit(&web().certificate(&certificate), read, Some(("off", None, false, false))).await;
     scene.expect_backend(WEB, "https://shop.example.com/", WEB).await;
-    assert_eq!(*breaches.lock().unwrap(), [""; 0]);
+    breaches.end();
 }

@@ -2,39 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use berth_simulator::{Action, Outcome};
+use berth_simulator::Action;
 use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Berth, Visit, eventually};
 use serde_json::{Value, json};
 
 use crate::BERTH;
-
-const HOST: &str = "shop.example.com";
-const WEB: &str = "shop/web";
-pub const BOTH: &str = r#"[{"HTTP": 80}, {"HTTPS": 443}]"#;
-
-/// What may come of each visit to the only load balancer: backends with what they see, or its own answer.
-pub fn outcomes(scene: &Scene, visits: &[Visit]) -> Vec<String> {
-    let Some(load_balancer) = scene.aws.load_balancers().pop() else { return Vec::new() };
-    let outcome = |visit: &Visit| {
-        let found = match scene.aws.resolve(&visit.request(&load_balancer.dns_name).unwrap()) {
-            Ok(found) => found,
-            Err(unreachable) => return format!("{unreachable:?}"),
-        };
-        let each = found.outcomes.iter().map(|outcome| match outcome {
-            Outcome::Backend { backend, .. } => format!("{} {}{}", backend.name(), found.host, found.path),
-            Outcome::Redirect { status, location } => {
-                format!("{status} {}", location.split("?client").next().unwrap())
-            }
-            Outcome::Fixed { status, .. } | Outcome::Error { status, .. } => status.to_string(),
-            Outcome::Dropped { reason } => reason.clone(),
-        });
-        let mut all: Vec<_> = each.map(|words| words.replace("shop/", "").replace(&format!(" {HOST}"), " ")).collect();
-        all.sort();
-        all.join(" | ")
-    };
-    visits.iter().map(outcome).collect()
-}
+use crate::support::{BOTH, HOST, WEB, outcomes};
 
 /// How often each backend answers forty requests.
 async fn tally(scene: &Scene, visit: &Visit) -> BTreeMap<String, usize> {

@@ -5,11 +5,8 @@ use berth_testbed::scene::{Ingress, Scene};
 use berth_testbed::{Visit, eventually};
 use serde_json::json;
 
-use crate::load_balancer::web;
-use crate::rules::outcomes;
+use crate::support::{HOST, WEB, outcomes, web};
 
-const WEB: &str = "shop/web";
-const HOST: &str = "shop.example.com";
 const AT_ONCE: &[&str] = &["--move-settle", "0s", "--move-drain", "0s", "--default-scheme", "internal"];
 
 /// The scheme and the number of rules of each load balancer, once nothing is left of those that have gone.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use berth_sandbox::fixtures::MISBEHAVING;
-use berth_testbed::{Bed, scratch_folder};
+use berth_testbed::{Bed, assert_mentions, scratch_folder};
 
 use crate::support::*;
 
@@ -34,8 +34,8 @@ cases:
 
 1 passed, 1 failed.
 Fuel: ";
-    assert_has(&printed, expected);
-    assert_has(&printed, " of 256.0 MiB.\n");
+    assert_mentions(&printed, &[expected]);
+    assert_mentions(&printed, &[" of 256.0 MiB.\n"]);
 }
 
 #[tokio::test]
@@ -56,9 +56,9 @@ async fn every_kind_of_expectation_can_fail() {
         format!("- {{name: case {number}, ingresses: [{{name: shop/web}}], expect: {{{expect}}}}}\n")
     });
     let printed = exited(1, run_cases(BY_NAMESPACE, &format!("cases:\n{}", cases.collect::<String>())).await);
-    assert_has(&printed, &format!("0 passed, {} failed", wrong.len()));
+    assert_mentions(&printed, &[&format!("0 passed, {} failed", wrong.len())]);
     for (result, (_, part)) in printed.split("  FAIL  ").skip(1).zip(wrong) {
-        assert_has(result, part);
+        assert_mentions(result, &[part]);
     }
 }
 
@@ -72,9 +72,9 @@ cases:
      expect: {retire: [{after: 1h, verdict: delete}]}}
 ";
     let printed = exited(1, run_cases(MISBEHAVING, cases).await);
-    assert_has(&printed, "0 passed, 3 failed");
+    assert_mentions(&printed, &["0 passed, 3 failed"]);
     for (result, part) in printed.split("  FAIL  ").skip(1).zip(["fuel", "memory", "no time to be asked again"]) {
-        assert_has(result, part);
+        assert_mentions(result, &[part]);
     }
 }
 
@@ -101,12 +101,12 @@ async fn a_bad_file_exits_with_2_and_names_the_file_and_the_field() {
         (with("snapshot: missing.json"), "snapshot: "),
     ] {
         let printed = exited(2, run_cases(BY_NAMESPACE, &file).await);
-        assert_has(&printed, "cases.yaml: ");
-        assert_has(&printed, part);
+        assert_mentions(&printed, &["cases.yaml: "]);
+        assert_mentions(&printed, &[part]);
     }
-    assert_has(&exited(2, policy(&["test", BY_NAMESPACE, "no-such.yaml"]).await), "no-such.yaml: ");
-    assert_has(&exited(2, policy(&["test", "no-such.wasm"]).await), "no-such.wasm: ");
-    assert_has(&exited(2, policy(&["test", BY_NAMESPACE, "--rounds", "0"]).await), "nothing to test");
+    assert_mentions(exited(2, policy(&["test", BY_NAMESPACE, "no-such.yaml"]).await), &["no-such.yaml: "]);
+    assert_mentions(exited(2, policy(&["test", "no-such.wasm"]).await), &["no-such.wasm: "]);
+    assert_mentions(exited(2, policy(&["test", BY_NAMESPACE, "--rounds", "0"]).await), &["nothing to test"]);
 }
 
 #[tokio::test]
@@ -119,8 +119,7 @@ async fn a_case_starts_from_manifests_or_from_a_snapshot_beside_it() {
 
     let folder = scratch_folder();
     let file = |name| folder.path().join(name);
-    let site = ["--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &bed.network.vpc];
-    fs::write(file("today.json"), bed.berth.command(&[&["snapshot"], &site[..]].concat()).await.success()).unwrap();
+    fs::write(file("today.json"), bed.live(&["snapshot"]).await).unwrap();
     fs::write(file("plain.yaml"), plain).unwrap();
     let cases = format!(
         "
@@ -138,5 +137,5 @@ cases:
     );
     fs::write(file("cases.yaml"), cases).unwrap();
     let printed = policy(&["test", BY_NAMESPACE, text(&file("cases.yaml")), "--rounds", "0"]).await.success();
-    assert_has(&printed, "2 passed, 0 failed");
+    assert_mentions(&printed, &["2 passed, 0 failed"]);
 }

@@ -1,7 +1,7 @@
 //! Each check on generated clusters catches a policy that breaks its promise.
 
 use berth_sandbox::fixtures::MISBEHAVING;
-use berth_testbed::Output;
+use berth_testbed::{Output, assert_mentions};
 use serde_json::json;
 
 use crate::support::*;
@@ -18,7 +18,7 @@ fn failed_checks(printed: &str) -> Vec<&str> {
 
 #[tokio::test]
 async fn a_sound_policy_passes_them_all() {
-    assert_has(&check(&["none"], &[]).await.success(), "5 passed, 0 failed");
+    assert_mentions(check(&["none"], &[]).await.success(), &["5 passed, 0 failed"]);
 }
 
 #[tokio::test]
@@ -38,7 +38,7 @@ async fn each_fault_fails_the_check_that_is_for_it() {
     assert_eq!(results.len(), faults.len(), "{printed}");
     for (result, (_, checks, cause)) in results.into_iter().zip(faults) {
         assert_eq!(failed_checks(result), checks, "{result}");
-        assert_has(result, cause);
+        assert_mentions(result, &[cause]);
     }
 }
 
@@ -54,13 +54,13 @@ async fn a_counter_example_is_small_repeatable_and_can_be_pasted_into_a_case() {
         "cases:\n- name: pasted\n  settings: {{behaviour: follow-count}}\n  expect: {{groups: {{}}}}\n{}\n",
         example.join("\n")
     );
-    assert_has(&exited(1, run_cases(MISBEHAVING, &case).await), "+ many:");
+    assert_mentions(exited(1, run_cases(MISBEHAVING, &case).await), &["+ many:"]);
 }
 
 #[tokio::test]
 async fn a_check_that_is_skipped_or_never_reached_does_not_count_as_passed() {
-    assert_has(&check(&["follow-count"], &["--skip", "newcomer"]).await.success(), "4 passed, 0 failed");
+    assert_mentions(check(&["follow-count"], &["--skip", "newcomer"]).await.success(), &["4 passed, 0 failed"]);
     let printed = check(&["refuse-all"], &[]).await.success();
-    assert_has(&printed, "  --    stable: ");
-    assert_has(&printed, "2 passed, 0 failed");
+    assert_mentions(&printed, &["  --    stable: "]);
+    assert_mentions(&printed, &["2 passed, 0 failed"]);
 }

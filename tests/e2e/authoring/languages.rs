@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use berth_testbed::{Bed, Berth, Registry, eventually_within, scratch_folder};
+use berth_testbed::{Bed, Berth, Registry, assert_mentions, eventually_within, scratch_folder};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -27,17 +27,17 @@ fn ingress(namespace: &str, team: &str) -> Value {
 async fn author(language: &str, unit_test: &[&str], ran: &str, settings_error: &str) -> Project {
     let project = Project::new(language).await;
     let fresh = project.contents();
-    assert_has(&fs::read_to_string(project.file("README.md")).unwrap(), &unit_test.join(" "));
-    assert_has(&exited(0, project.run(unit_test[0], &unit_test[1..]).await), ran);
+    assert_mentions(fs::read_to_string(project.file("README.md")).unwrap(), &[&unit_test.join(" ")]);
+    assert_mentions(exited(0, project.run(unit_test[0], &unit_test[1..]).await), &[ran]);
 
-    assert_has(&project.run(BERTH, &["policy", "build"]).await.success(), "sha256:");
+    assert_mentions(project.run(BERTH, &["policy", "build"]).await.success(), &["sha256:"]);
     assert_eq!(project.changed_since(&fresh), ["policy.wasm"]);
 
     fs::write(project.file("more.yaml"), BAD_SETTINGS.replace("CAUSE", settings_error)).unwrap();
     let test = ["policy", "test", "policy.wasm", "cases.yaml", "more.yaml", "--settings", "{}", "--rounds", "10"];
     let printed = project.run(BERTH, &test).await.success();
     assert!(printed.starts_with("by-team 0.1.0 (sha256:"), "{printed}");
-    assert_has(&printed, "11 passed, 0 failed");
+    assert_mentions(&printed, &["11 passed, 0 failed"]);
     project
 }
 
@@ -90,7 +90,7 @@ async fn javascript() {
     fs::write(project.file("policy.js"), "export default class {").unwrap();
     let before = project.contents();
     let printed = exited(1, project.run(BERTH, &["policy", "build"]).await);
-    assert_has(&printed, "policy.js");
+    assert_mentions(&printed, &["policy.js"]);
     assert_eq!(project.changed_since(&before), [""; 0], "a failed build keeps the last policy");
 }
 
@@ -113,20 +113,20 @@ async fn python() {
 async fn new_overwrites_nothing() {
     let project = Project::new("python").await;
     let before = project.contents();
-    assert_has(&exited(2, policy(&["new", text(&project.folder)]).await), "it is not empty");
+    assert_mentions(exited(2, policy(&["new", text(&project.folder)]).await), &["it is not empty"]);
     assert_eq!(project.contents(), before);
 }
 
 #[tokio::test]
 async fn build_says_what_is_missing() {
     let empty = scratch_folder();
-    assert_has(&exited(2, policy(&["build", text(empty.path())]).await), "it has no src/lib.rs");
+    assert_mentions(exited(2, policy(&["build", text(empty.path())]).await), &["it has no src/lib.rs"]);
 
     let berth = Berth::new(BERTH);
     berth.env("PATH", empty.path());
     for (language, advice) in [("rust", "rustup"), ("python", "pip install"), ("js", "npm install")] {
         let project = Project::new(language).await;
-        assert_has(&exited(1, berth.command(&["policy", "build", text(&project.folder)]).await), advice);
+        assert_mentions(exited(1, berth.command(&["policy", "build", text(&project.folder)]).await), &[advice]);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use berth_sandbox::builtin;
-use berth_testbed::{Berth, Registry, scratch_folder};
+use berth_testbed::{Berth, Registry, assert_mentions, scratch_folder};
 use sha2::{Digest, Sha256};
 
 use crate::support::*;
@@ -21,17 +21,17 @@ async fn push_logs_in_as_docker_does_and_prints_a_reference_to_the_same_bytes() 
 
     log_in("last-years-password");
     let printed = exited(1, berth.command(&push).await);
-    assert_has(&printed, &format!("cannot push to {tag}"));
+    assert_mentions(&printed, &[&format!("cannot push to {tag}")]);
     assert!(!printed.contains("last-years-password"), "{printed}");
 
     log_in(Registry::PASSWORD);
     let pinned = berth.command(&push).await.success();
-    assert_has(&pinned, "@sha256:");
+    assert_mentions(&pinned, &["@sha256:"]);
     for reference in [pinned.trim(), &tag] {
         let facts = berth.command(&["policy", "inspect", reference]).await.success();
-        assert_has(&facts, "Name:       pack\n");
-        assert_has(&facts, &format!("Digest:     sha256:{}\n", hex::encode(Sha256::digest(bytes))));
-        assert_has(&facts, "keepEmptySeconds");
+        assert_mentions(&facts, &["Name:       pack\n"]);
+        assert_mentions(&facts, &[&format!("Digest:     sha256:{}\n", hex::encode(Sha256::digest(bytes)))]);
+        assert_mentions(&facts, &["keepEmptySeconds"]);
     }
     exited(2, berth.command(&["policy", "push", text(&file), pinned.trim()]).await);
 }
@@ -42,7 +42,7 @@ async fn what_does_not_load_is_never_published() {
     let file = folder.path().join("policy.wasm");
     fs::write(&file, &builtin("pack").unwrap()[..1000]).unwrap();
     let tag = format!("oci://{}/ops/pack:1", registry.address());
-    assert_has(&exited(2, policy(&["push", text(&file), &tag]).await), "policy.wasm: ");
+    assert_mentions(exited(2, policy(&["push", text(&file), &tag]).await), &["policy.wasm: "]);
     assert!(!registry.storage().join("docker").exists());
-    assert_has(&exited(2, policy(&["inspect", text(&file)]).await), "policy.wasm: ");
+    assert_mentions(exited(2, policy(&["inspect", text(&file)]).await), &["policy.wasm: "]);
 }

@@ -37,11 +37,6 @@ pub async fn run_cases(reference: &str, cases: &str) -> Output {
     policy(&["test", reference, text(&file), "--rounds", "0"]).await
 }
 
-#[track_caller]
-pub fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in:\n{text}");
-}
-
 /// Gives all that it printed.
 #[track_caller]
 pub fn exited(status: i32, output: Output) -> String {
@@ -85,6 +80,8 @@ impl Project {
         command.env("PATH", env::join_paths([tools].into_iter().chain(env::split_paths(&path))).unwrap());
         // The SDK's dependencies are then compiled once, not in each run.
         command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("authoring"));
+        // `make test` has fetched these crates for the policies, and a test stays on loopback.
+        command.env("CARGO_NET_OFFLINE", "true").env("npm_config_update_notifier", "false");
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null()).kill_on_drop(true);
         let output = tokio::time::timeout(LIMIT, command.output()).await;
         let output = output.unwrap_or_else(|_| panic!("{program} {arguments:?} does not end")).unwrap();

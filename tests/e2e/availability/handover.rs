@@ -4,21 +4,21 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use berth_simulator::Fault;
-use berth_testbed::eventually;
+use berth_testbed::sites::*;
+use berth_testbed::{assert_mentions, eventually};
 use serde_json::json;
 
 use crate::pair::*;
-use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn on_sigterm_the_write_under_way_ends_and_then_the_warm_standby_takes_over() {
     let pair = Pair::led_with(&LONG_LEASE).await;
     pair.start_standby(&LONG_LEASE).await;
-    until_logged(&pair.berth, "standing by").await;
-    until_logged(&pair.berth, "is in force").await;
+    pair.berth.expect_logged("standing by").await;
+    pair.berth.expect_logged("is in force").await;
     pair.service("shop", "api", 80, 1).await;
     pair.scale(WEB, 2).await;
-    pair.until_registered(WEB).await;
+    until_registered(&pair, WEB).await;
 
     // AWS is slow to answer the first of several writes, and the signal comes meanwhile.
     let (leader, answered_at) = (pair.first.killer(), Arc::new(OnceLock::new()));
@@ -30,13 +30,13 @@ async fn on_sigterm_the_write_under_way_ends_and_then_the_warm_standby_takes_ove
             answer.set(SystemTime::now()).unwrap();
         }
     });
-    pair.web().path("/a", "api").path("/b", "web").path("/c", "api").apply(&pair.api).await;
+    pair.web().and("/a", "api").and("/b", "web").and("/c", "api").apply(&pair).await;
     assert_eq!(pair.first.exit().await.code(), Some(0));
     for path in ["/a", "/c"] {
         until_routed(&pair, WEB, path, "api").await;
     }
     pair.scale(WEB, 3).await;
-    pair.until_registered(WEB).await;
+    until_registered(&pair, WEB).await;
 
     pair.assert_took_turns().await;
     let release = pair.lease_writes().into_iter().rfind(|write| write.by_first).unwrap();
@@ -54,9 +54,9 @@ async fn after_sigkill_the_standby_waits_out_the_default_lease_and_catches_up() 
     pair.start_standby(&[]).await;
     pair.first.kill();
     pair.scale(WEB, 3).await;
-    pair.web().path("/new", "web").apply(&pair.api).await;
+    pair.web().and("/new", "web").apply(&pair).await;
 
-    pair.until_registered(WEB).await;
+    until_registered(&pair, WEB).await;
     eventually("the edit is served", || async { has_rule_for(&pair, "/new") }).await;
     pair.assert_took_turns().await;
     // A slow machine can only make the wait longer.
@@ -82,22 +82,22 @@ async fn a_leader_that_wakes_from_sigstop_amid_its_retries_writes_nothing_and_en
             leader.freeze();
         }
     });
-    pair.web().path("/undone", "web").apply(&pair.api).await;
+    pair.web().and("/undone", "web").apply(&pair).await;
     eventually("the leader is frozen", || async { frozen.get().is_some() }).await;
     pair.aws.clear_fault(throttling);
-    pair.web().path("/new", "web").apply(&pair.api).await;
+    pair.web().and("/new", "web").apply(&pair).await;
     pair.scale(WEB, 2).await;
 
     // Only now can the Lease run out.
     let shorter = json!({"spec": {"leaseDurationSeconds": 7}});
     pair.api.patch("Lease", LEASE, shorter).await;
     eventually("the edit is served", || async { has_rule_for(&pair, "/new") }).await;
-    pair.until_registered(WEB).await;
+    until_registered(&pair, WEB).await;
     let successor = holder(&pair.api, LEASE).await;
 
     pair.first.killer().thaw();
     assert_eq!(pair.first.exit().await.code(), Some(1));
-    assert_mentions(&pair.first.log(), &[&format!("has lost Lease {LEASE} to {successor:?}")]);
+    assert_mentions(pair.first.log(), &[&format!("has lost Lease {LEASE} to {successor:?}")]);
     pair.settle().await;
     pair.assert_took_turns().await;
     assert!(!has_rule_for(&pair, "/undone"));

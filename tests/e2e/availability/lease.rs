@@ -1,95 +1,96 @@
 //! The Lease itself: where it is, who may use it, and its flags.
 
-use berth_testbed::{Berth, eventually};
+use berth_testbed::sites::*;
+use berth_testbed::{Berth, assert_bad_input, assert_mentions, eventually};
 use serde_json::json;
 
 use crate::pair::*;
-use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_lone_replica_leads_by_default_and_writes_only_renewals_once_converged() {
-    let bed = electing_bed().await;
-    ingress(WEB).certificate(&certificate(&bed)).apply(&bed.api).await;
+    let scene = electing_scene().await;
+    ingress(WEB).zalando_certificate(&certificate(&scene)).apply(&scene).await;
     for skipping in ["--dry-run", "--no-leader-election"] {
-        bed.berth.restart(&[skipping]).await;
-        until_ready(&bed.berth).await;
+        scene.berth.restart(&[skipping]).await;
+        scene.berth.expect_ready().await;
     }
-    assert_eq!(bed.api.lease_writes(), []);
+    assert_eq!(scene.api.lease_writes(), []);
 
-    bed.berth.restart(&[]).await;
-    until_routed(&bed, WEB, "/", "web").await;
-    bed.settle().await;
-    let renewals = || bed.api.lease_writes().len();
+    scene.berth.restart(&[]).await;
+    until_routed(&scene, WEB, "/", "web").await;
+    scene.settle().await;
+    let renewals = || scene.api.lease_writes().len();
     let before = renewals();
-    bed.assert_silent_during(eventually("it renews", || async { renewals() >= before + 2 })).await;
-    let lease = bed.api.get("Lease", LEASE).await.unwrap();
+    scene.assert_silent_during(eventually("it renews", || async { renewals() >= before + 2 })).await;
+    let lease = scene.api.get("Lease", LEASE).await.unwrap();
     assert_eq!(lease["metadata"]["labels"]["berth.dev/controller"], "berth");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_lease_is_named_for_the_controller_made_again_if_deleted_and_given_up_if_taken() {
-    let bed = electing_bed().await;
+    let scene = electing_scene().await;
     let lease = "shop/blue.berth.dev";
-    let start = || bed.berth.start(&["--controller-id", "blue", "--lease-namespace", "shop", "--lease-duration", "1h"]);
+    let start =
+        || scene.berth.start(&["--controller-id", "blue", "--lease-namespace", "shop", "--lease-duration", "1h"]);
     let until_held =
-        || eventually("it is held", || async { Some(holder(&bed.api, lease).await).filter(|it| !it.is_empty()) });
+        || eventually("it is held", || async { Some(holder(&scene.api, lease).await).filter(|it| !it.is_empty()) });
     start();
     let first = until_held().await;
-    until_ready(&bed.berth).await;
-    bed.api.delete("Lease", lease).await;
+    scene.berth.expect_ready().await;
+    scene.api.delete("Lease", lease).await;
     assert_eq!(until_held().await, first);
 
-    assert_eq!(bed.berth.stop().await.code(), Some(0));
-    assert_eq!(holder(&bed.api, lease).await, "");
+    assert_eq!(scene.berth.stop().await.code(), Some(0));
+    assert_eq!(holder(&scene.api, lease).await, "");
     start();
     assert_ne!(until_held().await, first);
 
-    bed.api.patch("Lease", lease, json!({"spec": {"holderIdentity": "another"}})).await;
-    assert_eq!(bed.berth.exit().await.code(), Some(1));
+    scene.api.patch("Lease", lease, json!({"spec": {"holderIdentity": "another"}})).await;
+    assert_eq!(scene.berth.exit().await.code(), Some(1));
 
     // A standby that stops leaves the Lease alone.
     start();
-    until_logged(&bed.berth, "held by \"another\"").await;
-    assert_eq!(bed.berth.stop().await.code(), Some(0));
-    assert_eq!(holder(&bed.api, lease).await, "another");
+    scene.berth.expect_logged("held by \"another\"").await;
+    assert_eq!(scene.berth.stop().await.code(), Some(0));
+    assert_eq!(holder(&scene.api, lease).await, "another");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn another_clock_in_the_lease_neither_hastens_nor_delays_a_takeover() {
-    let bed = electing_bed().await;
-    ingress(WEB).certificate(&certificate(&bed)).apply(&bed.api).await;
+    let scene = electing_scene().await;
+    ingress(WEB).zalando_certificate(&certificate(&scene)).apply(&scene).await;
     let lease = |renewed: &str, seconds: u32| {
         json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "berth.berth.dev"},
             "spec": {"holderIdentity": "another", "renewTime": renewed, "leaseDurationSeconds": seconds}})
     };
-    bed.api.apply_json(&lease("2001-01-01T00:00:00.000000Z", 3600)).await;
-    bed.berth.start(&[]);
-    until_ready(&bed.berth).await;
-    let_it_sweep(&bed, 1).await;
-    assert_eq!((bed.aws.writes(), bed.api.controller_writes(), bed.api.lease_writes()), (vec![], vec![], vec![]));
+    scene.api.apply_json(&lease("2001-01-01T00:00:00.000000Z", 3600)).await;
+    scene.berth.start(&[]);
+    scene.berth.expect_ready().await;
+    scene.let_it_sweep(1).await;
+    assert_eq!((scene.aws.writes(), scene.api.controller_writes(), scene.api.lease_writes()), (vec![], vec![], vec![]));
 
-    bed.api.apply_json(&lease("2201-01-01T00:00:00.000000Z", 1)).await;
-    until_routed(&bed, WEB, "/", "web").await;
+    scene.api.apply_json(&lease("2201-01-01T00:00:00.000000Z", 1)).await;
+    until_routed(&scene, WEB, "/", "web").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_replica_that_cannot_use_the_lease_ends_and_says_what_it_needs() {
-    let bed = electing_bed().await;
-    ingress(WEB).certificate(&certificate(&bed)).apply(&bed.api).await;
-    bed.berth.start(&["--lease-namespace", "absent"]);
-    assert_eq!(bed.berth.exit().await.code(), Some(1));
-    assert_mentions(&bed.berth.log(), &["Lease absent/berth.berth.dev", "--lease-namespace"]);
+    let scene = electing_scene().await;
+    ingress(WEB).zalando_certificate(&certificate(&scene)).apply(&scene).await;
+    scene.berth.start(&["--lease-namespace", "absent"]);
+    assert_eq!(scene.berth.exit().await.code(), Some(1));
+    assert_mentions(scene.berth.log(), &["Lease absent/berth.berth.dev", "--lease-namespace"]);
 
-    bed.api.deny("create", "leases").await;
-    bed.berth.start(&[]);
-    assert_eq!(bed.berth.exit().await.code(), Some(1));
-    assert_mentions(&bed.berth.log(), &["forbidden", &format!("create and update on Lease {LEASE}")]);
-    assert_eq!((bed.aws.writes(), bed.api.controller_writes()), (vec![], vec![]));
+    scene.api.deny("create", "leases").await;
+    scene.berth.start(&[]);
+    assert_eq!(scene.berth.exit().await.code(), Some(1));
+    assert_mentions(scene.berth.log(), &["forbidden", &format!("create and update on Lease {LEASE}")]);
+    assert_eq!((scene.aws.writes(), scene.api.controller_writes()), (vec![], vec![]));
 }
 
 #[tokio::test]
 async fn durations_that_leave_no_margin_are_refused() {
-    let berth = Berth::new(BERTH);
+    let berth = Berth::new(env!("CARGO_BIN_EXE_berth"));
     for (flag, part) in [
         ("--lease-duration=1s", "from 2s to 1h"),
         ("--lease-duration=2500ms", "whole seconds"),
@@ -104,9 +105,9 @@ async fn durations_that_leave_no_margin_are_refused() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_replica_that_may_not_renew_exits_and_names_the_permission() {
-    let bed = electing_bed().await;
-    bed.api.deny("update", "leases").await;
-    bed.berth.start(&[]);
-    assert_eq!(bed.berth.exit().await.code(), Some(1));
-    assert!(bed.berth.log().contains("allow get, list, watch, create and update on"));
+    let scene = electing_scene().await;
+    scene.api.deny("update", "leases").await;
+    scene.berth.start(&[]);
+    assert_eq!(scene.berth.exit().await.code(), Some(1));
+    assert!(scene.berth.log().contains("allow get, list, watch, create and update on"));
 }

@@ -6,6 +6,3 @@ mod outages;
 mod pair;
 mod staleness;
 mod start;
-#[allow(dead_code, reason = "the spine tests use the rest")]
-#[path = "../spine/support.rs"]
-mod support;

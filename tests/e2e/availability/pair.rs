@@ -4,10 +4,11 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use berth_simulator::Config;
 use berth_testbed::json::text;
-use berth_testbed::{ApiServer, Bed, Berth, KubeWrite, eventually};
-
-use crate::support::*;
+use berth_testbed::scene::{Ingress, Scene};
+use berth_testbed::sites::*;
+use berth_testbed::{ApiServer, Berth, KubeWrite, eventually};
 
 pub const LEASE: &str = "default/berth.berth.dev";
 pub const WEB: &str = "shop/web";
@@ -18,22 +19,22 @@ pub const LONG_LEASE: [&str; 2] = ["--lease-duration", "1h"];
 /// The leader soon stops writing without a renewal, and still nobody takes over.
 pub const SHORT_DEADLINE: [&str; 4] = ["--lease-duration", "1h", "--lease-renew-deadline", "5s"];
 
-/// A bed with the Service `web`, whose controller takes part in the election.
-pub async fn electing_bed() -> Bed {
-    let bed = bed().await;
-    bed.berth.omit_default("--no-leader-election");
-    bed.service("shop", "web", 80, 1).await;
-    bed
+/// A scene with the Service `web`, whose controller takes part in the election.
+pub async fn electing_scene() -> Scene {
+    let scene = Scene::unstarted(Config::quick()).await;
+    scene.berth.omit_default("--no-leader-election");
+    scene.service("shop", "web", 80, 1).await;
+    scene
 }
 
 pub async fn holder(api: &ApiServer, lease: &str) -> String {
     text(&api.get("Lease", lease).await.unwrap_or_default()["spec"]["holderIdentity"]).to_owned()
 }
 
-/// The bed's own controller is the second.
+/// The scene's own controller is the second.
 pub struct Pair {
     pub first: Berth,
-    pub bed: Bed,
+    scene: Scene,
     /// Of [`WEB`].
     pub certificate: String,
     aws_writes: Arc<Mutex<Vec<Write>>>,
@@ -53,38 +54,38 @@ impl From<KubeWrite> for Write {
 }
 
 impl Deref for Pair {
-    type Target = Bed;
+    type Target = Scene;
 
-    fn deref(&self) -> &Bed {
-        &self.bed
+    fn deref(&self) -> &Scene {
+        &self.scene
     }
 }
 
 impl Pair {
     /// The first leads and serves [`WEB`]. The second is not started.
     pub async fn led_with(flags: &[&str]) -> Self {
-        let bed = electing_bed().await;
-        let (first, certificate) = (bed.berth.replica(&bed.api), certificate(&bed));
-        let pair = Self { first, bed, certificate, aws_writes: Arc::default() };
+        let scene = electing_scene().await;
+        let (first, certificate) = (scene.berth.replica(&scene.api), certificate(&scene));
+        let pair = Self { first, scene, certificate, aws_writes: Arc::default() };
         let writes = pair.aws_writes.clone();
         pair.aws.observe(move |_, call| {
             let by_first = call.caller.starts_with(Berth::REPLICA_CALLER);
             let write = call.is_write.then(|| Write { at: SystemTime::now(), by_first, what: call.action.clone() });
             writes.lock().unwrap().extend(write);
         });
-        pair.web().apply(&pair.api).await;
+        pair.web().apply(&pair).await;
         pair.first.env("BERTH_LOG", "berth=debug").start(flags);
         until_routed(&pair, WEB, "/", "web").await;
         pair
     }
 
     pub fn web(&self) -> Ingress {
-        ingress(WEB).certificate(&self.certificate)
+        ingress(WEB).zalando_certificate(&self.certificate)
     }
 
     pub async fn start_standby(&self, flags: &[&str]) {
         self.berth.start(flags);
-        until_ready(&self.berth).await;
+        self.berth.expect_ready().await;
     }
 
     /// To AWS and to Kubernetes, but for the Lease, oldest first.
@@ -116,36 +117,15 @@ impl Pair {
         assert!(strays.is_empty(), "the Lease changed hands at {takeover:?}, and yet: {strays:#?}");
         assert!(writes.iter().any(|write| write.by_first) && writes.iter().any(|write| !write.by_first));
     }
-
-    /// Waits until the target group of this Service holds its pods and no others.
-    pub async fn until_registered(&self, service: &str) {
-        until_registered(self, service).await;
-    }
 }
 
-pub async fn until_registered(bed: &Bed, service: &str) {
-    let mut pods: Vec<_> = bed.pods(service).iter().map(|pod| pod.address.to_string()).collect();
-    pods.sort();
-    eventually(&format!("the targets of {service} are {pods:?}"), || async {
-        let targets = bed.aws.targets(&group_of(bed, service));
-        let held = targets.into_iter().filter(|target| target.health != berth_simulator::Health::Draining);
-        let mut held: Vec<_> = held.map(|target| target.id).collect();
-        held.sort();
-        if held == pods { Ok(()) } else { Err(held) }
-    })
-    .await;
-}
-
-/// The ARN of a Service's one target group.
-pub fn group_of(bed: &Bed, service: &str) -> String {
-    let mut groups = bed.aws.target_groups();
-    groups.retain(|group| group.tags.get("berth.dev/backend") == Some(&format!("{service}:80")));
-    assert_eq!(groups.len(), 1, "{groups:?}");
-    groups.remove(0).arn
+/// Waits until the target group of this Service holds its pods and no others.
+pub async fn until_registered(scene: &Scene, service: &str) {
+    scene.expect_targets(service, scene.pods(service).iter().map(|pod| pod.address)).await;
 }
 
 /// Whether a rule of any load balancer has this prefix.
-pub fn has_rule_for(bed: &Bed, prefix: &str) -> bool {
-    let listeners = bed.aws.load_balancers().into_iter().flat_map(|one| one.listeners);
+pub fn has_rule_for(scene: &Scene, prefix: &str) -> bool {
+    let listeners = scene.aws.load_balancers().into_iter().flat_map(|one| one.listeners);
     listeners.flat_map(|listener| listener.rules).any(|rule| rule.paths.iter().any(|path| path == prefix))
 }

@@ -1,10 +1,11 @@
 //! A standby that knows less than the leader did, when it takes over.
 
 use berth_testbed::eventually;
+use berth_testbed::scene::Ingress;
+use berth_testbed::sites::*;
 use serde_json::{Value, json};
 
 use crate::pair::*;
-use crate::support::*;
 
 const LAGGING: [&str; 3] = ["ingresses", "endpointslices", "loadbalancerpolicies"];
 
@@ -12,8 +13,8 @@ fn with_login(ingress: Ingress) -> Ingress {
     let at = |path| format!("https://id.example.com{path}");
     let provider = json!({"issuer": at(""), "authorizationEndpoint": at("/authorize"), "tokenEndpoint": at("/token"),
         "userInfoEndpoint": at("/me"), "secretName": "login"});
-    let ingress = ingress.annotation("alb.ingress.kubernetes.io/auth-type", "oidc");
-    ingress.annotation("alb.ingress.kubernetes.io/auth-idp-oidc", &provider.to_string())
+    let ingress = ingress.with("auth-type", "oidc");
+    ingress.with("auth-idp-oidc", &provider.to_string())
 }
 
 async fn rotate(pair: &Pair, value: &str) {
@@ -45,8 +46,8 @@ async fn until_all_is_recorded(pair: &Pair) {
 async fn a_standby_that_missed_everything_repeats_and_undoes_nothing() {
     let pair = Pair::led_with(&["--lease-duration", "1h", "--secret-poll-interval", "500ms"]).await;
     pair.service("shop", "api", 80, 1).await;
-    with_login(ingress("shop/admin").certificate(&pair.certificate)).apply(&pair.api).await;
-    ingress("shop/old").certificate(&certificate(&pair)).apply(&pair.api).await;
+    with_login(ingress("shop/admin").zalando_certificate(&pair.certificate)).apply(&pair).await;
+    ingress("shop/old").zalando_certificate(&certificate(&pair)).apply(&pair).await;
     rotate(&pair, "one").await;
     until_routed(&pair, "shop/old", "/", "web").await;
 
@@ -66,15 +67,15 @@ async fn a_standby_that_missed_everything_repeats_and_undoes_nothing() {
     pair.api
         .apply_json(&json!({"apiVersion": "berth.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}))
         .await;
-    let tuned = pair.web().annotation("alb.ingress.kubernetes.io/healthcheck-path", "/healthz");
-    tuned.path("/api", "api").apply(&pair.api).await;
-    ingress("shop/new").certificate(&certificate(&pair)).apply(&pair.api).await;
-    delete(&pair.api, "shop/old").await;
+    let tuned = pair.web().with("healthcheck-path", "/healthz");
+    tuned.and("/api", "api").apply(&pair).await;
+    ingress("shop/new").zalando_certificate(&certificate(&pair)).apply(&pair).await;
+    pair.delete("shop/old").await;
     rotate(&pair, "two").await;
     until_routed(&pair, WEB, "/api", "api").await;
     until_routed(&pair, "shop/new", "/", "web").await;
     pair.scale("shop/api", 3).await;
-    pair.until_registered("shop/api").await;
+    until_registered(&pair, "shop/api").await;
     eventually("the policy is in force, and the old load balancer is gone", || async {
         let is_active = pair.api.get(kind, "next").await.unwrap()["status"]["state"] == "Active";
         is_active && pair.api.list("mlb").await.len() == 2 && pair.aws.load_balancers().len() == 2
@@ -86,7 +87,7 @@ async fn a_standby_that_missed_everything_repeats_and_undoes_nothing() {
     let before = pair.writes().len();
     pair.berth.killer().thaw();
     pair.takeover().await;
-    until_logged(&pair.berth, "leading").await;
+    pair.berth.expect_logged("leading").await;
     pair.api.allow_all().await;
     eventually("it has loaded the new policy", || async { pair.berth.log().matches("is in force").count() > 1 }).await;
     eventually("it has read every target group", || async {
@@ -98,7 +99,7 @@ async fn a_standby_that_missed_everything_repeats_and_undoes_nothing() {
     pair.assert_silent().await;
     assert_eq!(pair.writes()[before..], []);
 
-    delete(&pair.api, "shop/new").await;
+    pair.delete("shop/new").await;
     pair.assert_took_turns().await;
 }
 
@@ -106,7 +107,7 @@ async fn a_standby_that_missed_everything_repeats_and_undoes_nothing() {
 async fn a_new_leader_reads_what_it_is_about_to_touch_and_waits_for_nothing_else() {
     let pair = Pair::led_with(&LONG_LEASE).await;
     pair.service("blog", "web", 80, 1).await;
-    ingress("blog/web").certificate(&certificate(&pair)).apply(&pair.api).await;
+    ingress("blog/web").zalando_certificate(&certificate(&pair)).apply(&pair).await;
     until_routed(&pair, "blog/web", "/", "web").await;
     let (touched, bystander) = (load_balancer_of(&pair, WEB).await, load_balancer_of(&pair, "blog/web").await);
     until_all_is_recorded(&pair).await;
@@ -115,15 +116,15 @@ async fn a_new_leader_reads_what_it_is_about_to_touch_and_waits_for_nothing_else
     pair.start_standby(&["--lease-duration", "1h", "--sweep-interval", "1h", "--aws-poll-interval", "1h"]).await;
     pair.first.kill();
     let before = pair.aws.calls().len();
-    pair.web().path("/new", "web").apply(&pair.api).await;
+    pair.web().and("/new", "web").apply(&pair).await;
     pair.scale(WEB, 2).await;
     pair.api.patch("Lease", LEASE, json!({"spec": {"holderIdentity": null}})).await;
 
     eventually("the edit is served", || async { has_rule_for(&pair, "/new") }).await;
-    pair.until_registered(WEB).await;
+    until_registered(&pair, WEB).await;
     let mut calls = pair.aws.calls().split_off(before);
     calls.retain(|call| call.caller == pair.berth.caller());
-    let others = [bystander.arn, group_of(&pair, "blog/web")];
+    let others = [bystander.arn, pair.target_group("blog/web").arn];
     assert_eq!(calls.iter().find(|call| others.iter().any(|arn| call.mentions(arn))), None);
     let position = |action: &str, arn: &str| {
         calls
@@ -131,7 +132,7 @@ async fn a_new_leader_reads_what_it_is_about_to_touch_and_waits_for_nothing_else
             .position(|call| call.action == action && call.mentions(arn))
             .unwrap_or_else(|| panic!("no {action}"))
     };
-    let (listener, group) = (&touched.listeners[0].arn, &group_of(&pair, WEB));
+    let (listener, group) = (&touched.listeners[0].arn, &pair.target_group(WEB).arn);
     assert!(position("DescribeRules", listener) < position("CreateRule", listener));
     assert!(position("DescribeTargetHealth", group) < position("RegisterTargets", group));
     pair.assert_took_turns().await;

@@ -3,32 +3,27 @@
 use std::sync::{Arc, Mutex};
 
 use berth_simulator::{Call, Config, Family, Fault, RecordSet, RecordType, Request};
-use berth_testbed::json::{condition, items, text};
+use berth_testbed::json::items;
+use berth_testbed::scene::{Ingress, Watch};
 use berth_testbed::{Bed, eventually};
 use serde_json::{Value, json};
+
+use crate::{BERTH, DELETE_AT_ONCE};
 
 pub const CHANGE: &str = "ChangeResourceRecordSets";
 pub const LIST: &str = "ListResourceRecordSets";
 pub const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
-pub const DELETE_AT_ONCE: &str = r#"{"keepEmptySeconds": 0}"#;
 const GROUP: &str = "alb.ingress.kubernetes.io/group.name";
 
 /// An internet-facing one in `shop`, which sends these hosts to the Service `web`.
 pub fn ingress(name: &str, hosts: &[&str]) -> Value {
-    let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
-    let rule =
-        |host| json!({"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}});
-    json!({
-        "apiVersion": "networking.k8s.io/v1",
-        "kind": "Ingress",
-        "metadata": {"namespace": "shop", "name": name, "annotations": {SCHEME: "internet-facing"}},
-        "spec": {"ingressClassName": "berth", "rules": hosts.iter().map(rule).collect::<Vec<_>>()},
-    })
+    let bare = Ingress::new(&format!("shop/{name}")).with(SCHEME, "internet-facing");
+    hosts.iter().fold(bare, |all, host| all.prefix(host, "/", "web")).0
 }
 
 /// With the public zone `example.com`, whose id is given too. Nothing is started.
 async fn bed() -> (Bed, String) {
-    let bed = Bed::new(env!("CARGO_BIN_EXE_berth"), Config::quick()).await;
+    let bed = Bed::new(BERTH, Config::quick()).await;
     bed.berth.set_default("--policy-settings", DELETE_AT_ONCE).set_default("--move-settle", "0s");
     bed.service("shop", "web", 80, 1).await;
     let zone = bed.aws.add_hosted_zone("example.com");
@@ -37,16 +32,6 @@ async fn bed() -> (Bed, String) {
 
 async fn annotate(bed: &Bed, id: &str, annotations: Value) {
     bed.api.patch("Ingress", id, json!({"metadata": {"annotations": annotations}})).await;
-}
-
-/// Gives the condition's message.
-async fn until_says(bed: &Bed, id: &str, kind: &str, reason: &str) -> String {
-    eventually(&format!("{id} has {kind} ({reason})"), || async {
-        let placement = bed.placement(id).await.unwrap_or_default();
-        let found = condition(&placement, kind).filter(|found| found["reason"] == reason);
-        found.map(|found| text(&found["message"]).to_owned()).ok_or_else(|| placement["status"].to_string())
-    })
-    .await
 }
 
 async fn until_leads(bed: &Bed, host: &str, id: &str) {
@@ -90,18 +75,15 @@ async fn a_record_follows_a_move_through_an_outage_a_lost_reply_and_a_crash() {
     bed.expect_backend("shop/b", "http://b.example.com/", "shop/web").await;
     let old = bed.address("shop/b").await;
 
-    let broken = Arc::new(Mutex::new(Vec::new()));
-    let seen = broken.clone();
-    bed.aws.observe(move |aws, call| {
+    let watch = Watch::of(&bed.aws, |aws| {
         let serves = |to: &String| aws.resolve(&Request::http(to, "b.example.com", "/")).is_ok_and(|it| it.is_served());
-        if !aws.lookup("b.example.com", Family::Ipv4).iter().any(serves) {
-            seen.lock().unwrap().push(call.to_string());
-        }
+        let answers = aws.lookup("b.example.com", Family::Ipv4);
+        Vec::from_iter((!answers.iter().any(serves)).then(|| format!("it leads to {answers:?}")))
     });
     let outage = bed.aws.inject(Fault::error(CHANGE, "AccessDenied"));
     annotate(&bed, "shop/b", json!({GROUP: "two"})).await;
-    assert!(until_says(&bed, "shop/b", "Moving", "WaitingForRecords").await.contains(&old));
-    assert!(until_says(&bed, "shop/b", "DNSReady", "RecordFailing").await.contains("AccessDenied"));
+    assert!(bed.expect_reason("shop/b", "Moving", "WaitingForRecords").await.contains(&old));
+    assert!(bed.expect_reason("shop/b", "DNSReady", "RecordFailing").await.contains("AccessDenied"));
 
     bed.berth.kill();
     let blind = bed.aws.inject(Fault::error(LIST, "AccessDenied"));
@@ -117,9 +99,9 @@ async fn a_record_follows_a_move_through_an_outage_a_lost_reply_and_a_crash() {
         items(&bed.placement("shop/b").await.unwrap()["spec"]["leaving"]).is_empty()
     })
     .await;
-    until_says(&bed, "shop/b", "DNSReady", "RecordsInPlace").await;
+    bed.expect_reason("shop/b", "DNSReady", "RecordsInPlace").await;
     assert!(bed.address("shop/b").await != old && bed.aws.fault_hits(lost) == 1);
-    assert_eq!(*broken.lock().unwrap(), Vec::<String>::new());
+    watch.end();
     assert_eq!(bed.aws.records(&zone).len(), 4);
     bed.settle().await;
     bed.assert_silent_during(bed.berth.resume()).await;
@@ -146,9 +128,9 @@ async fn foreign_records_are_untouched_and_deleting_everything_leaves_aws_as_it_
 
     until_leads(&bed, "example.com", "shop/a").await;
     until_leads(&bed, "any.apps.example.com", "shop/a").await;
-    until_says(&bed, "shop/inside", "DNSReady", "RecordsInPlace").await;
+    bed.expect_reason("shop/inside", "DNSReady", "RecordsInPlace").await;
     assert!(bed.aws.lookup("inside.example.com", Family::Ipv4).is_empty() && bed.aws.records(&private).len() == 2);
-    let said = until_says(&bed, "shop/a", "DNSReady", "RecordConflict").await;
+    let said = bed.expect_reason("shop/a", "DNSReady", "RecordConflict").await;
     assert!(said.contains("CNAME record of taken.example.com") && said.contains("A record of split.example.com"));
     eventually("an Event tells of it", || async {
         let events = bed.api.events("Ingress", "shop/a").await;
@@ -174,10 +156,9 @@ async fn foreign_records_are_untouched_and_deleting_everything_leaves_aws_as_it_
     .await;
     bed.aws.clear_faults();
 
-    let site = ["--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &bed.network.vpc, "--route53-zone", "example.com"];
     let saved = tempfile::NamedTempFile::new().unwrap();
     let path = saved.path().to_str().unwrap();
-    bed.berth.command(&[&["snapshot", "-o", path], &site[..]].concat()).await.success();
+    bed.live(&["snapshot", "-o", path, "--route53-zone", "example.com"]).await;
     assert!(!std::fs::read_to_string(path).unwrap().contains("spf1"));
     let plan = bed.berth.command(&["plan", "--snapshot", path]).await.success();
     for part in ["*.apps.example.com (A) -> ", &format!("in the private zone {private}"), "is not Berth's", " 0 steps"]
@@ -214,7 +195,7 @@ async fn a_record_that_someone_changed_since_the_last_read_is_neither_overwritte
     bed.aws.add_record(&zone, theirs("c.example.com"));
     bed.api.apply_json(&ingress("a", &["a.example.com", "b.example.com", "c.example.com", "d.example.com"])).await;
     until_leads(&bed, "d.example.com", "shop/a").await;
-    assert!(until_says(&bed, "shop/a", "DNSReady", "RecordConflict").await.contains("c.example.com"));
+    assert!(bed.expect_reason("shop/a", "DNSReady", "RecordConflict").await.contains("c.example.com"));
 
     bed.aws.add_record(&zone, theirs("a.example.com"));
     bed.api.delete("Ingress", "shop/a").await;

@@ -6,7 +6,8 @@ use berth_testbed::json::text;
 use berth_testbed::{ApiServer, Berth, Moto, eventually};
 use serde_json::json;
 
-use crate::dns::{DELETE_AT_ONCE, LIST, SCHEME, ingress};
+use crate::DELETE_AT_ONCE;
+use crate::dns::{LIST, SCHEME, ingress};
 
 const HOSTS: [&str; 3] = ["example.com", "*.apps.example.com", "taken.example.com"];
 const FOREIGN: &str = "taken.example.com A 192.0.2.1";

@@ -12,3 +12,4 @@ mod tls;
 mod tls_moto;
 
 const BERTH: &str = env!("CARGO_BIN_EXE_berth");
+const DELETE_AT_ONCE: &str = r#"{"keepEmptySeconds": 0}"#;

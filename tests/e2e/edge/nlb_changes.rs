@@ -1,23 +1,15 @@
 //! Network Load Balancers under change: new target groups, moves, addresses and crashes.
 
-use std::sync::{Arc, Mutex};
-
-use berth_simulator::{CallOutcome, Flow, Health, Protocol, Simulator, Snapshot, TargetType};
+use berth_simulator::{CallOutcome, Flow, Health, Protocol, Snapshot, TargetType};
+use berth_testbed::scene::Watch;
 use berth_testbed::{Bed, Fatal, eventually};
 use serde_json::json;
 
 use crate::nlb_support::*;
 
-/// From now on, notes each call after which none of these flows is served.
-fn watch(bed: &Bed, flows: Vec<Flow>) -> Arc<Mutex<Vec<String>>> {
-    let gaps = Arc::new(Mutex::new(Vec::new()));
-    let noted = Arc::clone(&gaps);
-    bed.aws.observe(move |aws: &Simulator, call| {
-        if flows.iter().all(|flow| reach(aws, flow).is_err()) {
-            noted.lock().unwrap().push(format!("{call}: {:?}", reach(aws, &flows[0])));
-        }
-    });
-    gaps
+/// From now on, this flow has to be served.
+fn watch(bed: &Bed, flow: Flow) -> Watch {
+    Watch::of(&bed.aws, move |aws| reach(aws, &flow).err().into_iter().collect())
 }
 
 async fn until_one_group(bed: &Bed, protocol: Protocol, target_type: TargetType) {
@@ -39,7 +31,7 @@ async fn no_connection_is_lost_while_target_groups_are_replaced() {
     let flow = Flow::tls(&address, 443, "shop.example.com");
     until_reached(&bed, &flow).await;
     bed.settle().await;
-    let gaps = watch(&bed, vec![flow]);
+    let gaps = watch(&bed, flow);
 
     annotate(&bed.api, &[("nlb-target-type", "ip")]).await;
     until_one_group(&bed, Protocol::Tcp, TargetType::Ip).await;
@@ -66,8 +58,7 @@ async fn no_connection_is_lost_while_target_groups_are_replaced() {
     until_one_group(&bed, Protocol::Tls, TargetType::Instance).await;
     eventually("that listener goes", || async { bed.aws.load_balancers()[0].listeners.len() == 1 }).await;
     bed.settle().await;
-    bed.aws.clear_observers();
-    assert_eq!(*gaps.lock().unwrap(), [""; 0]);
+    gaps.end();
     delete_and_restore(&bed, &at_first).await;
 }
 
@@ -81,6 +72,10 @@ async fn a_service_moves_to_its_elastic_ips_and_is_served_throughout() {
     bed.berth.start(&[]);
     let old = address(&bed.api).await;
     until_reached(&bed, &Flow::tcp(&old, 80)).await;
+    let either_side = Watch::of(&bed.aws, |aws| {
+        let is_served = aws.load_balancers().iter().any(|one| reach(aws, &Flow::tcp(&one.dns_name, 80)).is_ok());
+        Vec::from_iter((!is_served).then(|| "neither side serves".to_owned()))
+    });
 
     annotate(&bed.api, &[("subnets", &subnets[..2].join(",")), ("eip-allocations", &ips[..2].join(","))]).await;
     let new = eventually("the address changes", || async {
@@ -91,7 +86,8 @@ async fn a_service_moves_to_its_elastic_ips_and_is_served_throughout() {
     })
     .await;
     assert_eq!(reach(&bed.aws, &Flow::tcp(&new, 80)), Ok(ID.into()));
-    let gaps = watch(&bed, vec![Flow::tcp(&new, 80)]);
+    let gaps = watch(&bed, Flow::tcp(&new, 80));
+    either_side.end();
     eventually("the old side goes", || async { bed.aws.load_balancers().len() == 1 }).await;
 
     annotate(&bed.api, &[("subnets", &subnets.join(",")), ("eip-allocations", &ips.join(","))]).await;
@@ -101,8 +97,7 @@ async fn a_service_moves_to_its_elastic_ips_and_is_served_throughout() {
     };
     eventually("a third zone is added in place", held).await;
     bed.assert_converged().await;
-    bed.aws.clear_observers();
-    assert_eq!(*gaps.lock().unwrap(), [""; 0]);
+    gaps.end();
     delete_and_restore(&bed, &at_first).await;
     eventually("the Elastic IPs are free", || async { ips.iter().all(|ip| bed.aws.elastic_ip_holder(ip).is_none()) })
         .await;
@@ -144,8 +139,7 @@ async fn fixed_addresses_source_nat_and_capacity_are_set_and_read_back() {
     eventually("capacity is reserved", || async { reservations() == 1 }).await;
     bed.settle().await;
     bed.assert_silent_during(bed.berth.restart(&[])).await;
-    let plan = ["plan", "--live", "-o", "json", "--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &bed.network.vpc];
-    let plan: serde_json::Value = serde_json::from_str(&bed.berth.command(&plan).await.success()).unwrap();
+    let plan: serde_json::Value = serde_json::from_str(&bed.live(&["plan", "--live", "-o", "json"]).await).unwrap();
     assert_eq!(plan["steps"], json!([]));
 
     annotate(&bed.api, &[("enable-prefix-for-ipv6-source-nat", ""), ("minimum-load-balancer-capacity", "")]).await;

@@ -6,6 +6,7 @@ use berth_testbed::{ApiServer, Berth, Moto, Picture, eventually};
 use serde_json::json;
 
 use crate::nlb_support::*;
+use crate::{BERTH, DELETE_AT_ONCE};
 
 async fn until<T: PartialEq + Debug>(api: &ApiServer, moto: &Moto, expected: T, view: impl Fn(&Picture) -> T) {
     eventually(&format!("moto shows {expected:?}"), || async {

@@ -4,8 +4,8 @@ use berth_simulator::{Config, Flow, Snapshot};
 use berth_testbed::{ApiServer, Bed, eventually};
 use serde_json::{Value, json};
 
-pub const BERTH: &str = env!("CARGO_BIN_EXE_berth");
-pub const DELETE_AT_ONCE: &str = r#"{"keepEmptySeconds": 0}"#;
+use crate::{BERTH, DELETE_AT_ONCE};
+
 pub const ID: &str = "edge/proxy";
 
 /// Each port is a protocol, a number and the pods' number. `spec` is laid over the rest.

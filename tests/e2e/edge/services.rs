@@ -1,11 +1,9 @@
 //! Services as claims: which are taken, how they share, and their Elastic IPs.
 
-use std::fmt::Debug;
-
 use berth_simulator::{Backend, Flow, Kind, Protocol, Scheme};
 use berth_testbed::json::{id_of, split_id, text};
 use berth_testbed::scene::Scene;
-use berth_testbed::{Bed, Berth, eventually};
+use berth_testbed::{Berth, eventually, eventually_is};
 use serde_json::{Value, json};
 
 use crate::BERTH;
@@ -58,15 +56,6 @@ impl Service {
     }
 }
 
-/// Waits until `read` gives `wanted`.
-pub async fn expect<T: Debug + PartialEq<W>, W: Debug>(read: impl AsyncFn() -> T, wanted: W) {
-    eventually(&format!("it is {wanted:?}"), || async {
-        let found = read().await;
-        if found == wanted { Ok(()) } else { Err(found) }
-    })
-    .await;
-}
-
 pub fn answer(scene: &Scene, flow: &Flow) -> String {
     let resolution = scene.aws.resolve_flow(flow).ok();
     resolution.as_ref().and_then(|it| it.backend()).map(ToString::to_string).unwrap_or_default()
@@ -74,7 +63,7 @@ pub fn answer(scene: &Scene, flow: &Flow) -> String {
 
 async fn expect_served(scene: &Scene, claim: &str, port: u16, backend: &str) {
     let read = async || answer(scene, &Flow::tcp(&scene.published(claim).await.unwrap_or_default(), port));
-    expect(read, backend).await;
+    eventually_is(read, backend).await;
 }
 
 async fn expect_event(scene: &Scene, claim: &str, reason: &str, words: &str) {
@@ -84,13 +73,6 @@ async fn expect_event(scene: &Scene, claim: &str, reason: &str, words: &str) {
         if events.iter().any(is_it) { Ok(()) } else { Err(scene.explain(claim).await) }
     })
     .await;
-}
-
-pub async fn delete(scene: &Scene, claims: &[&str]) {
-    for claim in claims {
-        scene.api.delete("Service", id(claim)).await;
-        expect(async || scene.api.get("Service", id(claim)).await, None).await;
-    }
 }
 
 #[tokio::test]
@@ -106,8 +88,7 @@ async fn only_our_services_are_taken_and_each_is_let_go_by_its_own_edit() {
     }
     expect_served(&scene, DB, 5432, "shop/db").await;
     expect_event(&scene, DB, "Serving", "served at").await;
-    let plan = ["plan", "--live", "--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &scene.network.vpc];
-    let plan = scene.berth.command(&plan).await.success();
+    let plan = scene.live(&["plan", "--live"]).await;
     for words in ["(network, internal,", "--claim-annotated-services would", "--load-balancer-class example.com/lb"] {
         assert!(plan.contains(words), "{plan}");
     }
@@ -122,7 +103,7 @@ async fn only_our_services_are_taken_and_each_is_let_go_by_its_own_edit() {
     scene.assert_nothing_leaks().await;
     for claim in [DB, CACHE] {
         let finalizers = async || scene.api.get("Service", id(claim)).await.unwrap()["metadata"]["finalizers"].take();
-        expect(finalizers, Value::Null).await;
+        eventually_is(finalizers, Value::Null).await;
         assert_eq!(scene.published(claim).await, None);
     }
 }
@@ -144,17 +125,18 @@ async fn the_manifests_of_an_ingress_proxy_are_public_and_reach_only_nodes_with_
         assert_eq!((found.kind, found.scheme), (Kind::Network, Scheme::InternetFacing));
         assert_eq!(found.listeners.iter().map(|it| it.protocol).collect::<Vec<_>>(), [Protocol::Tcp, secure]);
         let crosses = async || scene.load_balancer(claim).await.attributes["load_balancing.cross_zone.enabled"].clone();
-        expect(crosses, "true").await;
+        eventually_is(crosses, "true").await;
         let flow = Flow::tls(&found.dns_name, 443, "shop.example.com");
-        expect(async || answer(&scene, &flow), format!("{}:443", id(claim))).await;
+        eventually_is(async || answer(&scene, &flow), format!("{}:443", id(claim))).await;
         for group in found.target_groups() {
             let health = async || scene.aws.targets(group).iter().filter(|it| it.reason.is_none()).count();
-            expect(health, 1_usize).await;
+            eventually_is(health, 1_usize).await;
         }
     }
     expect_event(&scene, "Service/edge/ends", "Warning", "connection-idle-timeout").await;
     scene.assert_converged().await;
-    delete(&scene, &["Service/edge/passes", "Service/edge/ends"]).await;
+    scene.delete("Service/edge/passes").await;
+    scene.delete("Service/edge/ends").await;
     scene.assert_nothing_leaks().await;
 }
 
@@ -173,6 +155,7 @@ async fn plan_shows_services_and_their_faults_without_a_cluster() {
     assert!(plan("mermaid", PROXY).await.success().contains("network, internet-facing"));
 
     let refused = plan("text", &PROXY.replace("ssl-ports: https", "ssl-ports: tls")).await;
+    assert_eq!(refused.status, Some(1));
     assert!(refused.stdout.contains("Service/edge/ends: ssl-ports"), "{}", refused.stdout);
     let misspelt = plan("text", &PROXY.replace("externalTrafficPolicy: Local", "loadBalancerSourceRange: []")).await;
     assert!(misspelt.stderr.contains("did you mean loadBalancerSourceRanges?"), "{}", misspelt.stderr);
@@ -191,10 +174,10 @@ async fn services_of_one_group_share_until_their_ports_clash() {
     assert_eq!(scene.address(CACHE).await, scene.address(DB).await);
     scene.assert_converged().await;
 
-    delete(&scene, &[DB]).await;
+    scene.delete(DB).await;
     assert_eq!(scene.load_balancer(CACHE).await.listeners.len(), 1);
     expect_served(&scene, CACHE, 6379, "shop/cache").await;
-    delete(&scene, &[CACHE]).await;
+    scene.delete(CACHE).await;
     scene.assert_nothing_leaks().await;
 }
 
@@ -221,9 +204,9 @@ async fn an_elastic_ip_is_never_asked_for_twice() {
 
     fixed(2, 3).apply(&scene).await;
     let held = async || eips.each_ref().map(|id| scene.aws.elastic_ip_holder(id).is_some());
-    expect(held, [false, false, true, true]).await;
+    eventually_is(held, [false, false, true, true]).await;
     expect_served(&scene, DB, 5432, "shop/db").await;
     scene.assert_converged().await;
-    delete(&scene, &[DB]).await;
-    expect(held, [false; 4]).await;
+    scene.delete(DB).await;
+    eventually_is(held, [false; 4]).await;
 }

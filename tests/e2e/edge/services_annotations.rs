@@ -1,10 +1,11 @@
 //! A Service's annotations are set, changed and removed, and the pass after each writes nothing.
 
 use berth_simulator::{Flow, LoadBalancer, TargetGroup};
+use berth_testbed::eventually_is;
 use berth_testbed::scene::Scene;
 use serde_json::json;
 
-use crate::services::{DB, Service, answer, delete, expect};
+use crate::services::{DB, Service, answer};
 
 /// A key, and its first and second value. An empty one leaves it out.
 type Row<'a> = (&'a str, &'a str, &'a str);
@@ -28,7 +29,7 @@ async fn cycle(
             let is_published = scene.published(DB).await.is_some_and(|address| address == only.dns_name);
             read(only, &groups).filter(|_| is_published).unwrap_or_default()
         };
-        expect(&found, wanted).await;
+        eventually_is(&found, wanted).await;
         scene.assert_converged().await;
         assert_eq!(found().await, wanted);
     }
@@ -89,7 +90,7 @@ async fn those_of_the_load_balancer_and_its_listeners() {
         r#"db false any_a false false "" - 350; Tcp 0 - - Tcp"#,
     ];
     cycle(&scene, &Service::new(DB, 80).spec("ports", ports), &rows, read, wanted).await;
-    delete(&scene, &[DB]).await;
+    scene.delete(DB).await;
     scene.assert_nothing_leaks().await;
 }
 

@@ -3,12 +3,12 @@
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use berth_simulator::{Certificate, CertificateSpec, Config, Fault, KeyType, Pem, Snapshot};
+use berth_simulator::{Certificate, CertificateSpec, Config, Fault, KeyType, Pem};
 use berth_testbed::json::{items, split_id};
+use berth_testbed::scene::Scene;
 use berth_testbed::{ApiServer, Bed, Visit, eventually};
 use serde_json::{Value, json};
 
-pub const BERTH: &str = env!("CARGO_BIN_EXE_berth");
 pub const FLAGS: [&str; 4] = [
     "--import-tls-secrets",
     "--secret-poll-interval=200ms",
@@ -59,14 +59,13 @@ async fn issue(bed: &Bed, spec: CertificateSpec) -> Pem {
 }
 
 /// The controller may get a Secret, and neither list nor watch them.
-async fn start() -> (Bed, Snapshot) {
-    let bed = Bed::new(BERTH, Config::quick()).await;
+async fn start() -> Scene {
+    let bed = Scene::unstarted(Config::quick()).await;
     bed.api.deny("list", "secrets").await;
     bed.api.deny("watch", "secrets").await;
     bed.service("shop", "web", 80, 1).await;
-    let before = bed.aws.snapshot();
     bed.berth.env("BERTH_LOG", "berth=trace").start(&FLAGS);
-    (bed, before)
+    bed
 }
 
 /// Makes what cert-manager does for a challenge, and waits as its self-check does.
@@ -112,36 +111,14 @@ async fn insist_on_https(bed: &Bed) {
     bed.aws.observe(move |aws, call| assert!(aws.resolve(&request).is_ok_and(|it| it.is_served()), "after {call}"));
 }
 
-async fn until_told(bed: &Bed, id: &str, words: &str) {
-    eventually(&format!("an Event says {words:?}"), || async {
-        let events = bed.api.events("Ingress", id).await;
-        let says = |event: &Value| event["type"] == "Warning" && event["message"].to_string().contains(words);
-        if events.iter().any(says) { Ok(()) } else { Err(bed.explain(id).await) }
-    })
-    .await;
-}
-
-async fn delete_everything(bed: &Bed, before: &Snapshot) {
-    bed.aws.clear_observers();
-    bed.api.delete("Ingress", WEB).await;
-    eventually("AWS is as it was", || async {
-        Some(bed.aws.snapshot()).filter(|now| now != before).map_or(Ok(()), Err)
-    })
-    .await;
-    eventually("no record is left", || async {
-        bed.api.list("Placement").await.is_empty() && bed.api.list("mlb").await.is_empty()
-    })
-    .await;
-}
-
 #[tokio::test]
 async fn the_cert_manager_sequence_ends_in_https_at_the_same_address() {
-    let (bed, before) = start().await;
+    let bed = start().await;
     let annotations =
         json!({"cert-manager.io/cluster-issuer": "letsencrypt", "alb.ingress.kubernetes.io/ssl-redirect": "443"});
     bed.api.apply_json(&ingress(WEB, HOST, annotations)).await;
     let address = bed.address(WEB).await;
-    until_told(&bed, WEB, "Secret shop/web-tls does not exist").await;
+    bed.expect_warning(WEB, &["Secret shop/web-tls does not exist"]).await;
 
     let solver = present(&bed, "cm-acme-http-solver-first", "ImplementationSpecific", Some("berth")).await;
     bed.expect_status(WEB, &format!("http://{HOST}{CHALLENGE}/more"), 301).await;
@@ -161,26 +138,29 @@ async fn the_cert_manager_sequence_ends_in_https_at_the_same_address() {
     let mut told = vec![bed.berth.log()];
     bed.assert_silent_during(bed.berth.restart(&FLAGS)).await;
 
-    let live = ["--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &bed.network.vpc, "--import-tls-secrets"];
-    let plan = bed.berth.command(&[&["plan", "--live", "-o", "json"], &live[..]].concat()).await.success();
+    let plan = bed.live(&["plan", "--live", "-o", "json", "--import-tls-secrets"]).await;
     let report: Value = serde_json::from_str(&plan).unwrap();
     assert_eq!(
         report["imports"],
         json!([{"secret": SECRET, "arn": imported.arn, "names": imported.names, "new": false}])
     );
     assert!(items(&report["steps"]).is_empty() && report["assumptions"].to_string().contains(SECRET), "{plan}");
-    told.extend([plan, bed.berth.command(&[&["snapshot"], &live[..]].concat()).await.success(), bed.berth.log()]);
+    told.extend([plan, bed.live(&["snapshot", "--import-tls-secrets"]).await, bed.berth.log()]);
     told.push(json!([bed.api.list("Placement").await, bed.api.events("Ingress", WEB).await]).to_string());
-    for line in [first, second].iter().flat_map(|pem| pem.key.lines()) {
-        assert!(told.iter().all(|text| !text.contains(line)), "a key has got out");
+    for key in [first.key, second.key] {
+        let as_stored = BASE64_STANDARD.encode(&key);
+        for part in key.lines().chain([as_stored.as_str()]) {
+            assert!(told.iter().all(|text| !text.contains(part)), "a key has got out");
+        }
     }
     assert_eq!(Vec::from_iter(bed.api.controller_secret_reads()), ["get /api/v1/namespaces/shop/secrets/web-tls"]);
-    delete_everything(&bed, &before).await;
+    bed.aws.clear_observers();
+    bed.assert_nothing_leaks().await;
 }
 
 #[tokio::test]
 async fn an_ingress_on_443_alone_outlasts_lost_replies_bad_secrets_and_a_new_key_type() {
-    let (bed, before) = start().await;
+    let bed = start().await;
     let annotations = json!({"alb.ingress.kubernetes.io/listen-ports": r#"[{"HTTPS": 443}]"#});
     bed.api.apply_json(&ingress(WEB, HOST, annotations)).await;
     let address = bed.address(WEB).await;
@@ -209,10 +189,10 @@ async fn an_ingress_on_443_alone_outlasts_lost_replies_bad_secrets_and_a_new_key
         (stranger.full_chain(), &stranger.key, "is not for shop.example.com"),
     ] {
         put_secret(&bed.api, &certificates, key).await;
-        until_told(&bed, WEB, words).await;
+        bed.expect_warning(WEB, &[words]).await;
     }
     bed.api.delete("Secret", SECRET).await;
-    until_told(&bed, WEB, "does not exist; the certificates in use stay").await;
+    bed.expect_warning(WEB, &["does not exist; the certificates in use stay"]).await;
     bed.settle().await;
     bed.assert_silent_during(bed.berth.restart(&FLAGS)).await;
     assert_eq!(bed.aws.writes().len(), writes);
@@ -229,12 +209,13 @@ async fn an_ingress_on_443_alone_outlasts_lost_replies_bad_secrets_and_a_new_key
     bed.berth.resume().await;
     assert_ne!(until_served_with(&bed, &rsa).await.arn, imported.arn);
     assert_eq!(bed.address(WEB).await, address);
-    delete_everything(&bed, &before).await;
+    bed.aws.clear_observers();
+    bed.assert_nothing_leaks().await;
 }
 
 #[tokio::test]
 async fn what_is_imported_for_one_namespace_or_installation_serves_no_other() {
-    let (bed, _) = start().await;
+    let bed = start().await;
     let wildcard = || CertificateSpec::new(["*.example.com"]).key_type(KeyType::EcP256);
     let tags = [("berth.dev/installation", "other/berth"), ("berth.dev/namespace", "blog"), ("berth.dev/secret", "x")];
     let theirs = bed.aws.import_certificate(&bed.aws.issue_pem(wildcard()), &tags);
@@ -246,7 +227,7 @@ async fn what_is_imported_for_one_namespace_or_installation_serves_no_other() {
     let mut blog = ingress("blog/web", "blog.example.com", json!({}));
     blog["spec"]["tls"] = json!([{"hosts": ["blog.example.com"]}]);
     bed.api.apply_json(&blog).await;
-    until_told(&bed, "blog/web", "ACM has no issued certificate for blog.example.com").await;
+    bed.expect_warning("blog/web", &["ACM has no issued certificate for blog.example.com"]).await;
     bed.aws.import_certificate(&bed.aws.issue_pem(wildcard()), &[]);
     bed.expect_backend("blog/web", "https://blog.example.com/", "blog/web").await;
     assert!(bed.aws.writes().iter().all(|call| !call.mentions(&theirs)));

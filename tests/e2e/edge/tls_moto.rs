@@ -3,7 +3,8 @@
 use berth_testbed::{ApiServer, Berth, Moto, eventually};
 use serde_json::json;
 
-use crate::tls::{BERTH, FLAGS, HOST, WEB, ingress, put_secret};
+use crate::BERTH;
+use crate::tls::{FLAGS, HOST, WEB, ingress, put_secret};
 
 /// Gives the certificate.
 async fn issue(api: &ApiServer, year: i32) -> String {

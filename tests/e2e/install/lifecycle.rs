@@ -20,15 +20,11 @@ fn apply_crds(bed: &Bed) {
     kubectl(bed, &["apply", "--server-side", "--force-conflicts", "-f", &crds]).unwrap();
 }
 
-async fn installation_id(bed: &Bed) -> String {
-    format!("{}/berth", text(&bed.api.get("Namespace", "kube-system").await.unwrap()["metadata"]["uid"]))
-}
-
 #[tokio::test]
 async fn the_default_chart_and_the_base_iam_policy_serve_claims_from_first_to_last() {
     let bed = bed().await;
     bed.api.remove_crds().await;
-    let narrowed = crate::iam::narrowed("controller", &installation_id(&bed).await);
+    let narrowed = crate::iam::narrowed("controller", &bed.api.installation_id().await);
     bed.aws.restrict("BERTH*", vec![narrowed]);
     let before = bed.aws.snapshot();
     let release = Release::start(&bed, json!({})).await;
@@ -136,7 +132,7 @@ async fn an_upgrade_and_an_uninstall_leave_traffic_and_records_and_cleanup_ends_
     second.uninstall();
     let operator = Berth::new(BERTH);
     operator.env("KUBECONFIG", bed.api.kubeconfig()).use_aws(&bed.server.endpoint(), &bed.aws.config().region);
-    operator.command(&["cleanup", "--installation", &installation_id(&bed).await, "--apply"]).await.success();
+    operator.command(&["cleanup", "--installation", &bed.api.installation_id().await, "--apply"]).await.success();
     assert!(items(&bed.api.get("Ingress", WEB).await.unwrap()["metadata"]["finalizers"]).is_empty());
     assert!(bed.aws.load_balancers().is_empty() && bed.api.list("Placement").await.is_empty());
 }

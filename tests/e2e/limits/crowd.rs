@@ -55,7 +55,6 @@ fn run(planner: &mut Planner, snapshot: &mut Snapshot, policy: &Ready) {
     panic!("the passes do not come to an end");
 }
 
-/// With a try for each claim against all the others, a single one of these passes would take minutes.
 #[test]
 fn the_planner_and_the_default_policy_seat_them_all() {
     let certificate = "arn:aws:acm:eu-central-1:123456789012:certificate/0";

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::builder::{OLD_TLS_POLICY, forward};
 use crate::controller::{Controller, ingress};
-use crate::scene::{LIKE_BEFORE, Scene, about, assert_says};
+use crate::scene::{LIKE_BEFORE, MigrationScene, about, assert_says};
 
 fn secure(id: &str, certificate: &str) -> Ingress {
     let ports = r#"[{"HTTP": 80}, {"HTTPS": 443}]"#;
@@ -21,7 +21,7 @@ fn secure(id: &str, certificate: &str) -> Ingress {
 
 #[tokio::test]
 async fn a_group_and_two_services_are_taken_over_under_traffic_and_leave_nothing_behind() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     let certificate = scene.certificate(&["*.example.com"]);
     scene.service("shop", "web", 80, 2).await;
@@ -36,7 +36,7 @@ async fn a_group_and_two_services_are_taken_over_under_traffic_and_leave_nothing
     let bare = old.serve_service("edge/bare", &[("disable-nlb-sg", "true")], json!({})).await;
     let https = |host, path| Request::https(&group.dns_name, host, path);
     let watch = scene
-        .watch(vec![
+        .watch_requests(vec![
             (https("shop.example.com", "/"), &["shop/web"]),
             (https("shop.example.com", "/api/orders"), &["shop/api"]),
             (https("blog.example.com", "/"), &["shop/web"]),
@@ -99,12 +99,12 @@ async fn a_group_and_two_services_are_taken_over_under_traffic_and_leave_nothing
             && at_bare.iter().all(|outcome| outcome.backend().is_none())
     })
     .await;
-    scene.assert_nothing_leaks().await;
+    scene.assert_no_claim_leaks().await;
 }
 
 #[tokio::test]
 async fn the_policy_regroups_what_was_adopted_only_with_approval() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     let certificate = scene.certificate(&["*.example.com"]);
     scene.service("shop", "web", 80, 1).await;
@@ -115,7 +115,7 @@ async fn the_policy_regroups_what_was_adopted_only_with_approval() {
         served.push((Request::https(&built.dns_name, &host, "/"), &["shop/web"][..]));
         addresses.push(built.dns_name);
     }
-    let watch = scene.watch(served).await;
+    let watch = scene.watch_requests(served).await;
     scene.berth.start(&["--move-drain=0s", "--move-settle=0s"]);
     eventually("the policy has decided", || async {
         scene.api.get("BerthInstallation", "berth").await.is_some_and(|it| !it["status"]["policy"].is_null())
@@ -144,12 +144,12 @@ async fn the_policy_regroups_what_was_adopted_only_with_approval() {
         scene.expect_backend(&format!("shop/{name}"), &format!("https://{name}.example.com/"), "shop/web").await;
     }
     assert!(addresses.contains(&scene.address("shop/one").await));
-    scene.assert_nothing_leaks().await;
+    scene.assert_no_claim_leaks().await;
 }
 
 #[tokio::test]
 async fn what_stays_with_the_old_controller_keeps_its_way_to_the_pods() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     scene.service("shop", "web", 80, 1).await;
     let first = old.serve(&[ingress("shop/first").prefix("first.test", "/", "web")]).await;
@@ -157,7 +157,7 @@ async fn what_stays_with_the_old_controller_keeps_its_way_to_the_pods() {
     let second = old.serve(&[ingress("shop/second").prefix("second.test", "/", "web")]).await;
     let served = [(&first, "first.test"), (&second, "second.test")];
     let served = served.map(|(built, host)| (Request::http(&built.dns_name, host, "/"), &["shop/web"][..]));
-    let watch = scene.watch(served.into()).await;
+    let watch = scene.watch_requests(served.into()).await;
 
     // One pod has become a healthy target since the controller stopped, and the other was never registered.
     let gate = format!("target-health.elbv2.k8s.aws/{binding}");
@@ -188,7 +188,7 @@ async fn what_stays_with_the_old_controller_keeps_its_way_to_the_pods() {
 
 #[tokio::test]
 async fn a_route_keeps_its_login_and_its_web_acl_throughout() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     let (certificate, web_acl) = (scene.certificate(&["shop.test"]), scene.aws.add_web_acl("shop", &[]));
     scene.service("shop", "web", 80, 1).await;
@@ -213,7 +213,7 @@ async fn a_route_keeps_its_login_and_its_web_acl_throughout() {
     let visit = || Visit::get("https://shop.test/");
     let stranger = visit().request(&built.dns_name).unwrap();
     let user = visit().cookie(&scene.aws.session_cookie("AWSELBAuthSessionCookie", "shop"));
-    let watch = scene.watch(vec![(user.request(&built.dns_name).unwrap(), &["shop/web"])]).await;
+    let watch = scene.watch_requests(vec![(user.request(&built.dns_name).unwrap(), &["shop/web"])]).await;
     eventually("the web ACL inspects requests", || async {
         let live = scene.aws.load_balancer(&built.arn).unwrap();
         if live.web_acl.is_none() {
@@ -243,11 +243,11 @@ async fn a_route_keeps_its_login_and_its_web_acl_throughout() {
 
 #[tokio::test]
 async fn the_former_tags_give_it_back_and_cleaning_up_leaves_it_serving() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     scene.service("shop", "web", 80, 1).await;
     let built = old.serve(&[ingress("shop/web").prefix("shop.test", "/", "web")]).await;
-    let watch = scene.watch(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await;
+    let watch = scene.watch_requests(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await;
     let marks = || {
         let (aws, is_theirs) =
             (format!("{:#?}", scene.aws.snapshot()), |line: &&str| line.contains("ingress.k8s.aws/"));

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use berth_simulator::{Fault, Request};
-use berth_testbed::eventually;
 use serde_json::json;
 use tokio::sync::Notify;
 
 use crate::controller::{Controller, ingress};
-use crate::scene::Scene;
+use crate::scene::MigrationScene;
 
 const FLAGS: [&str; 2] = ["--ingress-class=alb", "--apply"];
 /// The access key id of every command but `run`.
@@ -16,11 +15,11 @@ const COMMAND: &str = "BERTHCOMMAND";
 
 #[tokio::test]
 async fn it_can_be_killed_after_any_write_and_run_again() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     scene.service("shop", "web", 80, 1).await;
     let built = old.serve(&[ingress("shop/web").prefix("shop.test", "/", "web")]).await;
-    let watch = scene.watch(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await;
+    let watch = scene.watch_requests(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await;
     scene.berth.start(&[]);
     scene.settle().await;
 
@@ -51,16 +50,16 @@ async fn it_can_be_killed_after_any_write_and_run_again() {
     assert_eq!(scene.address("shop/web").await, built.dns_name);
     assert_eq!(scene.aws.load_balancers().len(), 1);
     watch.end();
-    scene.assert_nothing_leaks().await;
+    scene.assert_no_claim_leaks().await;
 }
 
 #[tokio::test]
 async fn a_controller_leaves_an_unfinished_adoption_alone_and_says_so() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     scene.service("shop", "web", 80, 1).await;
     let built = old.serve(&[ingress("shop/web").prefix("shop.test", "/", "web")]).await;
-    let watch = scene.watch(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await;
+    let watch = scene.watch_requests(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await;
 
     for (verb, kind) in [("create", "placements"), ("patch", "ingresses"), ("delete", "targetgroupbindings")] {
         scene.api.deny(verb, kind).await;
@@ -69,8 +68,7 @@ async fn a_controller_leaves_an_unfinished_adoption_alone_and_says_so() {
         scene.api.allow_all().await;
     }
     scene.berth.start(&["--ingress-class=alb"]);
-    eventually("the controller says what is wrong", || async { scene.berth.log().contains("adoption has not ended") })
-        .await;
+    scene.berth.expect_logged("adoption has not ended").await;
     scene.settle().await;
     let own: Vec<_> = scene.aws.writes().into_iter().filter(|call| call.caller == scene.berth.caller()).collect();
     assert_eq!(own, []);
@@ -82,5 +80,5 @@ async fn a_controller_leaves_an_unfinished_adoption_alone_and_says_so() {
     scene.converge(1).await;
     assert_eq!(scene.address("shop/web").await, built.dns_name);
     watch.end();
-    scene.assert_nothing_leaks().await;
+    scene.assert_no_claim_leaks().await;
 }

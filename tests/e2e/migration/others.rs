@@ -8,7 +8,7 @@ use berth_testbed::{ApiServer, Bed, Berth, eventually};
 use serde_json::json;
 
 use crate::builder::{Builder, forward, respond};
-use crate::scene::{BERTH, Scene, about, assert_says, configure};
+use crate::scene::{BERTH, MigrationScene, about, assert_says, configure};
 
 const HOST: &str = "shop.example.com";
 
@@ -20,7 +20,7 @@ async fn copy(from: &ApiServer, to: &ApiServer, kind: &str, id: &str) {
 }
 
 /// A second cluster with the scene's Service `shop/web`, and its installation, which is not started.
-async fn old_installation(scene: &Scene) -> (ApiServer, Berth) {
+async fn old_installation(scene: &MigrationScene) -> (ApiServer, Berth) {
     let (cluster, berth) = (ApiServer::lease().await, Berth::new(BERTH));
     for kind in ["Service", "EndpointSlice"] {
         copy(&scene.api, &cluster, kind, "shop/web").await;
@@ -32,7 +32,7 @@ async fn old_installation(scene: &Scene) -> (ApiServer, Berth) {
 
 #[tokio::test]
 async fn a_rebuilt_cluster_takes_over_the_load_balancer_certificate_and_records_of_the_old_one() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let zone = scene.aws.add_hosted_zone("example.com");
     let flags = ["--route53-zone=example.com", "--import-tls-secrets", "--default-scheme=internet-facing"];
     scene.service("shop", "web", 80, 1).await;
@@ -52,7 +52,7 @@ async fn a_rebuilt_cluster_takes_over_the_load_balancer_certificate_and_records_
     }
     old.start(&flags);
     let address = eventually("the host has a record", || async { scene.aws.lookup(HOST, Family::Ipv4).pop() }).await;
-    let watch = scene.watch(vec![(Request::https(&address, HOST, "/"), &["shop/web"])]).await;
+    let watch = scene.watch_requests(vec![(Request::https(&address, HOST, "/"), &["shop/web"])]).await;
     old.stop().await;
     drop(old_cluster);
     // The new cluster has other pods, and the old ones answer for as long as they are targets.
@@ -90,7 +90,7 @@ async fn a_rebuilt_cluster_takes_over_the_load_balancer_certificate_and_records_
 
 #[tokio::test]
 async fn the_old_cluster_can_take_its_load_balancer_back() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     scene.service("shop", "web", 80, 1).await;
     let (old_cluster, old) = old_installation(&scene).await;
     for api in [&old_cluster, &scene.api] {
@@ -102,7 +102,7 @@ async fn the_old_cluster_can_take_its_load_balancer_back() {
         Some(object["status"]["loadBalancer"]["ingress"][0]["hostname"].as_str()?.to_owned())
     })
     .await;
-    let watch = scene.watch(vec![(Request::http(&address, HOST, "/"), &["shop/web"])]).await;
+    let watch = scene.watch_requests(vec![(Request::http(&address, HOST, "/"), &["shop/web"])]).await;
     old.stop().await;
     let before = scene.aws.snapshot();
 
@@ -131,7 +131,7 @@ async fn the_old_cluster_can_take_its_load_balancer_back() {
 
 #[tokio::test]
 async fn one_made_by_hand_is_taken_over_by_its_arn_once_the_manifest_keeps_strangers_out_too() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let (aws, none) = (Builder::new(&scene).await, Vec::new());
     let node_port = scene.node_port_service("shop", "web", 80, 1).await;
     let fence = aws.security_group("office", &none).await;
@@ -143,7 +143,7 @@ async fn one_made_by_hand_is_taken_over_by_its_arn_once_the_manifest_keeps_stran
     scene.aws.by_hand("AttachLoadBalancerTargetGroups", &attachment).unwrap();
     let listener = aws.listener(&built, ("HTTP", 80), None, respond(404), &none).await;
     aws.rule(&listener, 1, (HOST, "/"), forward(&group), &none).await;
-    let watch = scene.watch(vec![(Request::http(&built.dns_name, HOST, "/"), &["shop/web"])]).await;
+    let watch = scene.watch_requests(vec![(Request::http(&built.dns_name, HOST, "/"), &["shop/web"])]).await;
     let web = Ingress::host("shop/web", HOST, "web").with("scheme", "internet-facing");
     web.apply(&scene).await;
 

@@ -9,11 +9,11 @@ use serde_json::json;
 
 use crate::builder::forward;
 use crate::controller::{Controller, ingress};
-use crate::scene::{LIKE_BEFORE, Scene, about, assert_says};
+use crate::scene::{LIKE_BEFORE, MigrationScene, about, assert_says};
 
 #[tokio::test]
 async fn each_load_balancer_that_would_break_or_open_is_refused_with_its_reason() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     scene.service("shop", "web", 80, 1).await;
     let web = |name: &str| ingress(&format!("shop/{name}")).prefix(&format!("{name}.test"), "/", "web");
@@ -25,7 +25,7 @@ async fn each_load_balancer_that_would_break_or_open_is_refused_with_its_reason(
     let elsewhere =
         scene.aws.add_foreign_load_balancer("elsewhere", Scheme::Internal, &elsewhere.private_subnets, &[], &[]);
     let missing = format!("{}0", &sound.arn[..sound.arn.len() - 1]).replace("/k8s-", "/no-");
-    scene.watch(vec![(Request::http(&internal.dns_name, "internal.test", "/"), &["shop/web"])]).await.end();
+    scene.watch_requests(vec![(Request::http(&internal.dns_name, "internal.test", "/"), &["shop/web"])]).await.end();
     berth_testbed::eventually("all are active", || async { scene.aws.is_active(&elsewhere.arn) }).await;
 
     let arns = [&sound.arn, &unclaimed.arn, &invalid.arn, &internal.arn, &elsewhere.arn, &missing].map(String::as_str);
@@ -45,11 +45,11 @@ async fn each_load_balancer_that_would_break_or_open_is_refused_with_its_reason(
 
 #[tokio::test]
 async fn nothing_is_taken_from_a_controller_that_still_runs() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     scene.service("shop", "web", 80, 1).await;
     let built = old.serve(&[ingress("shop/web").prefix("shop.test", "/", "web")]).await;
-    scene.watch(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await.end();
+    scene.watch_requests(vec![(Request::http(&built.dns_name, "shop.test", "/"), &["shop/web"])]).await.end();
 
     let lease = "aws-load-balancer-controller-leader";
     let now = MicroTime(SystemTime::now().try_into().unwrap());
@@ -98,7 +98,7 @@ async fn nothing_is_taken_from_a_controller_that_still_runs() {
 
 #[tokio::test]
 async fn requests_that_would_go_elsewhere_have_to_be_accepted() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let old = Controller::new(&scene).await;
     for name in ["web", "api"] {
         scene.service("shop", name, 80, 1).await;
@@ -107,7 +107,7 @@ async fn requests_that_would_go_elsewhere_have_to_be_accepted() {
     let built =
         old.serve(&[ingress("shop/web").prefix("shop.test", "/", "web").prefix("shop.test", "/api", "api")]).await;
     let at = |path| Request::http(&built.dns_name, "shop.test", path);
-    let watch = scene.watch(vec![(at("/"), &["shop/web"]), (at("/api"), &["shop/web", "shop/api"])]).await;
+    let watch = scene.watch_requests(vec![(at("/"), &["shop/web"]), (at("/api"), &["shop/web", "shop/api"])]).await;
 
     let report = scene.refusal(&LIKE_BEFORE, &[]).await;
     assert_says(
@@ -124,7 +124,7 @@ async fn requests_that_would_go_elsewhere_have_to_be_accepted() {
 
 #[tokio::test]
 async fn the_targets_of_someone_elses_group_have_to_go_on_admitting_it() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let (old, none) = (Controller::new(&scene).await, Vec::new());
     for name in ["web", "legacy"] {
         scene.service("shop", name, 80, 1).await;
@@ -137,7 +137,8 @@ async fn the_targets_of_someone_elses_group_have_to_go_on_admitting_it() {
     old.aws.rule(&live.listeners[0].arn, 2, ("legacy.test", "/"), forward(&theirs), &none).await;
     let action = json!({"type": "forward", "targetGroupARN": theirs}).to_string();
     web.prefix("legacy.test", "/", "legacy:use-annotation").with("actions.legacy", &action).apply(&scene).await;
-    let watch = scene.watch(vec![(Request::http(&built.dns_name, "legacy.test", "/"), &["shop/legacy"])]).await;
+    let watch =
+        scene.watch_requests(vec![(Request::http(&built.dns_name, "legacy.test", "/"), &["shop/legacy"])]).await;
 
     let flags = [&LIKE_BEFORE[..], &["--allow-target-group=legacy"]].concat();
     let report = scene.refusal(&flags, &["--accept-changes"]).await;

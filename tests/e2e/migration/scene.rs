@@ -2,9 +2,9 @@
 
 use std::ops::Deref;
 
-use berth_simulator::{Config, Request, Snapshot};
-use berth_testbed::json::{id_of, items, text};
-use berth_testbed::scene::Watch;
+use berth_simulator::{Config, Request};
+use berth_testbed::json::{items, text};
+use berth_testbed::scene::{Scene, Watch};
 use berth_testbed::{Bed, Berth, Output, eventually};
 use serde_json::Value;
 
@@ -15,16 +15,13 @@ pub const LIKE_BEFORE: [&str; 3] =
 
 pub type Served = Vec<(Request, &'static [&'static str])>;
 
-pub struct Scene {
-    bed: Bed,
-    untouched: Snapshot,
-}
+pub struct MigrationScene(Scene);
 
-impl Deref for Scene {
-    type Target = Bed;
+impl Deref for MigrationScene {
+    type Target = Scene;
 
-    fn deref(&self) -> &Bed {
-        &self.bed
+    fn deref(&self) -> &Scene {
+        &self.0
     }
 }
 
@@ -34,12 +31,11 @@ pub fn configure(berth: &Berth, vpc: &str) {
     berth.env("BERTH_AWS_CALLS_PER_SECOND", "5000").env("BERTH_AWS_POLL_INTERVAL", "50ms");
 }
 
-impl Scene {
+impl MigrationScene {
     pub async fn new() -> Self {
-        let bed = Bed::new(BERTH, Config::quick()).await;
-        bed.berth.set_default("--policy-settings", r#"{"keepEmptySeconds": 0}"#);
-        configure(&bed.berth, &bed.network.vpc);
-        Self { untouched: bed.aws.snapshot(), bed }
+        let scene = Scene::unstarted(Config::quick()).await;
+        configure(&scene.berth, &scene.network.vpc);
+        Self(scene)
     }
 
     pub async fn adopt(&self, flags: &[&str], more: &[&str]) -> Output {
@@ -48,8 +44,7 @@ impl Scene {
 
     /// Runs `berth cleanup --apply` for the installation in this cluster.
     pub async fn clean_up(&self) -> Output {
-        let namespace = self.api.get("Namespace", "kube-system").await.unwrap();
-        let id = format!("{}/berth", text(&namespace["metadata"]["uid"]));
+        let id = self.api.installation_id().await;
         self.berth.command(&["cleanup", "--installation", &id, "--apply"]).await
     }
 
@@ -63,7 +58,7 @@ impl Scene {
     }
 
     /// Waits until each request is served, and from then on holds it to its backends.
-    pub async fn watch(&self, requests: Served) -> Watch {
+    pub async fn watch_requests(&self, requests: Served) -> Watch {
         for (request, backends) in &requests {
             eventually(&format!("{}{} is served", request.host, request.path), || async {
                 let outcomes = self.aws.resolve(request).map(|resolution| resolution.outcomes);
@@ -99,21 +94,12 @@ impl Scene {
     }
 
     /// Deletes every claim, and waits until AWS is as it was before anyone built anything.
-    pub async fn assert_nothing_leaks(&self) {
+    pub async fn assert_no_claim_leaks(&self) {
         for placement in self.api.list("Placement").await {
             let (kind, id) = text(&placement["spec"]["claim"]).split_once('/').unwrap();
             self.api.delete(kind, id).await;
         }
-        eventually("AWS is as it was at the start", || async {
-            let now = self.aws.snapshot();
-            if now == self.untouched { Ok(()) } else { Err(now) }
-        })
-        .await;
-        eventually("no record is left", || async {
-            let left = [self.api.list("Placement").await, self.api.list("mlb").await].concat();
-            if left.is_empty() { Ok(()) } else { Err(left.iter().map(id_of).collect::<Vec<_>>()) }
-        })
-        .await;
+        self.0.assert_nothing_leaks().await;
     }
 }
 

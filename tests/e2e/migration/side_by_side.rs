@@ -6,14 +6,14 @@ use berth_testbed::{Bed, eventually};
 use serde_json::json;
 
 use crate::builder::{Builder, forward};
-use crate::scene::{Scene, about, assert_says};
+use crate::scene::{MigrationScene, about, assert_says};
 
 const HOST: &str = "shop.example.com";
 const PROXY_PORT: u16 = 9999;
 
 #[tokio::test]
 async fn a_stacks_load_balancer_is_refused_and_is_left_by_a_cut_over_and_returned_to() {
-    let scene = Scene::new().await;
+    let scene = MigrationScene::new().await;
     let (aws, none) = (Builder::new(&scene).await, Vec::new());
     scene.run_proxy(PROXY_PORT);
     let certificate = scene.certificate(&[HOST]);
@@ -26,13 +26,11 @@ async fn a_stacks_load_balancer_is_refused_and_is_left_by_a_cut_over_and_returne
     let attachment = [("AutoScalingGroupName", Bed::AUTO_SCALING_GROUP), ("TargetGroupARNs.member.1", &group)];
     scene.aws.by_hand("AttachLoadBalancerTargetGroups", &attachment).unwrap();
     aws.listener(&built, ("HTTPS", 443), Some(&certificate), forward(&group), &none).await;
-    let mut web = Ingress::host("shop/web", HOST, "web");
-    web.0["spec"].as_object_mut().unwrap().remove("ingressClassName");
-    web.apply(&scene).await;
+    Ingress::host("shop/web", HOST, "web").classless().apply(&scene).await;
     let status = json!({"loadBalancer": {"ingress": [{"hostname": built.dns_name}]}});
     scene.api.patch_status("Ingress", "shop/web", status.clone()).await;
     let served_at = |address: &str| vec![(Request::https(address, HOST, "/"), &[Bed::PROXY][..])];
-    let old_side = scene.watch(served_at(&built.dns_name)).await;
+    let old_side = scene.watch_requests(served_at(&built.dns_name)).await;
     let theirs = scene.aws.snapshot();
 
     let flags = ["--preset=zalando", "--security-group", &fence];

@@ -6,11 +6,10 @@ use std::time::{Duration, SystemTime};
 use berth_simulator::{CertificateSpec, CertificateStatus, Config, Fault, Routing};
 use berth_testbed::json::{items, text};
 use berth_testbed::scene::{Ingress, Scene};
-use berth_testbed::{Bed, Berth, documents, eventually};
+use berth_testbed::{Bed, Berth, assert_mentions, documents, eventually};
 use serde_json::Value;
 
 use crate::BERTH;
-use crate::tools::assert_mentions;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -49,11 +48,11 @@ impl Report {
     }
 }
 
-/// The API server publishes the schemas of new CRDs a moment after it serves them.
-async fn scene(config: Config) -> Scene {
-    let scene = Scene::unstarted(config).await;
+async fn scene() -> Scene {
+    let scene = Scene::unstarted(Config::quick()).await;
     scene.berth.env("BERTH_CLUSTER_ID", Bed::CLUSTER_ID).env("BERTH_VPC_ID", &scene.network.vpc);
     scene.berth.env("BERTH_AWS_CALLS_PER_SECOND", "5000");
+    // The API server publishes the schemas of new CRDs a moment after it serves them.
     let request = || http::Request::get("/openapi/v3/apis/berth.dev/v1alpha1").body(Vec::new()).unwrap();
     let kinds = ["ManagedLoadBalancer", "Placement", "BerthInstallation", "LoadBalancerPolicy"];
     eventually("the CRDs' schemas are published", || async {
@@ -65,12 +64,12 @@ async fn scene(config: Config) -> Scene {
 }
 
 fn site(name: &str) -> Ingress {
-    Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), "web")
+    Ingress::site(name, "web")
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_healthy_installation_passes_and_each_denied_read_is_named() {
-    let scene = scene(Config::quick()).await;
+    let scene = scene().await;
     Report::of(&scene.berth, &[]).await.assert("aws-permissions", "ok", &["could not be tried"]);
     scene.services("shop", &["web"]).await;
     scene.certificate(&["a.example.com"]);
@@ -89,7 +88,7 @@ async fn a_healthy_installation_passes_and_each_denied_read_is_named() {
     report.assert("quotas", "ok", &["load-balancers 1 of 50"]).assert("claims", "ok", &["2 claims"]);
     let shown = scene.berth.command(&["doctor"]).await;
     assert_eq!(shown.stderr, "");
-    assert_mentions(&shown.success(), &["ok       subnets: internal: subnet-", "0 failures, 0 warnings"]);
+    assert_mentions(shown.success(), &["ok       subnets: internal: subnet-", "0 failures, 0 warnings"]);
 
     let zone = scene.aws.add_hosted_zone("example.com");
     scene.aws.inject(Fault::error("ListResourceRecordSets", "AccessDenied"));
@@ -131,7 +130,7 @@ async fn one_side_is_checked_though_the_other_cannot_be_reached() {
     report.assert("policy", "failed", &["missing.wasm", "--policy"]);
     assert_eq!(alone.command(&["doctor", "--policy", "ftp://policy"]).await.status, Some(2));
 
-    let scene = scene(Config::quick()).await;
+    let scene = scene().await;
     scene.aws.inject(Fault::error("*", "ExpiredToken"));
     let report = Report::of(&scene.berth, &[]).await;
     report.assert("aws-credentials", "failed", &["ExpiredToken", "renew"]).assert("crds", "ok", &[]);
@@ -144,7 +143,7 @@ async fn one_side_is_checked_though_the_other_cannot_be_reached() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn outdated_and_missing_crds_are_told_apart() {
-    let scene = scene(Config::quick()).await;
+    let scene = scene().await;
     let crds = documents(&scene.berth.command(&["crds"]).await.success()).unwrap();
     scene.api.remove_crds().await;
     for mut crd in crds.into_iter().filter(|crd| crd["spec"]["names"]["kind"] != "LoadBalancerPolicy") {
@@ -169,7 +168,7 @@ async fn outdated_and_missing_crds_are_told_apart() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn faults_of_the_network_are_found_side_by_side() {
-    let scene = scene(Config::quick()).await;
+    let scene = scene().await;
     let report = Report::of(&scene.berth, &["--subnet", "subnet-0123", "--security-group", "sg-0123"]).await;
     report.assert("subnets", "failed", &["subnet-0123", "name one that it has"]);
     report.assert("security-groups", "failed", &["sg-0123", "--security-group"]).assert("quotas", "ok", &[]);
@@ -196,7 +195,7 @@ async fn faults_of_the_network_are_found_side_by_side() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn certificates_that_are_missing_unissued_or_expiring_are_found() {
-    let scene = scene(Config::quick()).await;
+    let scene = scene().await;
     let add = |change: fn(CertificateSpec) -> CertificateSpec| {
         scene.aws.add_certificate(change(CertificateSpec::new(["other.example.com"])))
     };
@@ -220,7 +219,7 @@ async fn certificates_that_are_missing_unissued_or_expiring_are_found() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn tight_and_full_quotas_and_a_failing_policy_are_found() {
-    let scene = scene(Config::quick()).await;
+    let scene = scene().await;
     scene.services("shop", &["web"]).await;
     for name in ["a", "b", "c", "d"] {
         site(name).group("all").apply(&scene).await;

@@ -5,14 +5,10 @@ use std::collections::BTreeSet;
 use berth_simulator::{Config, Fault, Health};
 use berth_testbed::json::{condition, text};
 use berth_testbed::scene::{Ingress, Scene};
-use berth_testbed::{Bed, eventually};
+use berth_testbed::{Bed, assert_mentions, eventually};
 
 use crate::scrape::Scrape;
-use crate::tools::{assert_mentions, kubectl};
-
-fn site(name: &str, service: &str) -> Ingress {
-    Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), service)
-}
+use crate::tools::kubectl;
 
 fn row(table: &str, part: &str) -> String {
     table.lines().find(|row| row.contains(part)).unwrap_or_else(|| panic!("no row has {part}:\n{table}")).to_owned()
@@ -28,7 +24,7 @@ async fn assert_explained(scene: &Scene, name: &str, state: &str, words: &[&str]
         "{events}"
     );
     let table = kubectl(scene, &["get", "mlb,placements", "--all-namespaces"]);
-    assert_mentions(&row(&table, &format!("Ingress/shop/{name} ")), &[words, &[state]].concat());
+    assert_mentions(row(&table, &format!("Ingress/shop/{name} ")), &[words, &[state]].concat());
 }
 
 /// Through failing retries, sweeps and a restart.
@@ -54,10 +50,10 @@ async fn assert_no_event_repeats(scene: &Scene) {
 async fn what_is_wrong_with_a_manifest_is_explained() {
     let scene = Scene::unstarted(Config::quick()).await;
     scene.services("shop", &["web"]).await;
-    site("typo", "web").with("healthcheck-timeout-seconds", "soon").apply(&scene).await;
-    site("lonely", "absent").apply(&scene).await;
-    site("insecure", "web").tls(&["insecure.example.com"]).apply(&scene).await;
-    site("public", "web").with("scheme", "internet-facing").apply(&scene).await;
+    Ingress::site("typo", "web").with("healthcheck-timeout-seconds", "soon").apply(&scene).await;
+    Ingress::site("lonely", "absent").apply(&scene).await;
+    Ingress::site("insecure", "web").tls(&["insecure.example.com"]).apply(&scene).await;
+    Ingress::site("public", "web").with("scheme", "internet-facing").apply(&scene).await;
     scene.berth.start(&["--policy", "builtin:tenancy", "--policy-settings", r#"{"publicNamespaces": ["www"]}"#]);
 
     assert_explained(&scene, "typo", "Refused", &["healthcheck-timeout-seconds", "\"soon\""]).await;
@@ -75,9 +71,9 @@ async fn a_rejection_and_a_failing_rule_are_told_once_though_they_are_tried_agai
     scene.services("shop", &["web"]).await;
     let gone = scene.certificate(&["named.example.com"]);
     scene.aws.remove_certificate(&gone).unwrap();
-    site("named", "web").certificate(&gone).apply(&scene).await;
+    Ingress::site("named", "web").certificate(&gone).apply(&scene).await;
     let denial = scene.aws.inject(Fault::error("CreateRule", "AccessDenied").containing("denied.example.com"));
-    site("denied", "web").apply(&scene).await;
+    Ingress::site("denied", "web").apply(&scene).await;
     assert_explained(&scene, "named", "Refused", &["CertificateNotFound", &gone]).await;
     assert_explained(&scene, "denied", "Building", &["CreateRule", "AccessDenied", "IAM policy"]).await;
 
@@ -98,13 +94,13 @@ async fn a_denial_and_a_full_quota_are_explained() {
     let scene = Scene::unstarted(config).await;
     scene.services("shop", &["web"]).await;
     let denial = scene.aws.inject(Fault::error("CreateLoadBalancer", "AccessDenied"));
-    site("denied", "web").apply(&scene).await;
+    Ingress::site("denied", "web").apply(&scene).await;
     scene.berth.start(&[]);
     let words = ["CreateLoadBalancer", "AccessDenied", "IAM policy"];
     assert_explained(&scene, "denied", "Building", &words).await;
-    assert_mentions(&row(&kubectl(&scene, &["get", "mlb"]), "Pending"), &words);
+    assert_mentions(row(&kubectl(&scene, &["get", "mlb"]), "Pending"), &words);
 
-    site("late", "web").apply(&scene).await;
+    Ingress::site("late", "web").apply(&scene).await;
     assert_explained(&scene, "late", "Pending", &["quota load-balancers (1)", "raise"]).await;
     eventually("the step is tried again", || async { scene.aws.fault_hits(denial) >= 3 }).await;
     assert_no_event_repeats(&scene).await;
@@ -118,7 +114,7 @@ async fn a_backend_with_no_healthy_target_is_explained_until_it_has_one() {
     let pod = scene.pods("shop/sick")[0].address;
     scene.aws.force_health(pod, Bed::POD_PORT, Some(Health::Unhealthy));
     for name in ["idle", "sick", "well"] {
-        site(name, name).group("all").with("healthcheck-path", "/live").apply(&scene).await;
+        Ingress::site(name, name).group("all").with("healthcheck-path", "/live").apply(&scene).await;
     }
     scene.berth.start(&[]);
     assert_explained(&scene, "idle", "Serving", &["Service shop/idle has no ready pod", "selector"]).await;
@@ -130,8 +126,8 @@ async fn a_backend_with_no_healthy_target_is_explained_until_it_has_one() {
     // An edit that waits for a target group does not keep the condition from going.
     scene.aws.inject(Fault::error("CreateTargetGroup", "AccessDenied"));
     scene.services("shop", &["later"]).await;
-    let mut edited = site("idle", "idle").group("all").with("healthcheck-path", "/live");
-    let later = site("later", "later").0["spec"]["rules"][0].clone();
+    let mut edited = Ingress::site("idle", "idle").group("all").with("healthcheck-path", "/live");
+    let later = Ingress::site("later", "later").0["spec"]["rules"][0].clone();
     edited.0["spec"]["rules"].as_array_mut().unwrap().push(later);
     edited.apply(&scene).await;
     scene.expect_warning("shop/idle", &["AccessDenied"]).await;

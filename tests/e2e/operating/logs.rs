@@ -3,12 +3,11 @@
 use berth_simulator::{Call, CertificateSpec, Config, Fault};
 use berth_testbed::json::text;
 use berth_testbed::scene::{Ingress, Scene};
-use berth_testbed::{Berth, eventually};
+use berth_testbed::{Berth, assert_mentions};
 use serde_json::{Value, json};
 
 use crate::BERTH;
 use crate::metrics::digest_of;
-use crate::tools::assert_mentions;
 
 fn entries(log: &str) -> Vec<Value> {
     let parse = |line| serde_json::from_str(line).unwrap_or_else(|_| panic!("this is not JSON: {line}"));
@@ -75,10 +74,9 @@ async fn every_write_of_the_controller_and_of_cleanup_is_logged_with_its_reason(
     assert_among(&writes, &[&others[..], &["CreateLoadBalancer", "RegisterTargets", "DeregisterTargets"]].concat());
     assert!(log.contains("(hidden)") && !log.contains(pem.key.lines().nth(1).unwrap()));
     let is_rule = |entry: &&Value| entry["call"] == "CreateRule";
-    assert_mentions(&entries(&log).iter().find(is_rule).unwrap().to_string(), &["Ingress/shop/web", "throttled"]);
+    assert_mentions(entries(&log).iter().find(is_rule).unwrap().to_string(), &["Ingress/shop/web", "throttled"]);
 
-    let namespace = scene.api.get("Namespace", "kube-system").await.unwrap();
-    let id = format!("{}/berth", text(&namespace["metadata"]["uid"]));
+    let id = scene.api.installation_id().await;
     let cleanup = scene.berth.command(&["cleanup", "--installation", &id, "--apply", "--log-format", "json"]).await;
     assert_eq!(cleanup.status, Some(0), "{cleanup:?}");
     let removals = &scene.aws.writes()[writes.len()..];
@@ -111,7 +109,7 @@ async fn a_line_break_or_an_escape_in_others_text_stays_text() {
     scene.aws.inject(Fault::error("RegisterTargets", "Odd\nsecond").times(1));
     scene.berth.start(&[]);
     scene.expect("shop/web", &[("http://shop.example.com/", "shop/web")]).await;
-    eventually("the annotation is logged", || async { scene.berth.log().contains("first\\nsecond") }).await;
+    scene.berth.expect_logged("first\\nsecond").await;
     scene.berth.stop().await;
 
     let log = scene.berth.log();
@@ -128,5 +126,5 @@ async fn the_cause_of_an_exit_is_json_too() {
     let entries = entries(&output.stderr);
     assert_eq!((output.status, entries.len()), (Some(1), 2), "{output:?}");
     assert_mentions(text(&entries[0]["message"]), &["BERTH_LOG is ignored"]);
-    assert_mentions(&entries[1].to_string(), &["ERROR", "KUBECONFIG"]);
+    assert_mentions(entries[1].to_string(), &["ERROR", "KUBECONFIG"]);
 }

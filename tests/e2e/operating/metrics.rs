@@ -18,7 +18,7 @@ pub fn digest_of(name: &str) -> String {
 }
 
 fn site(name: &str) -> Ingress {
-    Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), "web")
+    Ingress::site(name, "web")
 }
 
 #[tokio::test(flavor = "multi_thread")]

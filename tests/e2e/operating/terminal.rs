@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use berth_testbed::{Berth, Output};
+use berth_testbed::{Berth, Output, assert_mentions};
 
 use crate::BERTH;
-use crate::tools::{assert_mentions, repository, run};
+use crate::tools::{repository, run};
 
 const ESCAPE: char = '\u{1b}';
 const RED: &str = "\u{1b}[31m";
@@ -63,7 +63,7 @@ async fn bash_completes_commands_flags_and_values() {
         assert_eq!(run(&mut Command::new("bash"), &ask).trim(), offered);
     }
     for shell in ["zsh", "fish", "elvish", "powershell"] {
-        assert_mentions(&berth.command(&["completions", shell]).await.success(), &["doctor", "log-format"]);
+        assert_mentions(berth.command(&["completions", shell]).await.success(), &["doctor", "log-format"]);
     }
     assert_eq!(berth.command(&["completions", "teletype"]).await.status, Some(2));
 }

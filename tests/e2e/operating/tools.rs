@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use berth_testbed::{Bed, scratch_folder, tool};
+use berth_testbed::{Bed, deploy, scratch_folder, tool};
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
@@ -29,12 +29,5 @@ pub fn promtool(arguments: &[&str], input: &str) -> String {
 }
 
 pub fn kubectl(bed: &Bed, arguments: &[&str]) -> String {
-    run(Command::new(tool("kubectl").unwrap()).env_clear().env("KUBECONFIG", bed.api.kubeconfig()).args(arguments), "")
-}
-
-#[track_caller]
-pub fn assert_mentions(said: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(said.contains(part), "{part:?} is missing from:\n{said}");
-    }
+    deploy::client("kubectl", Some(&bed.api.kubeconfig()), arguments).unwrap()
 }

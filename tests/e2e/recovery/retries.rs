@@ -24,7 +24,7 @@ async fn serving() -> Scene {
 }
 
 fn ingress(name: &str) -> Ingress {
-    Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), "web")
+    Ingress::site(name, "web")
 }
 
 /// The times at which a call failed with this code.

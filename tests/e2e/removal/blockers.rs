@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use berth_simulator::{Fault, Scheme};
-use berth_testbed::Bed;
 use berth_testbed::json::text;
+use berth_testbed::{Bed, assert_mentions};
 use serde_json::json;
 
 use crate::scene::*;
 
 #[tokio::test]
 async fn a_protected_load_balancer_keeps_serving_and_each_blocker_is_named() {
-    let scene = Scene::built(bed().await).await;
+    let scene = RemovalScene::built(bed().await).await;
     let Bed { aws, network, node_security_group, .. } = &scene.bed;
     let (plain, secure) = (scene.load_balancer("plain").await, scene.load_balancer("secure").await);
     aws.set_deletion_protection(&secure.arn, true).unwrap();
@@ -25,11 +25,11 @@ async fn a_protected_load_balancer_keeps_serving_and_each_blocker_is_named() {
     let listener = aws.by_hand("CreateListener", &listener).unwrap();
 
     let report = scene.report(1, &["--apply"]).await;
-    assert_has(reason(&report, &secure.arn), "deletion protection is on");
-    assert_has(reason(&report, &plain.arn), "delete listener 8080");
-    assert_has(
+    assert_mentions(reason(&report, &secure.arn), &["deletion protection is on"]);
+    assert_mentions(reason(&report, &plain.arn), &["delete listener 8080"]);
+    assert_mentions(
         reason(&report, "Ingress/shop/secure"),
-        &format!("it stays while the LoadBalancer {} does", secure.name),
+        &[&format!("it stays while the LoadBalancer {} does", secure.name)],
     );
     assert_eq!(aws.load_balancers().len(), 2, "the third has gone");
     until_served(&scene.bed, "secure", "https", "shop/web").await;
@@ -38,7 +38,7 @@ async fn a_protected_load_balancer_keeps_serving_and_each_blocker_is_named() {
     assert!(traces.contains("berth.dev/berth on Ingress shop/secure"), "{traces:#?}");
     assert!(traces.contains("Placement shop/secure.ingress.berth"), "{traces:#?}");
     assert!(!traces.iter().any(|trace| trace.contains("shop/edge")), "{traces:#?}");
-    assert_has(&scene.cleanup(&[]).await.success(), "Blocked\n  LoadBalancer ");
+    assert_mentions(scene.cleanup(&[]).await.success(), &["Blocked\n  LoadBalancer "]);
 
     aws.set_deletion_protection(&secure.arn, false).unwrap();
     aws.by_hand("DeleteListener", &[("ListenerArn", text(&listener["Listeners"][0]["ListenerArn"]))]).unwrap();
@@ -50,8 +50,8 @@ async fn a_protected_load_balancer_keeps_serving_and_each_blocker_is_named() {
     let rule = aws.allow(node_security_group, 22..=22, &named);
     let instance = aws.add_instance(&network.public_subnets[0], &[&worn], &[]);
     let report = scene.report(1, &["--apply"]).await;
-    assert_has(reason(&report, &named), &format!("someone else's rule in {node_security_group}"));
-    assert_has(reason(&report, &worn), &instance.id);
+    assert_mentions(reason(&report, &named), &[&format!("someone else's rule in {node_security_group}")]);
+    assert_mentions(reason(&report, &worn), &[&instance.id]);
     assert_eq!(kinds(&report, "blocked"), ["SecurityGroup"].into());
     assert!(aws.security_group(node_security_group).unwrap().rules.iter().any(|one| one.id == rule));
     assert_eq!((aws.load_balancers().len(), scene.traces().await.len()), (0, 0));
@@ -59,7 +59,7 @@ async fn a_protected_load_balancer_keeps_serving_and_each_blocker_is_named() {
 
 #[tokio::test]
 async fn a_load_balancer_that_has_passed_to_another_owner_keeps_all_that_it_relies_on() {
-    let scene = Scene::built(bed().await).await;
+    let scene = RemovalScene::built(bed().await).await;
     let Bed { aws, network, .. } = &scene.bed;
     let (plain, secure) = (scene.load_balancer("plain").await, scene.load_balancer("secure").await);
     let retag = [
@@ -73,8 +73,11 @@ async fn a_load_balancer_that_has_passed_to_another_owner_keeps_all_that_it_reli
     aws.inject(Fault::error("DeleteLoadBalancer", "AccessDenied").containing(&plain.arn));
 
     let report = scene.report(1, &["--apply"]).await;
-    assert_has(reason(&report, &aws.snapshot().imported_certificates[0].arn), &format!("{} relies on it", secure.name));
-    assert_has(reason(&report, &plain.arn), "AccessDenied");
+    assert_mentions(
+        reason(&report, &aws.snapshot().imported_certificates[0].arn),
+        &[&format!("{} relies on it", secure.name)],
+    );
+    assert_mentions(reason(&report, &plain.arn), &["AccessDenied"]);
     assert_eq!(kinds(&report, "failed"), ["LoadBalancer"].into());
     assert!(aws.load_balancer(&similar.arn).is_some());
     until_served(&scene.bed, "secure", "https", "shop/web").await;
@@ -83,17 +86,17 @@ async fn a_load_balancer_that_has_passed_to_another_owner_keeps_all_that_it_reli
 
 #[tokio::test]
 async fn a_load_balancer_whose_adoption_was_cut_short_stays() {
-    let scene = Scene::built(bed().await).await;
+    let scene = RemovalScene::built(bed().await).await;
     let arn = scene.load_balancer("plain").await.arn;
     let tag = [("Tags.member.1.Key", "berth.dev/adopting"), ("Tags.member.1.Value", "true")];
     scene.bed.aws.by_hand("AddTags", &[("ResourceArns.member.1", &arn), tag[0], tag[1]]).unwrap();
-    assert_has(reason(&scene.report(1, &["--apply"]).await, &arn), "its adoption has not ended");
+    assert_mentions(reason(&scene.report(1, &["--apply"]).await, &arn), &["its adoption has not ended"]);
     until_served(&scene.bed, "plain", "http", "shop/web").await;
 }
 
 #[tokio::test]
 async fn nothing_is_removed_while_the_lease_is_being_renewed() {
-    let scene = Scene::built(bed().await).await;
+    let scene = RemovalScene::built(bed().await).await;
     let (api, id) = (&scene.bed.api, "ops/berth.berth.dev");
     api.apply_json(&json!({
         "apiVersion": "coordination.k8s.io/v1",
@@ -110,8 +113,8 @@ async fn nothing_is_removed_while_the_lease_is_being_renewed() {
     };
     let refused = async {
         scene.cleanup(&[]).await.success();
-        assert_has(&scene.refusal(&["--apply"]).await, &format!("berth-0 holds the Lease {id}"));
-        assert_has(&scene.refusal(&["--apply", "--cluster-gone"]).await, "holds the Lease");
+        assert_mentions(&scene.refusal(&["--apply"]).await, &[&format!("berth-0 holds the Lease {id}")]);
+        assert_mentions(&scene.refusal(&["--apply", "--cluster-gone"]).await, &["holds the Lease"]);
     };
     tokio::select! { () = renew => unreachable!(), () = refused => {} }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use berth_simulator::{CallOutcome, Fault, Simulator};
-use berth_testbed::Bed;
+use berth_testbed::{Bed, assert_mentions};
 use tokio::sync::Notify;
 
 use crate::scene::*;
 
 #[tokio::test]
 async fn a_failed_read_is_not_nothing_there() {
-    let scene = Scene::built(bed().await).await;
+    let scene = RemovalScene::built(bed().await).await;
     let Bed { api, aws, berth, .. } = &scene.bed;
     aws.take_calls();
     let whole = scene.report(0, &[]).await;
@@ -18,29 +18,30 @@ async fn a_failed_read_is_not_nothing_there() {
     assert!(reads.len() >= 13, "{reads:?}");
     for action in &reads {
         aws.inject(Fault::error(action, "AccessDenied"));
-        assert_has(&scene.refusal(&["--apply"]).await, &format!("{action}: AccessDenied"));
+        assert_mentions(&scene.refusal(&["--apply"]).await, &[&format!("{action}: AccessDenied")]);
         aws.clear_faults();
     }
 
     aws.inject(Fault::error("ListHostedZones", "AccessDenied"));
     let listed = berth.command(&["cleanup"]).await;
     assert_eq!(listed.status, Some(1));
-    assert_has(&listed.stdout, &scene.id);
-    assert_has(&scene.refusal(&[]).await, "--skip route53");
-    assert_has(&scene.cleanup(&["--skip", "route53"]).await.success(), "Not looked at: route53.");
+    assert_mentions(&listed.stdout, &[&scene.id]);
+    assert_mentions(&scene.refusal(&[]).await, &["--skip route53"]);
+    assert_mentions(scene.cleanup(&["--skip", "route53"]).await.success(), &["Not looked at: route53."]);
     aws.clear_faults();
 
     for action in ["DescribeLoadBalancers", "DescribeTargetGroups"] {
-        aws.inject(Fault::empty_list(action).times(1));
+        let fault = aws.inject(Fault::empty_list(action).times(1));
         assert_eq!(scene.report(0, &[]).await, whole, "{action}");
+        assert_eq!(aws.fault_hits(fault), 1, "{action}");
     }
     aws.inject(Fault::empty_list("DescribeSecurityGroups"));
-    assert_has(&scene.refusal(&["--apply"]).await, "DescribeSecurityGroups");
+    assert_mentions(&scene.refusal(&["--apply"]).await, &["DescribeSecurityGroups"]);
     aws.clear_faults();
 
     for kind in ["services", "placements", "leases"] {
         api.deny("list", kind).await;
-        assert_has(&scene.refusal(&["--apply"]).await, &format!("cannot list {kind}"));
+        assert_mentions(&scene.refusal(&["--apply"]).await, &[&format!("cannot list {kind}")]);
         api.allow_all().await;
     }
 
@@ -48,12 +49,12 @@ async fn a_failed_read_is_not_nothing_there() {
     config.region = "us-west-2".to_owned();
     let elsewhere = Simulator::new(config).serve().await.unwrap();
     berth.use_aws(&elsewhere.endpoint(), "us-west-2");
-    assert_has(&scene.refusal(&["--apply"]).await, "set AWS_REGION to eu-central-1");
+    assert_mentions(&scene.refusal(&["--apply"]).await, &["set AWS_REGION to eu-central-1"]);
 }
 
 #[tokio::test]
 async fn killed_after_each_write_it_goes_on_where_it_stopped() {
-    let scene = Scene::built(bed().await).await;
+    let scene = RemovalScene::built(bed().await).await;
     let Bed { api, aws, .. } = &scene.bed;
     let mut kills = 0;
     // The cluster is left for last, so that it has to be cleared with the load balancers long gone.
@@ -91,7 +92,7 @@ async fn killed_after_each_write_it_goes_on_where_it_stopped() {
 
 #[tokio::test]
 async fn lost_replies_are_harmless_and_a_wait_has_an_end() {
-    let scene = Scene::built(bed().await).await;
+    let scene = RemovalScene::built(bed().await).await;
     let aws = &scene.bed.aws;
     let writes =
         ["DeleteLoadBalancer", "DeleteTargetGroup", "DeleteCertificate", "Revoke*", "ChangeResourceRecordSets"];
@@ -101,7 +102,7 @@ async fn lost_replies_are_harmless_and_a_wait_has_an_end() {
     aws.configure(|config| config.delays = Default::default());
     let report = scene.report(1, &["--apply", "--timeout=1s"]).await;
     assert!(kinds(&report, "failed").contains("SecurityGroup"), "{report:#}");
-    assert_has(&report.to_string(), "a longer --timeout");
+    assert_mentions(report.to_string(), &["a longer --timeout"]);
     aws.clear_faults();
     scene.cleanup(&["--apply"]).await.success();
     assert_eq!(lost.map(|fault| aws.fault_hits(fault)), [1; 5]);

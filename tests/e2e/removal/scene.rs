@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_simulator::{CertificateSpec, Config, Family, KeyType, LoadBalancer, RecordSet, RecordType, Snapshot};
 use berth_testbed::json::{id_of, items, text};
+use berth_testbed::scene::Ingress;
 use berth_testbed::{Bed, Output, eventually};
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ pub const BERTH: &str = env!("CARGO_BIN_EXE_berth");
 pub const FLAGS: [&str; 3] = ["--route53-zone=example.com", "--import-tls-secrets", "--default-scheme=internet-facing"];
 pub const FINALIZER: &str = "berth.dev/berth";
 
-pub struct Scene {
+pub struct RemovalScene {
     pub bed: Bed,
     pub id: String,
     /// What AWS held before the installation began.
@@ -21,14 +22,7 @@ pub struct Scene {
 
 /// Sends `NAME.example.com` to the Service `web`.
 pub fn ingress(name: &str, class: &str) -> Value {
-    let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
-    let http = json!({"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]});
-    json!({
-        "apiVersion": "networking.k8s.io/v1",
-        "kind": "Ingress",
-        "metadata": {"namespace": "shop", "name": name},
-        "spec": {"ingressClassName": class, "rules": [{"host": format!("{name}.example.com"), "http": http}]},
-    })
+    Ingress::site(name, "web").class(class).0
 }
 
 /// With a zone and a Service. Nothing is started.
@@ -47,11 +41,10 @@ pub async fn until_served(bed: &Bed, name: &str, scheme: &str, backend: &str) {
     eventually(&format!("{host} has a record"), || async { !bed.aws.lookup(&host, Family::Ipv4).is_empty() }).await;
 }
 
-impl Scene {
+impl RemovalScene {
     /// Takes note of what is there, and starts nothing.
     pub async fn on(bed: Bed) -> Self {
-        let namespace = bed.api.get("Namespace", "kube-system").await.unwrap();
-        Self { id: format!("{}/berth", text(&namespace["metadata"]["uid"])), before: bed.aws.snapshot(), bed }
+        Self { id: bed.api.installation_id().await, before: bed.aws.snapshot(), bed }
     }
 
     /// The Ingresses `plain` and `secure`, the second with an imported certificate, and the Service `edge`. Each has a
@@ -149,9 +142,4 @@ pub fn kinds<'a>(report: &'a Value, state: &str) -> BTreeSet<&'a str> {
 pub fn reason<'a>(report: &'a Value, id: &str) -> &'a str {
     let found = items(&report["resources"]).iter().find(|one| one["id"] == id);
     text(&found.unwrap_or_else(|| panic!("{id} is not in {report:#}"))["reason"])
-}
-
-#[track_caller]
-pub fn assert_has(said: &str, part: &str) {
-    assert!(said.contains(part), "{part:?} is missing from:\n{said}");
 }

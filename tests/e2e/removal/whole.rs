@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use berth_simulator::{Fault, Scheme};
 use berth_testbed::json::{items, text};
-use berth_testbed::{Bed, Berth, scratch_folder};
+use berth_testbed::{Bed, Berth, assert_mentions, scratch_folder};
 use serde_json::{Value, json};
 
 use crate::scene::*;
@@ -26,10 +26,10 @@ async fn in_a_live_cluster_all_of_one_installation_goes_and_nothing_of_another()
         &[],
         &lookalike,
     );
-    let scene = Scene::on(bed).await;
+    let scene = RemovalScene::on(bed).await;
     let mut theirs = scene.traces().await;
 
-    let scene = Scene::built(scene.bed).await;
+    let scene = RemovalScene::built(scene.bed).await;
     let Bed { api, aws, berth, .. } = &scene.bed;
     api.patch("Ingress", "shop/plain", json!({"metadata": {"finalizers": [FINALIZER, "example.com/hold"]}})).await;
     theirs.insert("example.com/hold on Ingress shop/plain".to_owned());
@@ -43,7 +43,7 @@ async fn in_a_live_cluster_all_of_one_installation_goes_and_nothing_of_another()
     assert_eq!(ids, [scene.id.clone(), scene.id.replace("/berth", "/other")]);
     let ours = &listed["installations"][0];
     assert_eq!(ours["clusterIds"], json!([Bed::CLUSTER_ID]));
-    assert_has(&berth.command(&["cleanup"]).await.success(), &format!("{} (cluster id playground)", scene.id));
+    assert_mentions(berth.command(&["cleanup"]).await.success(), &[&format!("{} (cluster id playground)", scene.id)]);
     let report = scene.report(0, &[]).await;
     let in_aws = ["LoadBalancer", "TargetGroup", "SecurityGroup", "SecurityGroupRule", "DnsRecords", "Certificate"];
     let in_cluster = ["Address", "Finalizer", "Placement", "ManagedLoadBalancer", "BerthInstallation"];
@@ -54,7 +54,7 @@ async fn in_a_live_cluster_all_of_one_installation_goes_and_nothing_of_another()
         assert_eq!(ours["resources"][kind], count, "{kind}");
     }
     let page = scene.cleanup(&[]).await.success();
-    assert_has(&page, &format!("To remove\n  LoadBalancer {}", text(&report["resources"][0]["id"])));
+    assert_mentions(&page, &[&format!("To remove\n  LoadBalancer {}", text(&report["resources"][0]["id"]))]);
     assert_eq!((aws.writes().len(), api.controller_writes().len()), writes, "listing writes nothing");
 
     let applied = scene.report(0, &["--apply"]).await;
@@ -66,7 +66,7 @@ async fn in_a_live_cluster_all_of_one_installation_goes_and_nothing_of_another()
     until_served(&scene.bed, "theirs", "http", "shop/web").await;
 
     let writes = (aws.writes().len(), api.controller_writes().len());
-    assert_has(&scene.cleanup(&["--apply"]).await.success(), &format!("Nothing of {} is left", scene.id));
+    assert_mentions(scene.cleanup(&["--apply"]).await.success(), &[&format!("Nothing of {} is left", scene.id)]);
     assert_eq!((aws.writes().len(), api.controller_writes().len()), writes, "a second run writes nothing");
 }
 
@@ -76,7 +76,7 @@ async fn with_the_cluster_gone_aws_is_cleared_by_its_tags_once_that_is_confirmed
     bed.run_proxy(9999);
     let group = bed.add_stack_security_group(9999);
     bed.certificate(&["*.example.com"]);
-    let scene = Scene::on(bed).await;
+    let scene = RemovalScene::on(bed).await;
     let Bed { api, aws, berth, .. } = &scene.bed;
     api.apply_json(&ingress("plain", "berth")).await;
     berth.start(&["--preset=zalando", "--route53-zone=example.com", "--security-group", &group]);
@@ -86,25 +86,28 @@ async fn with_the_cluster_gone_aws_is_cleared_by_its_tags_once_that_is_confirmed
 
     let elsewhere = berth.command(&["cleanup", "--installation", "another-uid/berth", "--apply"]).await;
     assert_eq!(elsewhere.status, Some(1));
-    assert_has(&elsewhere.stderr, "the cluster that answers is another");
+    assert_mentions(&elsewhere.stderr, &["the cluster that answers is another"]);
     let traces = scene.traces().await;
     berth.command(&["cleanup", "--installation", "another-uid/berth", "--apply", "--cluster-gone"]).await.success();
     assert_eq!(scene.traces().await, traces, "the same controller id in another cluster is another installation");
 
     berth.env("KUBECONFIG", scratch_folder().path().join("missing"));
-    assert_has(&scene.refusal(&["--apply"]).await, "--cluster-gone");
+    assert_mentions(&scene.refusal(&["--apply"]).await, &["--cluster-gone"]);
     let report = scene.report(1, &["--apply", "--cluster-gone", "--skip=autoscaling"]).await;
-    assert_has(reason(&report, &aws.target_groups()[0].arn), "an Auto Scaling group may have it");
+    assert_mentions(reason(&report, &aws.target_groups()[0].arn), &["an Auto Scaling group may have it"]);
     assert_eq!(report["skipped"], json!(["autoscaling", "kubernetes"]));
     let report = scene.report(0, &["--apply", "--cluster-gone"]).await;
     assert_eq!(kinds(&report, "removed"), ["AutoScalingAttachment", "TargetGroup"].into());
     assert_eq!(aws.snapshot(), scene.before);
-    assert_has(&berth.command(&["cleanup"]).await.success(), "No installation of Berth has anything in eu-central-1");
+    assert_mentions(
+        berth.command(&["cleanup"]).await.success(),
+        &["No installation of Berth has anything in eu-central-1"],
+    );
 }
 
 #[tokio::test]
 async fn finalizers_and_dead_addresses_go_though_the_crds_have_gone_first() {
-    let scene = Scene::on(bed().await).await;
+    let scene = RemovalScene::on(bed().await).await;
     let api = &scene.bed.api;
     let mut held = ingress("plain", "berth");
     held["metadata"]["finalizers"] = json!([FINALIZER]);
@@ -125,6 +128,6 @@ async fn nothing_is_removed_without_a_whole_id() {
     for flags in [&["--apply"][..], &["--installation=berth"], &["--installation=/berth"], &["--installation=uid/"]] {
         let output = berth.command(&[&["cleanup"], flags].concat()).await;
         assert_eq!(output.status, Some(2), "{flags:?}");
-        assert_has(&output.stderr, "--installation");
+        assert_mentions(&output.stderr, &["--installation"]);
     }
 }

@@ -23,9 +23,7 @@ async fn two_installations_serve_side_by_side_and_hand_an_ingress_over() {
     let _other = start_other(&scene).await;
     let certificate = scene.certificate(&["*.example.com"]);
     scene.services("shop", &["web"]).await;
-    let named = |name: &str| {
-        Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), "web").certificate(&certificate)
-    };
+    let named = |name: &str| Ingress::site(name, "web").certificate(&certificate);
     // The policy gives both the same name for their load balancer.
     named("ours").apply(&scene).await;
     named("theirs").class("other").apply(&scene).await;
@@ -75,8 +73,7 @@ async fn another_controllers_ingress_and_load_balancer_are_left_alone() {
 async fn an_ingress_that_changes_to_another_class_is_released() {
     let scene = Scene::start(&[]).await;
     scene.services("shop", &["web"]).await;
-    let member =
-        |name: &str| Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), "web").group("all");
+    let member = |name: &str| Ingress::site(name, "web").group("all");
     for name in ["stays", "goes", "taken"] {
         member(name).apply(&scene).await;
         scene.expect_backend(&format!("shop/{name}"), &format!("http://{name}.example.com/"), "shop/web").await;

@@ -100,7 +100,7 @@ async fn listing_ingresses_is_forbidden_and_nothing_is_removed() {
     scene.api.deny("watch", "ingresses").await;
     let restart = async {
         scene.berth.resume().await;
-        eventually("the log gives the cause", || async { scene.berth.log().contains("forbidden") }).await;
+        scene.berth.expect_logged("forbidden").await;
     };
     scene.assert_silent_during(restart).await;
 

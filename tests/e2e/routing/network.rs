@@ -38,9 +38,7 @@ fn keep_from_strangers(scene: &Scene, host: &'static str) {
 async fn only_an_internet_facing_load_balancer_is_reached_from_outside_and_all_use_one_backend_group() {
     let scene = Scene::start(&[]).await;
     scene.services("shop", &["web"]).await;
-    let public = |name: &str| {
-        Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), "web").with("scheme", "internet-facing")
-    };
+    let public = |name: &str| Ingress::site(name, "web").with("scheme", "internet-facing");
     public("one").apply(&scene).await;
     public("two").apply(&scene).await;
     Ingress::host("shop/inner", "inner.example.com", "web").apply(&scene).await;
@@ -102,9 +100,7 @@ async fn inbound_cidrs_block_other_clients_and_sharing_a_certificate_never_widen
     scene.services("shop", &["web"]).await;
     keep_from_strangers(&scene, "admin.example.com");
     keep_from_strangers(&scene, "inner.example.com");
-    let named = |name: &str| {
-        Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), "web").certificate(&certificate)
-    };
+    let named = |name: &str| Ingress::site(name, "web").certificate(&certificate);
     named("www").apply(&scene).await;
     scene.expect("shop/www", &[("https://www.example.com/", "shop/web")]).await;
     named("admin").with("inbound-cidrs", "198.51.100.0/24").apply(&scene).await;
@@ -136,7 +132,7 @@ async fn a_named_group_is_not_opened_by_a_newcomer_or_by_the_member_that_closed_
     scene.services("shop", &["web"]).await;
     keep_from_strangers(&scene, "heir.example.com");
     let member = |name: &str| {
-        let ingress = Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), "web");
+        let ingress = Ingress::site(name, "web");
         ingress.certificate(&certificate).group("office")
     };
     member("founder").with("inbound-cidrs", "198.51.100.0/24").apply(&scene).await;

@@ -6,10 +6,6 @@ use berth_testbed::eventually;
 use berth_testbed::scene::{Ingress, Scene, Watch};
 use serde_json::json;
 
-fn named(name: &str, backend: &str) -> Ingress {
-    Ingress::host(&format!("shop/{name}"), &format!("{name}.example.com"), backend)
-}
-
 async fn serve(scene: &Scene, ingress: Ingress, name: &str, backend: &str) -> String {
     ingress.apply(scene).await;
     let id = format!("shop/{name}");
@@ -22,7 +18,7 @@ async fn the_rule_quota_is_full_and_a_newcomer_goes_to_a_sibling() {
     let scene = Scene::with_quotas(&[], |quotas| quotas.rules_per_load_balancer = 3).await;
     let certificate = scene.certificate(&["*.example.com"]);
     scene.services("shop", &["web", "next"]).await;
-    let shared = |name, backend| named(name, backend).certificate(&certificate);
+    let shared = |name, backend| Ingress::site(name, backend).certificate(&certificate);
     let first = serve(&scene, shared("a", "web"), "a", "web").await;
     for name in ["b", "c"] {
         assert_eq!(serve(&scene, shared(name, "web"), name, "web").await, first);
@@ -50,7 +46,7 @@ async fn the_rule_quota_is_full_and_a_named_group_refuses_a_newcomer_until_there
     let scene = Scene::with_quotas(&[], |quotas| quotas.rules_per_load_balancer = 3).await;
     let certificate = scene.certificate(&["*.example.com"]);
     scene.services("shop", &["web"]).await;
-    let member = |name| named(name, "web").certificate(&certificate).group("all");
+    let member = |name| Ingress::site(name, "web").certificate(&certificate).group("all");
     for name in ["a", "b", "c"] {
         serve(&scene, member(name), name, "web").await;
     }
@@ -75,7 +71,7 @@ async fn the_target_group_quota_is_full() {
     let scene = Scene::with_quotas(&[], |quotas| quotas.target_groups_per_load_balancer = 3).await;
     let certificate = scene.certificate(&["*.example.com"]);
     scene.services("shop", &["a", "b", "c", "a2", "b2"]).await;
-    let shared = |name, backend| named(name, backend).certificate(&certificate);
+    let shared = |name, backend| Ingress::site(name, backend).certificate(&certificate);
     let first = serve(&scene, shared("a", "a"), "a", "a").await;
     assert_eq!(serve(&scene, shared("b", "b"), "b", "b").await, first);
     let urls =
@@ -98,7 +94,7 @@ async fn the_certificate_quota_is_full() {
     let scene = Scene::with_quotas(&[], |quotas| quotas.certificates_per_load_balancer = 2).await;
     scene.services("shop", &["web"]).await;
     let issue = |name: &str| scene.certificate(&[&format!("{name}.example.com")]);
-    let member = |name, certificate: &str| named(name, "web").certificate(certificate).group("all");
+    let member = |name, certificate: &str| Ingress::site(name, "web").certificate(certificate).group("all");
     let old = [issue("a"), issue("b")];
     serve(&scene, member("a", &old[0]), "a", "web").await;
     serve(&scene, member("b", &old[1]), "b", "web").await;
@@ -125,13 +121,13 @@ async fn the_quota_of_the_load_balancers_security_group_is_full() {
     let flags = ["--quota=security-group-rules=3", "--default-scheme=internet-facing"];
     let scene = Scene::with_quotas(&flags, |quotas| quotas.rules_per_security_group = 3).await;
     scene.services("shop", &["web"]).await;
-    let from = |ranges| named("a", "web").group("all").with("inbound-cidrs", ranges);
+    let from = |ranges| Ingress::site("a", "web").group("all").with("inbound-cidrs", ranges);
     from("203.0.113.0/24,192.0.2.0/24").apply(&scene).await;
     let watch = scene.watch("shop/a", &[("http://a.example.com/", &["shop/web"])]).await;
     let request = scene.request("shop/a", "http://a.example.com/").await;
     let admits = |client: [u8; 4]| scene.aws.resolve(&request.clone().client(Ipv4Addr::from(client))).is_ok();
 
-    named("b", "web").group("all").with("listen-ports", r#"[{"HTTP": 8080}]"#).apply(&scene).await;
+    Ingress::site("b", "web").group("all").with("listen-ports", r#"[{"HTTP": 8080}]"#).apply(&scene).await;
     scene.expect_warning("shop/b", &["security-group-rules", "3"]).await;
 
     // The client of the watch is in both the old range and the one that replaces it.
@@ -171,9 +167,9 @@ async fn the_quota_of_the_workers_security_group_is_nearly_full() {
 async fn the_regions_quota_of_load_balancers_is_full_and_a_newcomer_waits() {
     let scene = Scene::with_quotas(&[], |quotas| quotas.load_balancers = 1).await;
     scene.services("shop", &["web"]).await;
-    named("a", "web").apply(&scene).await;
+    Ingress::site("a", "web").apply(&scene).await;
     scene.expect("shop/a", &[("http://a.example.com/", "shop/web")]).await;
-    named("b", "web").apply(&scene).await;
+    Ingress::site("b", "web").apply(&scene).await;
     scene.expect_warning("shop/b", &["load-balancers", "(1)"]).await;
     scene.assert_converged().await;
 

@@ -139,6 +139,6 @@ async fn without_host_ownership_two_namespaces_serve_one_host() {
 
     Ingress::new("b/apart").prefix("a.example.com", "/apart", "web").group("apart").apply(&scene).await;
     scene.expect("b/apart", &[("http://a.example.com/apart", "b/web")]).await;
-    scene.expect_warning("b/apart", &["a.example.com"]).await;
+    scene.expect_warning("b/apart", &["a.example.com is also on"]).await;
     scene.assert_converged().await;
 }

@@ -33,19 +33,19 @@ async fn assert_claimed(bed: &Bed, claimed: &[&str]) {
 async fn an_ingress_is_claimed_by_flag_by_ingress_class_or_by_default() {
     let bed = proxied_bed().await;
     let shared = certificate(&bed);
-    let new = |id| ingress(id).certificate(&shared);
+    let new = |id| ingress(id).zalando_certificate(&shared);
     class(&bed, "edge", "berth.dev/berth", false).await;
     class(&bed, "sibling", "berth.dev/other", false).await;
     for one in [
         new("shop/flagged").class("public"),
-        new("shop/annotated").classless().annotation("kubernetes.io/ingress.class", "private"),
+        new("shop/annotated").classless().with("kubernetes.io/ingress.class", "private"),
         new("shop/by-object").class("edge"),
         new("shop/classless").classless(),
         new("shop/nginx").class("nginx"),
         new("shop/sibling").class("sibling"),
         new("shop/unflagged"),
     ] {
-        one.apply(&bed.api).await;
+        one.apply(&bed).await;
     }
     bed.berth.omit_default("--preset");
     bed.berth.start(&["--target-mode=nodes", "--ingress-class=public", "--ingress-class=private"]);
@@ -54,7 +54,7 @@ async fn an_ingress_is_claimed_by_flag_by_ingress_class_or_by_default() {
     class(&bed, "edge", "berth.dev/berth", true).await;
     until_proxied(&bed, "shop/classless").await;
 
-    new("shop/flagged").class("nginx").apply(&bed.api).await;
+    new("shop/flagged").class("nginx").apply(&bed).await;
     eventually("it is released", || async { bed.placement("shop/flagged").await.is_none() }).await;
     assert_claimed(&bed, &["shop/annotated", "shop/by-object", "shop/classless"]).await;
 
@@ -75,9 +75,9 @@ async fn narrowing_the_namespaces_removes_nothing() {
     bed.service("shop", "web", 80, 1).await;
     bed.service("blog", "web", 80, 1).await;
     for (id, certificate) in served.into_iter().zip([&shared, &shared, &certificate(&bed)]) {
-        ingress(id).certificate(certificate).apply(&bed.api).await;
+        ingress(id).zalando_certificate(certificate).apply(&bed).await;
     }
-    ingress("wiki/web").certificate(&shared).apply(&bed.api).await;
+    ingress("wiki/web").zalando_certificate(&shared).apply(&bed).await;
     bed.berth.start(&["--namespace", "shop", "--namespace", "blog"]);
     for id in served {
         until_routed(&bed, id, "/", "web").await;
@@ -88,14 +88,14 @@ async fn narrowing_the_namespaces_removes_nothing() {
 
     let written = bed.aws.writes().len();
     bed.berth.restart(&["--namespace", "shop"]).await;
-    until_ready(&bed.berth).await;
-    let_it_sweep(&bed, 2).await;
-    assert_eq!(writes_after(&bed, written), [""; 0]);
+    bed.berth.expect_ready().await;
+    bed.let_it_sweep(2).await;
+    assert_eq!(bed.writes_after(written), [""; 0]);
 
     // Nor does it when the last Ingress in view goes.
     bed.api.delete("Ingress", "shop/web").await;
     bed.settle().await;
-    let_it_sweep(&bed, 1).await;
+    bed.let_it_sweep(1).await;
     for id in ["blog/shared", "blog/alone"] {
         let answer = bed.get(id, &https(id, "/")).await.unwrap();
         assert_eq!(answer.backend.as_deref(), Some("blog/web"));

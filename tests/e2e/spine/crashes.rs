@@ -26,7 +26,7 @@ fn amounts(aws: &Snapshot) -> [usize; 8] {
 /// Builds and removes once undisturbed, and once with a crash after each write, and compares the two.
 async fn survives_every_crash(bed: &Bed, manifest: Ingress, backend: &str) {
     let (id, at_first) = ("shop/web", bed.aws.snapshot());
-    manifest.apply(&bed.api).await;
+    manifest.apply(bed).await;
     bed.berth.start(&[]);
     bed.expect_backend(id, &https(id, "/"), backend).await;
     bed.settle().await;
@@ -35,7 +35,7 @@ async fn survives_every_crash(bed: &Bed, manifest: Ingress, backend: &str) {
     until_restored(bed, &at_first).await;
     bed.berth.stop().await;
 
-    manifest.apply(&bed.api).await;
+    manifest.apply(bed).await;
     let is_built = async || amounts(&bed.aws.snapshot()) == undisturbed && bed.published(id).await.is_some();
     assert!(bed.crash_until(Fatal::AwsWrites, is_built).await >= 4);
     bed.berth.start(&[]);
@@ -53,14 +53,14 @@ async fn survives_every_crash(bed: &Bed, manifest: Ingress, backend: &str) {
 #[tokio::test(flavor = "multi_thread")]
 async fn in_nodes_mode_nothing_is_duplicated_or_leaked() {
     let bed = proxied_bed().await;
-    survives_every_crash(&bed, ingress("shop/web").certificate(&certificate(&bed)), Bed::PROXY).await;
+    survives_every_crash(&bed, ingress("shop/web").zalando_certificate(&certificate(&bed)), Bed::PROXY).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn for_a_routed_ingress_nothing_is_duplicated_or_leaked() {
     let bed = bed().await;
     bed.service("shop", "web", 80, 2).await;
-    survives_every_crash(&bed, ingress("shop/web").certificate(&certificate(&bed)), "shop/web").await;
+    survives_every_crash(&bed, ingress("shop/web").zalando_certificate(&certificate(&bed)), "shop/web").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -68,7 +68,7 @@ async fn a_half_built_load_balancer_goes_if_its_ingress_went_meanwhile() {
     let bed = proxied_bed().await;
     let at_first = bed.aws.snapshot();
     for action in ["CreateLoadBalancer", "CreateTargetGroup", "AttachLoadBalancerTargetGroups"] {
-        ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+        ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
         let armed = bed.kill_at(move |call| call.action == action);
         bed.berth.start(&[]);
         eventually(&format!("the controller calls {action}"), || async { !bed.berth.is_running() }).await;
@@ -86,7 +86,7 @@ async fn a_half_built_load_balancer_goes_if_its_ingress_went_meanwhile() {
 async fn what_aws_is_slow_to_show_after_a_crash_is_not_made_twice() {
     let bed = bed().await;
     bed.service("shop", "web", 80, 1).await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.aws.inject(Fault::late_visibility("CreateLoadBalancer", Duration::from_secs(3600)));
     let armed = bed.kill_at(|call| call.action == "CreateLoadBalancer");
     bed.berth.start(&[]);
@@ -95,8 +95,8 @@ async fn what_aws_is_slow_to_show_after_a_crash_is_not_made_twice() {
     let made = bed.aws.snapshot();
 
     bed.berth.start(&[]);
-    until_ready(&bed.berth).await;
-    let_it_sweep(&bed, 2).await;
+    bed.berth.expect_ready().await;
+    bed.let_it_sweep(2).await;
     let now = bed.aws.snapshot();
     assert_eq!((now.load_balancers.len(), now.security_groups.len()), (1, made.security_groups.len()));
 }
@@ -105,10 +105,10 @@ async fn what_aws_is_slow_to_show_after_a_crash_is_not_made_twice() {
 async fn nothing_is_built_that_is_not_on_record() {
     let bed = proxied_bed().await;
     bed.api.deny("create", "managedloadbalancers").await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
-    until_logged(&bed.berth, "forbidden").await;
-    let_it_sweep(&bed, 1).await;
+    bed.berth.expect_logged("forbidden").await;
+    bed.let_it_sweep(1).await;
     assert_eq!(bed.aws.writes(), []);
 
     bed.api.allow_all().await;
@@ -120,7 +120,7 @@ async fn nothing_is_built_that_is_not_on_record() {
 async fn records_that_are_lost_come_back_without_a_change_in_aws() {
     let bed = proxied_bed().await;
     let at_first = bed.aws.snapshot();
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
     let served = until_proxied(&bed, "shop/web").await;
     bed.settle().await;
@@ -137,7 +137,7 @@ async fn records_that_are_lost_come_back_without_a_change_in_aws() {
         until_load_balancer_says(&bed.api, &served.name, "Ready", "Active").await;
         until_claim_says(&bed.api, "shop/web", "Ready", &served.dns_name).await;
         bed.settle().await;
-        assert_eq!(writes_after(&bed, written), [""; 0], "without {kinds:?}");
+        assert_eq!(bed.writes_after(written), [""; 0], "without {kinds:?}");
     }
     delete(&bed.api, "shop/web").await;
     until_restored(&bed, &at_first).await;

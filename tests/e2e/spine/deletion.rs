@@ -11,7 +11,7 @@ async fn a_failing_list_call_removes_nothing_and_duplicates_nothing() {
     let bed = proxied_bed().await;
     let at_first = bed.aws.snapshot();
     for id in ["shop/a", "shop/b"] {
-        ingress(id).certificate(&certificate(&bed)).apply(&bed.api).await;
+        ingress(id).zalando_certificate(&certificate(&bed)).apply(&bed).await;
     }
     bed.berth.start(&[]);
     let served = [until_proxied(&bed, "shop/a").await, until_proxied(&bed, "shop/b").await];
@@ -29,7 +29,7 @@ async fn a_failing_list_call_removes_nothing_and_duplicates_nothing() {
         let last = faults.into_iter().map(|fault| bed.aws.inject(fault)).collect::<Vec<_>>().pop().unwrap();
         eventually(&format!("{what} strikes twice"), || async { bed.aws.fault_hits(last) >= 2 }).await;
         bed.aws.clear_faults();
-        assert_eq!(writes_after(&bed, written), [""; 0], "{what}");
+        assert_eq!(bed.writes_after(written), [""; 0], "{what}");
         assert_eq!(bed.published("shop/a").await.as_ref(), Some(&served[0].dns_name), "{what}");
     }
 
@@ -38,10 +38,10 @@ async fn a_failing_list_call_removes_nothing_and_duplicates_nothing() {
     let fault = bed.aws.inject(Fault::error("DescribeLoadBalancers", "AccessDenied"));
     bed.api.delete("Ingress", "shop/b").await;
     bed.berth.resume().await;
-    until_logged(&bed.berth, "AccessDenied").await;
+    bed.berth.expect_logged("AccessDenied").await;
     eventually("the list fails again and again", || async { bed.aws.fault_hits(fault) >= 3 }).await;
     bed.settle().await;
-    assert_eq!(writes_after(&bed, written), [""; 0]);
+    assert_eq!(bed.writes_after(written), [""; 0]);
     assert_eq!(until_proxied(&bed, "shop/a").await, served[0]);
     assert_eq!(bed.api.list("mlb").await.len(), 2);
 
@@ -53,7 +53,7 @@ async fn a_failing_list_call_removes_nothing_and_duplicates_nothing() {
 #[tokio::test(flavor = "multi_thread")]
 async fn ingresses_that_cannot_be_listed_are_not_taken_for_deleted() {
     let bed = proxied_bed().await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
     until_proxied(&bed, "shop/web").await;
     bed.settle().await;
@@ -61,12 +61,12 @@ async fn ingresses_that_cannot_be_listed_are_not_taken_for_deleted() {
     bed.api.deny("list", "ingresses").await;
     bed.assert_silent_during(async {
         bed.berth.resume().await;
-        until_logged(&bed.berth, "forbidden").await;
+        bed.berth.expect_logged("forbidden").await;
     })
     .await;
-    assert_eq!(probe(&bed.berth, "/readyz").await, Some(503));
+    assert_eq!(bed.berth.probe("/readyz").await, Some(503));
     bed.api.allow_all().await;
-    until_ready(&bed.berth).await;
+    bed.berth.expect_ready().await;
     until_proxied(&bed, "shop/web").await;
 }
 
@@ -74,7 +74,7 @@ async fn ingresses_that_cannot_be_listed_are_not_taken_for_deleted() {
 async fn deletion_protection_set_by_hand_keeps_the_load_balancer_but_not_the_ingress() {
     let bed = proxied_bed().await;
     let at_first = bed.aws.snapshot();
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     // With no sweep, only a fresh read can show the protection.
     bed.berth.start(&["--sweep-interval", "1h"]);
     let protected = until_proxied(&bed, "shop/web").await;
@@ -97,7 +97,7 @@ async fn the_deletion_budget_is_counted_across_a_restart() {
     let bed = proxied_bed().await;
     let at_first = bed.aws.snapshot();
     for id in ["shop/a", "shop/b"] {
-        ingress(id).certificate(&certificate(&bed)).apply(&bed.api).await;
+        ingress(id).zalando_certificate(&certificate(&bed)).apply(&bed).await;
     }
     bed.berth.start(&["--max-deletions-per-hour", "1"]);
     until_proxied(&bed, "shop/a").await;
@@ -109,7 +109,7 @@ async fn the_deletion_budget_is_counted_across_a_restart() {
     bed.berth.resume().await;
     delete(&bed.api, "shop/b").await;
     until_load_balancer_says(&bed.api, &second.name, "Kept", "--max-deletions-per-hour (1)").await;
-    let_it_sweep(&bed, 1).await;
+    bed.let_it_sweep(1).await;
     assert_eq!(load_balancer_names(&bed), [second.name]);
 
     bed.berth.restart(&["--max-deletions-per-hour", "2"]).await;
@@ -120,13 +120,13 @@ async fn the_deletion_budget_is_counted_across_a_restart() {
 async fn an_empty_load_balancer_waits_for_its_ingress_and_goes_at_the_time_the_policy_named() {
     let bed = proxied_bed().await;
     let at_first = bed.aws.snapshot();
-    let web = ingress("shop/web").certificate(&certificate(&bed));
-    web.apply(&bed.api).await;
+    let web = ingress("shop/web").zalando_certificate(&certificate(&bed));
+    web.apply(&bed).await;
     bed.berth.start(&["--policy-settings", "{}"]);
     let first = until_proxied(&bed, "shop/web").await;
     delete(&bed.api, "shop/web").await;
     until_load_balancer_says(&bed.api, &first.name, "Kept", "KeptByPolicy").await;
-    web.apply(&bed.api).await;
+    web.apply(&bed).await;
     assert_eq!(until_proxied(&bed, "shop/web").await.arn, first.arn);
 
     // With no sweep to wake it, only the policy's own time can.
@@ -143,7 +143,7 @@ async fn what_happened_while_the_controller_was_down_is_tidied() {
     bed.service("shop", "web", 80, 1).await;
     let certificate = certificate(&bed);
     for (id, group) in [("shop/moved", "one"), ("shop/stays", "two"), ("shop/forced", "three")] {
-        ingress(id).certificate(&certificate).annotation(GROUP, group).apply(&bed.api).await;
+        ingress(id).zalando_certificate(&certificate).with(GROUP, group).apply(&bed).await;
     }
     bed.berth.start(&["--move-settle", "0s", "--move-drain", "0s"]);
     for id in ["shop/moved", "shop/stays", "shop/forced"] {

@@ -20,9 +20,9 @@ async fn the_instances_tags_lead_to_the_cluster_the_security_group_and_the_subne
     let of_stack = bed.add_stack_security_group(PROXY_PORT);
     let imds = bed.use_metadata().await;
     let (public, private) = (certificate(&bed), certificate(&bed));
-    ingress("shop/public").classless().certificate(&public).apply(&bed.api).await;
-    let internal = ingress("shop/private").classless().annotation("zalando.org/aws-load-balancer-scheme", "internal");
-    internal.certificate(&private).apply(&bed.api).await;
+    ingress("shop/public").classless().zalando_certificate(&public).apply(&bed).await;
+    let internal = ingress("shop/private").classless().with("zalando.org/aws-load-balancer-scheme", "internal");
+    internal.zalando_certificate(&private).apply(&bed).await;
     bed.berth.start(&["--preset", "zalando"]);
     let made = until_proxied(&bed, "shop/public").await;
     assert_eq!(made.name, name_for(Bed::CLUSTER_ID, &public));
@@ -35,7 +35,7 @@ async fn the_instances_tags_lead_to_the_cluster_the_security_group_and_the_subne
     imds.set_instance(&bed.aws.add_instance(&bed.network.private_subnets[0], &[], &tags).id);
     bed.berth.resume().await;
     let third = certificate(&bed);
-    ingress("shop/third").certificate(&third).apply(&bed.api).await;
+    ingress("shop/third").zalando_certificate(&third).apply(&bed).await;
     let made = load_balancer_of(&bed, "shop/third").await;
     assert_eq!((made.name, made.security_groups), (name_for(Bed::CLUSTER_ID, &third), set(&[of_instance])));
 }
@@ -52,7 +52,7 @@ async fn flags_replace_what_would_be_discovered() {
     bed.aws.add_auto_scaling_group("edge", HealthCheckType::Ec2, &[]);
     let edge = bed.add_node_to(Some("edge")).await;
     let (own, subnets) = (certificate(&bed), &bed.network.public_subnets[..2]);
-    ingress("shop/web").certificate(&own).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&own).apply(&bed).await;
 
     bed.berth.env("AWS_REGION", bed.aws.config().region);
     let flags = format!(
@@ -81,8 +81,8 @@ async fn subnets_without_role_tags_are_told_apart_by_their_route_tables() {
     let public = [twins.into_iter().min().unwrap(), subnet("b", 2, Routing::Public)];
     let lone = subnet("a", 3, Routing::Private);
     bed.service("shop", "web", 80, 0).await;
-    ingress("shop/public").annotation(SCHEME, "internet-facing").apply(&bed.api).await;
-    ingress("shop/private").annotation(SCHEME, "internal").apply(&bed.api).await;
+    ingress("shop/public").with(SCHEME, "internet-facing").apply(&bed).await;
+    ingress("shop/private").with(SCHEME, "internal").apply(&bed).await;
     bed.berth.start(&["--vpc-id", &vpc]);
     assert_eq!(load_balancer_of(&bed, "shop/public").await.subnets, set(&public));
     let said = eventually("the lack of subnets is reported", || async {
@@ -122,5 +122,5 @@ async fn a_failed_discovery_says_what_was_looked_for_and_which_flag_to_set() {
 
     // The flag that the message names is enough.
     bed.berth.start(&["--preset", "zalando", "--cluster-id", "prod"]);
-    until_ready(&bed.berth).await;
+    bed.berth.expect_ready().await;
 }

@@ -8,7 +8,8 @@ use crate::support::*;
 
 /// The names of the load balancers that are planned for an Ingress in `blog` and a classless one in `shop`.
 async fn names(berth: &Berth, flags: &[&str]) -> Vec<String> {
-    let [blog, shop] = [ingress("blog/web").certificate("foo"), ingress("shop/web").classless().certificate("bar")];
+    let [blog, shop] =
+        [ingress("blog/web").zalando_certificate("foo"), ingress("shop/web").classless().zalando_certificate("bar")];
     let input = json!({"apiVersion": "v1", "kind": "List", "items": [blog.0, shop.0]}).to_string();
     let output = berth.command_with_input(&[&["plan", "-f", "-", "-o", "json"], flags].concat(), input).await;
     let plan: Value = serde_json::from_str(&output.success()).unwrap();

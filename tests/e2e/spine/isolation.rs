@@ -11,7 +11,7 @@ async fn a_claim_that_traps_the_policy_leaves_its_neighbours_alone() {
     let bed = proxied_bed().await;
     let shared = certificate(&bed);
     for id in ["shop/before", "shop/poison"] {
-        ingress(id).certificate(&shared).apply(&bed.api).await;
+        ingress(id).zalando_certificate(&shared).apply(&bed).await;
     }
     let settings = r#"{"behaviour": "trap-on-claim", "claim": "poison"}"#;
     bed.berth.start(&["--policy", fixtures::MISBEHAVING, "--policy-settings", settings]);
@@ -19,7 +19,7 @@ async fn a_claim_that_traps_the_policy_leaves_its_neighbours_alone() {
     assert_mentions(&said, &["Ingress shop/poison", "trapped"]);
     until_proxied(&bed, "shop/before").await;
 
-    ingress("shop/after").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/after").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     let own = until_proxied(&bed, "shop/after").await;
     delete(&bed.api, "shop/after").await;
     eventually("its load balancer goes", || async { bed.aws.load_balancer(&own.arn).is_none() }).await;
@@ -38,33 +38,33 @@ async fn an_unreadable_claim_keeps_its_configuration_across_a_restart() {
     bed.service("shop", "web", 80, 1).await;
     bed.service("shop", "api", 80, 1).await;
     let shared = certificate(&bed);
-    let [broken, neighbour] = ["shop/broken", "shop/neighbour"].map(|id| ingress(id).certificate(&shared));
-    broken.apply(&bed.api).await;
-    neighbour.apply(&bed.api).await;
+    let [broken, neighbour] = ["shop/broken", "shop/neighbour"].map(|id| ingress(id).zalando_certificate(&shared));
+    broken.apply(&bed).await;
+    neighbour.apply(&bed).await;
     bed.berth.start(&[]);
     until_routed(&bed, "shop/broken", "/", "web").await;
     bed.settle().await;
     let written = bed.aws.writes().len();
 
-    let edited = broken.path("/api", "api");
-    edited.clone().annotation(SCHEME, "sideways").apply(&bed.api).await;
+    let edited = broken.and("/api", "api");
+    edited.clone().with(SCHEME, "sideways").apply(&bed).await;
     let said = until_claim_says(&bed.api, "shop/broken", "Accepted", "sideways").await;
     assert_mentions(&said, &["Ingress shop/broken", SCHEME, "the last accepted configuration stays"]);
     bed.settle().await;
     assert!(has_warning(&bed, "shop/broken", "sideways").await);
     bed.assert_silent_during(bed.berth.resume()).await;
-    assert_eq!(writes_after(&bed, written), [""; 0]);
+    assert_eq!(bed.writes_after(written), [""; 0]);
 
     // What it keeps is still repaired.
     let rules = load_balancer_of(&bed, "shop/broken").await.listeners.remove(0).rules;
     let rule = rules.iter().find(|rule| rule.hosts == [host("shop/broken")]).unwrap();
     bed.aws.by_hand("DeleteRule", &[("RuleArn", &rule.arn)]).unwrap();
     until_routed(&bed, "shop/broken", "/api", "web").await;
-    neighbour.path("/api", "api").apply(&bed.api).await;
+    neighbour.and("/api", "api").apply(&bed).await;
     until_routed(&bed, "shop/neighbour", "/api", "api").await;
     assert!(!has_warning(&bed, "shop/neighbour", "").await);
 
-    edited.apply(&bed.api).await;
+    edited.apply(&bed).await;
     until_routed(&bed, "shop/broken", "/api", "api").await;
 }
 
@@ -73,14 +73,14 @@ async fn a_certificate_that_does_not_exist_holds_up_no_other_and_leaks_nothing()
     let bed = proxied_bed().await;
     let at_first = bed.aws.snapshot();
     let missing = "arn:aws:acm:eu-central-1:123456789012:certificate/00000000-0000-0000-0000-000000000000";
-    ingress("shop/typo").certificate(missing).apply(&bed.api).await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/typo").zalando_certificate(missing).apply(&bed).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
     until_proxied(&bed, "shop/web").await;
     eventually("the typo is reported", || has_warning(&bed, "shop/typo", "ertificate")).await;
     assert_eq!(bed.published("shop/typo").await, None);
 
-    ingress("shop/typo").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/typo").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     until_proxied(&bed, "shop/typo").await;
     delete(&bed.api, "shop/typo").await;
     delete(&bed.api, "shop/web").await;

@@ -70,7 +70,7 @@ impl MotoBed {
         self.berth.stop().await;
         let before = (self.moto.writes().len(), self.api.controller_writes().len());
         self.berth.resume().await;
-        until_ready(&self.berth).await;
+        self.berth.expect_ready().await;
         self.let_it_sweep(2).await;
         assert_eq!(self.moto.writes()[before.0..], []);
         assert_eq!(self.api.controller_writes()[before.1..], []);
@@ -186,7 +186,7 @@ async fn each_certificate_gets_a_load_balancer_and_another_policy_decides_otherw
     let claims = [("shop/web", &first, "red"), ("blog/web", &first, "blue"), ("shop/admin", &second, "red")];
     let apply_all = async || {
         for (id, certificate, team) in claims {
-            ingress(id).classless().certificate(certificate).label("team", team).apply(&bed.api).await;
+            bed.api.apply_json(&ingress(id).classless().zalando_certificate(certificate).label("team", team).0).await;
         }
     };
     let delete_all = async || {
@@ -263,10 +263,10 @@ async fn routes_to_pods_and_node_ports_are_made_edited_and_removed() {
     let node_port = bed.service("api", "NodePort", &pods[..1]).await;
     let on = |ids: &[String], port| ids.iter().map(|id| (id.clone(), port)).collect::<BTreeSet<_>>();
     let (first, second) = (bed.certificate().await, bed.certificate().await);
-    let grouped = |id| ingress(id).annotation("alb.ingress.kubernetes.io/group.name", "shop");
+    let grouped = |id| ingress(id).with("alb.ingress.kubernetes.io/group.name", "shop");
 
     bed.berth.start(&["--policy-settings", DELETE_AT_ONCE]);
-    grouped("shop/a").certificate(&first).path("/api", "api").apply(&bed.api).await;
+    bed.api.apply_json(&grouped("shop/a").zalando_certificate(&first).and("/api", "api").0).await;
     let address = bed.until_served("shop/a").await;
     bed.until(table([("shop-a.example.com/*", "shop/web:80"), ("shop-a.example.com/api", "shop/api:80")]), routes)
         .await;
@@ -283,8 +283,8 @@ async fn routes_to_pods_and_node_ports_are_made_edited_and_removed() {
     bed.until([true, true], admitted).await;
 
     bed.service("web", "ClusterIP", &pods[1..]).await;
-    grouped("shop/a").certificate(&first).path("/v2", "api").apply(&bed.api).await;
-    grouped("shop/b").certificate(&second).apply(&bed.api).await;
+    bed.api.apply_json(&grouped("shop/a").zalando_certificate(&first).and("/v2", "api").0).await;
+    bed.api.apply_json(&grouped("shop/b").zalando_certificate(&second).0).await;
     assert_eq!(bed.until_served("shop/b").await, address);
     bed.until(expected(&pods[1..]), targets).await;
     let of_a = [("shop-a.example.com/*", "shop/web:80"), ("shop-a.example.com/v2", "shop/api:80")];
@@ -318,14 +318,13 @@ async fn settings_of_the_load_balancer_are_set_and_undone() {
         Some((idle, one.tags.contains_key("team"), one.description.availability_zones().len()))
     };
     bed.berth.start(&["--policy-settings", DELETE_AT_ONCE]);
-    let annotate =
-        |all: Ingress, (key, value): (&str, &str)| all.annotation(&format!("alb.ingress.kubernetes.io/{key}"), value);
-    stated.into_iter().fold(ingress("shop/a"), annotate).apply(&bed.api).await;
+    let annotate = |all: Ingress, (key, value)| all.with(key, value);
+    bed.api.apply_json(&stated.into_iter().fold(ingress("shop/a"), annotate).0).await;
     bed.until_served("shop/a").await;
     bed.until(Some(("5".to_owned(), true, 2)), shown).await;
     bed.assert_restart_writes_nothing().await;
 
-    ingress("shop/a").apply(&bed.api).await;
+    bed.api.apply_json(&ingress("shop/a").0).await;
     bed.until(Some(("60".to_owned(), false, 3)), shown).await;
     bed.assert_restart_writes_nothing().await;
     assert_eq!(bed.moto.writes().iter().filter(|call| call.action == "ModifyListenerAttributes").count(), 2);

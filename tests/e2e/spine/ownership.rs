@@ -18,13 +18,13 @@ async fn a_foreign_load_balancer_with_the_wanted_name_is_left_alone() {
     };
     let mut foreign = vec![("shop/plain", squat(&[])), ("shop/legacy", squat(&legacy_tags))];
     bed.berth.start(&["--sweep-interval", "1h"]);
-    until_ready(&bed.berth).await;
+    bed.berth.expect_ready().await;
     // The controller has not seen this one, and finds out only by its create call.
     foreign.push(("shop/late", squat(&legacy_tags)));
     let before = bed.aws.snapshot();
 
     for (id, (certificate, _)) in &foreign {
-        ingress(id).certificate(certificate).apply(&bed.api).await;
+        ingress(id).zalando_certificate(certificate).apply(&bed).await;
     }
     for (id, (_, theirs)) in &foreign {
         assert_ne!(until_proxied(&bed, id).await.name, theirs.name);
@@ -41,7 +41,7 @@ async fn a_foreign_load_balancer_with_the_wanted_name_is_left_alone() {
 async fn a_second_cluster_with_the_same_id_reports_the_first_ones_resources_and_touches_none() {
     let bed = bed().await;
     bed.service("shop", "web", 80, 1).await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
     until_routed(&bed, "shop/web", "/", "web").await;
     bed.settle().await;
@@ -54,15 +54,15 @@ async fn a_second_cluster_with_the_same_id_reports_the_first_ones_resources_and_
     twin.start(&["--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &bed.network.vpc, "--policy-settings", DELETE_AT_ONCE]);
     let warning = until_installation_says(&api, "Warned", "another installation").await;
     assert_mentions(&warning, &[&load_balancer_names(&bed)[0]]);
-    let_it_sweep(&bed, 2).await;
-    assert_eq!(writes_after(&bed, written), [""; 0]);
+    bed.let_it_sweep(2).await;
+    assert_eq!(bed.writes_after(written), [""; 0]);
     assert!(leftovers(&api).await.is_empty());
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_load_balancer_whose_tag_was_taken_off_is_not_deleted() {
     let bed = proxied_bed().await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     // With no sweep, only a fresh read can show that the tag is gone.
     bed.berth.start(&["--sweep-interval", "1h"]);
     let arn = until_proxied(&bed, "shop/web").await.arn;

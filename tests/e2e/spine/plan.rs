@@ -44,7 +44,7 @@ async fn the_default_policy_gives_the_names_that_existing_clusters_have() {
         ("valid-----name", "bar", "valid-name-1f01f4d"),
         ("very long cluster id needs to be truncated", "bar", "id-needs-to-be-truncated-1f01f4d"),
     ] {
-        let input = list([ingress("default/shop").classless().certificate(certificate)]);
+        let input = list([ingress("default/shop").classless().zalando_certificate(certificate)]);
         let plan = plan_json(input, &["--preset", "zalando", &format!("--cluster-id={cluster_id}")]).await;
         let [one] = items(&plan["loadBalancers"]) else { panic!("{plan:#}") };
         let shown = ["name", "group", "type", "scheme", "members"].map(|field| &one[field]);
@@ -58,7 +58,8 @@ async fn the_default_policy_gives_the_names_that_existing_clusters_have() {
 #[tokio::test]
 async fn a_name_that_aws_would_refuse_is_mended() {
     for cluster_id in ["internal-tools", "+++"] {
-        let plan = plan_json(list([ingress("shop/web").certificate("bar")]), &["--cluster-id", cluster_id]).await;
+        let plan =
+            plan_json(list([ingress("shop/web").zalando_certificate("bar")]), &["--cluster-id", cluster_id]).await;
         let name = text(&plan["loadBalancers"][0]["name"]);
         assert!(name.ends_with("1f01f4d") && !name.starts_with('-') && !name.starts_with("internal-"), "{name}");
     }
@@ -104,7 +105,7 @@ async fn manifests_are_read_as_people_keep_them() {
 async fn an_error_names_the_file_the_object_and_the_field() {
     let (berth, folder) = (Berth::new(BERTH), scratch_folder());
     let changed = |pointer: &str, value: Value| {
-        let mut object = ingress("shop/web").annotation(SCHEME, "internal").0;
+        let mut object = ingress("shop/web").with(SCHEME, "internal").0;
         *object.pointer_mut(pointer).unwrap() = value;
         object.as_object_mut().unwrap().retain(|_, value| !value.is_null());
         object.to_string()

@@ -19,12 +19,12 @@ async fn the_records_stand_in(policies: &[Broken<'_>]) {
     bed.service("shop", "web", 80, 1).await;
     bed.service("shop", "api", 80, 1).await;
     let shared = certificate(&bed);
-    let mut edited = ingress("shop/edited").certificate(&shared).path("/api", "api");
-    edited.apply(&bed.api).await;
-    ingress("shop/lone").certificate(&certificate(&bed)).apply(&bed.api).await;
+    let mut edited = ingress("shop/edited").zalando_certificate(&shared).and("/api", "api");
+    edited.apply(&bed).await;
+    ingress("shop/lone").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     let spares: Vec<_> = (0..policies.len()).map(|index| format!("shop/spare-{index}")).collect();
     for id in &spares {
-        ingress(id).certificate(&shared).apply(&bed.api).await;
+        ingress(id).zalando_certificate(&shared).apply(&bed).await;
     }
     bed.berth.start(&["--policy-settings", "{}"]);
     for id in spares.iter().map(String::as_str).chain(["shop/edited", "shop/lone"]) {
@@ -35,23 +35,23 @@ async fn the_records_stand_in(policies: &[Broken<'_>]) {
     bed.settle().await;
     bed.berth.stop().await;
     let names = load_balancer_names(&bed);
-    ingress("shop/new").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/new").zalando_certificate(&certificate(&bed)).apply(&bed).await;
 
     for (index, (policy, settings, complaint)) in policies.iter().enumerate() {
         let written = bed.aws.writes().len();
         bed.berth.restart(&["--policy", policy, "--policy-settings", &settings.to_string()]).await;
         until_installation_says(&bed.api, "PolicyWorks", complaint).await;
         until_claim_says(&bed.api, "shop/new", "Accepted", complaint).await;
-        until_logged(&bed.berth, complaint).await;
+        bed.berth.expect_logged(complaint).await;
         until_load_balancer_says(&bed.api, &empty, "Kept", "WaitingForPolicy").await;
-        assert_eq!(writes_after(&bed, written), [""; 0], "{complaint}");
+        assert_eq!(bed.writes_after(written), [""; 0], "{complaint}");
 
         let path = format!("/v{index}");
-        edited = edited.path(&path, "api");
-        edited.apply(&bed.api).await;
+        edited = edited.and(&path, "api");
+        edited.apply(&bed).await;
         delete(&bed.api, &spares[index]).await;
         until_routed(&bed, "shop/edited", &path, "api").await;
-        let mut writes = writes_after(&bed, written);
+        let mut writes = bed.writes_after(written);
         writes.retain(|action| !action.contains("Rule"));
         assert_eq!((writes, load_balancer_names(&bed)), (vec![], names.clone()), "{complaint}");
     }
@@ -106,14 +106,14 @@ async fn a_policy_that_cannot_be_loaded_holds_up_only_what_needs_it() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_decision_that_cannot_be_used_is_reported_on_its_claim() {
     let bed = proxied_bed().await;
-    ingress("shop/old").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/old").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
     let old = until_proxied(&bed, "shop/old").await;
     bed.settle().await;
     bed.berth.stop().await;
     let written = bed.aws.writes().len();
     let own = certificate(&bed);
-    ingress("shop/new").certificate(&own).apply(&bed.api).await;
+    ingress("shop/new").zalando_certificate(&own).apply(&bed).await;
 
     for (settings, complaint) in [
         (json!({"behaviour": "illegal-name"}), "no usable name"),
@@ -127,7 +127,7 @@ async fn a_decision_that_cannot_be_used_is_reported_on_its_claim() {
         assert_eq!(until_proxied(&bed, "shop/old").await, old);
     }
     bed.settle().await;
-    assert_eq!(writes_after(&bed, written), [""; 0]);
+    assert_eq!(bed.writes_after(written), [""; 0]);
 
     misbehave(&bed, json!({"behaviour": "illegal-first-name"})).await;
     assert_ne!(until_proxied(&bed, "shop/new").await.name, name_for(Bed::CLUSTER_ID, &own));
@@ -137,7 +137,7 @@ async fn a_decision_that_cannot_be_used_is_reported_on_its_claim() {
 async fn anything_but_a_clear_delete_keeps_a_load_balancer() {
     let bed = proxied_bed().await;
     let at_first = bed.aws.snapshot();
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     misbehave(&bed, json!({"behaviour": "none", "keepEmptySeconds": 3600})).await;
     let name = until_proxied(&bed, "shop/web").await.name;
     delete(&bed.api, "shop/web").await;
@@ -156,7 +156,7 @@ async fn anything_but_a_clear_delete_keeps_a_load_balancer() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_policy_can_neither_flood_the_log_nor_forge_a_line() {
     let bed = proxied_bed().await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     misbehave(&bed, json!({"behaviour": "flood-log"})).await;
     until_proxied(&bed, "shop/web").await;
     misbehave(&bed, json!({"behaviour": "log-for-ever"})).await;
@@ -175,7 +175,7 @@ async fn a_core_module_and_the_second_built_in_policy_work() {
     for (policy, load_balancers) in [(fixtures::BY_LABEL_CORE, 1), ("builtin:per-ingress", 2)] {
         bed.berth.restart(&["--policy", policy]).await;
         for id in ["shop/a", "shop/b"] {
-            ingress(id).certificate(&shared).label("team", "red").apply(&bed.api).await;
+            ingress(id).zalando_certificate(&shared).label("team", "red").apply(&bed).await;
             assert_eq!(until_proxied(&bed, id).await.name == "red-lb", load_balancers == 1);
         }
         assert_eq!(load_balancer_names(&bed).len(), load_balancers);

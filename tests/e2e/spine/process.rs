@@ -11,10 +11,10 @@ async fn a_dry_run_says_what_it_would_do_and_writes_nothing() {
     let bed = bed().await;
     bed.service("shop", "web", 80, 1).await;
     let (old, new) = (certificate(&bed), certificate(&bed));
-    ingress("shop/old").certificate(&old).apply(&bed.api).await;
+    ingress("shop/old").zalando_certificate(&old).apply(&bed).await;
     bed.berth.start(&["--dry-run"]);
-    until_logged(&bed.berth, &format!("load balancer {}", name_for(Bed::CLUSTER_ID, &old))).await;
-    let_it_sweep(&bed, 1).await;
+    bed.berth.expect_logged(&format!("load balancer {}", name_for(Bed::CLUSTER_ID, &old))).await;
+    bed.let_it_sweep(1).await;
     assert_eq!((bed.aws.writes(), bed.api.controller_writes()), (vec![], vec![]));
 
     bed.berth.restart(&[]).await;
@@ -25,9 +25,9 @@ async fn a_dry_run_says_what_it_would_do_and_writes_nothing() {
         bed.berth.start(&["--dry-run"]);
         bed.scale("shop/web", 3).await;
         bed.api.delete("Ingress", "shop/old").await;
-        ingress("shop/new").certificate(&new).apply(&bed.api).await;
-        until_logged(&bed.berth, &format!("load balancer {}", name_for(Bed::CLUSTER_ID, &new))).await;
-        until_logged(&bed.berth, "(1 created, 1 deleted)").await;
+        ingress("shop/new").zalando_certificate(&new).apply(&bed).await;
+        bed.berth.expect_logged(&format!("load balancer {}", name_for(Bed::CLUSTER_ID, &new))).await;
+        bed.berth.expect_logged("(1 created, 1 deleted)").await;
     })
     .await;
 }
@@ -37,16 +37,16 @@ async fn the_probes_tell_alive_from_ready_and_sigterm_ends_it_well() {
     let bed = proxied_bed().await;
     bed.api.deny("list", "placements").await;
     bed.berth.start(&[]);
-    eventually("it is alive", || async { probe(&bed.berth, "/healthz").await == Some(200) }).await;
-    until_logged(&bed.berth, "forbidden").await;
-    assert_eq!(probe(&bed.berth, "/readyz").await, Some(503));
-    assert_eq!(probe(&bed.berth, "/elsewhere").await, Some(404));
+    eventually("it is alive", || async { bed.berth.probe("/healthz").await == Some(200) }).await;
+    bed.berth.expect_logged("forbidden").await;
+    assert_eq!(bed.berth.probe("/readyz").await, Some(503));
+    assert_eq!(bed.berth.probe("/elsewhere").await, Some(404));
     assert_eq!(bed.berth.stop().await.code(), Some(0));
 
     bed.api.allow_all().await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
-    until_ready(&bed.berth).await;
+    bed.berth.expect_ready().await;
     let served = until_proxied(&bed, "shop/web").await;
     assert_eq!(bed.berth.stop().await.code(), Some(0));
     assert_eq!(until_proxied(&bed, "shop/web").await, served);
@@ -56,7 +56,7 @@ async fn the_probes_tell_alive_from_ready_and_sigterm_ends_it_well() {
 async fn missing_crds_are_named_with_the_command_that_installs_them() {
     let bed = proxied_bed().await;
     bed.api.remove_crds().await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
     assert_eq!(bed.berth.exit().await.code(), Some(1));
     assert!(bed.berth.log().contains("berth crds | kubectl apply -f -"));

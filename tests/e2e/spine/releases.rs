@@ -6,7 +6,7 @@ use berth_core::model::{Live, Snapshot};
 use berth_core::plan::Planner;
 use berth_sandbox::{DEFAULT_BUILTIN, Sandbox, builtin};
 use berth_testbed::json::{id_of, items, text};
-use berth_testbed::{Bed, eventually, scratch_folder};
+use berth_testbed::{eventually, scratch_folder};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -28,10 +28,6 @@ fn assert_holds(new: &Value, old: &Value, path: &str) {
         }
         _ => assert_eq!(new, old, "{path}"),
     }
-}
-
-async fn snapshot(bed: &Bed) -> String {
-    bed.berth.command(&["snapshot", "--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &bed.network.vpc]).await.success()
 }
 
 async fn check(folder: &Path) {
@@ -58,7 +54,7 @@ async fn check(folder: &Path) {
             bed.api.patch_status(text(&record["kind"]), &id_of(record), record["status"].clone()).await;
         }
     }
-    let restored: Value = serde_json::from_str(&snapshot(&bed).await).unwrap();
+    let restored: Value = serde_json::from_str(&bed.live(&["snapshot"]).await).unwrap();
     assert_holds(&restored["state"]["records"], &saved["records"], "records");
 }
 
@@ -104,6 +100,6 @@ async fn leave(folder: &Path) {
         }));
     }
     write(folder, "records.json", format!("{:#}\n", json!(records)));
-    write(folder, "snapshot.json", snapshot(&bed).await);
+    write(folder, "snapshot.json", bed.live(&["snapshot"]).await);
     write(folder, "policy.wasm", builtin(DEFAULT_BUILTIN).unwrap());
 }

@@ -5,19 +5,14 @@ use std::time::Duration;
 
 use berth_simulator::{Fault, LoadBalancerState};
 use berth_testbed::json::{items, text};
-use berth_testbed::{Bed, eventually, scratch_folder, tool};
+use berth_testbed::{Bed, deploy, eventually};
 use serde_json::json;
 
 use crate::support::*;
 
 /// The rows that `kubectl get` prints, with single spaces between the columns.
-async fn kubectl_get(bed: &Bed, arguments: &[&str]) -> Vec<String> {
-    let home = scratch_folder();
-    let mut kubectl = tokio::process::Command::new(tool("kubectl").unwrap());
-    kubectl.env_clear().env("HOME", home.path()).env("KUBECONFIG", bed.api.kubeconfig());
-    let output = kubectl.arg("get").args(arguments).output().await.unwrap();
-    assert!(output.status.success(), "{output:?}");
-    let rows = String::from_utf8(output.stdout).unwrap();
+fn kubectl_get(bed: &Bed, arguments: &[&str]) -> Vec<String> {
+    let rows = deploy::client("kubectl", Some(&bed.api.kubeconfig()), &[&["get"], arguments].concat()).unwrap();
     rows.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
@@ -27,10 +22,10 @@ async fn the_address_is_published_only_once_the_load_balancer_is_active() {
     bed.aws.configure(|config| config.delays.provisioning = Duration::from_secs(3600));
     // With no sweep, only the watch can bring the Ingress and only polling the new state.
     bed.berth.start(&["--sweep-interval", "1h"]);
-    until_ready(&bed.berth).await;
+    bed.berth.expect_ready().await;
     let shared = certificate(&bed);
     for id in ["shop/a", "shop/b"] {
-        ingress(id).certificate(&shared).apply(&bed.api).await;
+        ingress(id).zalando_certificate(&shared).apply(&bed).await;
     }
     let name = name_for(Bed::CLUSTER_ID, &shared);
     until_load_balancer_says(&bed.api, &name, "Ready", "Provisioning").await;
@@ -41,10 +36,10 @@ async fn the_address_is_published_only_once_the_load_balancer_is_active() {
     bed.aws.force_state(&made.arn, Some(LoadBalancerState::Active));
     assert_eq!(bed.address("shop/a").await, made.dns_name);
     bed.settle().await;
-    let rows = kubectl_get(&bed, &["mlb"]).await;
+    let rows = kubectl_get(&bed, &["mlb"]);
     assert_eq!((rows.len(), &*rows[0]), (2, "NAME AWS NAME TYPE SCHEME DNS NAME MEMBERS RULES STATE AGE MESSAGE"));
     assert_mentions(&rows[1], &[&format!("{name} application internet-facing {} 2 0 Active", made.dns_name)]);
-    let rows = kubectl_get(&bed, &["placements", "--namespace", "shop"]).await;
+    let rows = kubectl_get(&bed, &["placements", "--namespace", "shop"]);
     assert_mentions(&rows[1], &["Ingress/shop/a", &format!("{} Serving", made.dns_name)]);
 }
 
@@ -53,10 +48,10 @@ async fn the_finalizer_goes_once_the_routes_have_and_others_stay() {
     let bed = bed().await;
     bed.service("shop", "web", 80, 1).await;
     let shared = certificate(&bed);
-    let mut held = ingress("shop/held").certificate(&shared);
+    let mut held = ingress("shop/held").zalando_certificate(&shared);
     held.0["metadata"]["finalizers"] = json!(["example.com/backup"]);
-    held.apply(&bed.api).await;
-    ingress("shop/other").certificate(&shared).apply(&bed.api).await;
+    held.apply(&bed).await;
+    ingress("shop/other").zalando_certificate(&shared).apply(&bed).await;
     bed.berth.start(&[]);
     until_routed(&bed, "shop/held", "/", "web").await;
     let address = bed.address("shop/held").await;
@@ -79,9 +74,9 @@ async fn the_finalizer_goes_once_the_routes_have_and_others_stay() {
 async fn events_tell_each_thing_once() {
     let bed = proxied_bed().await;
     let shared = certificate(&bed);
-    let misspelt = ingress("shop/misspelt").certificate(&shared).annotation("alb.ingress.kubernetes.io/schem", "x");
-    misspelt.apply(&bed.api).await;
-    ingress("shop/refused").certificate(&shared).annotation(SCHEME, "sideways").apply(&bed.api).await;
+    let misspelt = ingress("shop/misspelt").zalando_certificate(&shared).with("alb.ingress.kubernetes.io/schem", "x");
+    misspelt.apply(&bed).await;
+    ingress("shop/refused").zalando_certificate(&shared).with(SCHEME, "sideways").apply(&bed).await;
     bed.berth.start(&[]);
     let address = until_proxied(&bed, "shop/misspelt").await.dns_name;
     bed.settle().await;

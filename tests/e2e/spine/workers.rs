@@ -27,7 +27,7 @@ async fn every_group_with_the_clusters_tag_is_attached_and_no_other() {
     bed.aws.add_auto_scaling_group("legacy", HealthCheckType::Ec2, &[("ClusterID", Bed::CLUSTER_ID)]);
     bed.aws.add_auto_scaling_group("other", HealthCheckType::Ec2, &[("kubernetes.io/cluster/other", "owned")]);
     bed.add_node_to(Some("legacy")).await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
     until_proxied(&bed, "shop/web").await;
     until_targets_are(&bed, &bed.nodes()).await;
@@ -52,7 +52,7 @@ async fn a_group_is_not_detached_because_the_controller_moved() {
         bed.aws.add_auto_scaling_group(name, HealthCheckType::Ec2, &[]);
         hosts.push(bed.add_node_to(Some(name)).await.instance.id);
     }
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     imds.set_instance(&hosts[0]);
     bed.berth.start(&[]);
     until_proxied(&bed, "shop/web").await;
@@ -64,7 +64,7 @@ async fn a_group_is_not_detached_because_the_controller_moved() {
     until_targets_are(&bed, &bed.nodes()).await;
     bed.settle().await;
     assert_eq!(attached(&bed), ["first", Bed::AUTO_SCALING_GROUP, "second"]);
-    assert!(writes_after(&bed, 0).iter().all(|action| !action.starts_with("De")));
+    assert!(bed.writes_after(0).iter().all(|action| !action.starts_with("De")));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -72,7 +72,7 @@ async fn a_group_with_elb_health_checks_has_its_instances_registered_directly() 
     let bed = proxied_bed().await;
     bed.aws.add_auto_scaling_group("fragile", HealthCheckType::Elb, &[Bed::CLUSTER_TAG]);
     let first = bed.add_node_to(Some("fragile")).await;
-    ingress("shop/web").certificate(&certificate(&bed)).apply(&bed.api).await;
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
     bed.berth.start(&[]);
     until_targets_are(&bed, &bed.nodes()).await;
     until_proxied(&bed, "shop/web").await;

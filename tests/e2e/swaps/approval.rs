@@ -1,14 +1,14 @@
 //! The budget of moves, pins, evictions and the two ways to approve a plan.
 
-use berth_testbed::eventually;
 use berth_testbed::json::{condition, items, text};
+use berth_testbed::{assert_mentions, eventually};
 use serde_json::{Value, json};
 
 use crate::scene::*;
 
 #[tokio::test]
 async fn a_swap_over_budget_waits_whole_until_its_plan_is_named_in_the_spec() {
-    let (scene, clients) = Scene::serving(&FOUR, &["--auto-approve-moves", "1"]).await;
+    let (scene, clients) = SwapScene::serving(&FOUR, &["--auto-approve-moves", "1"]).await;
     let before = scene.expect_grouped(by_certificate).await;
     let mut spec = from("builtin:by-namespace");
     scene.offer("main", spec.clone()).await;
@@ -16,7 +16,7 @@ async fn a_swap_over_budget_waits_whole_until_its_plan_is_named_in_the_spec() {
     let plan = &waiting["status"]["waitingPlan"];
     assert_eq!((&plan["count"], items(&plan["changes"]).len()), (&json!(2), 2));
     let how = &condition(&waiting, "WaitingForApproval").unwrap()["message"];
-    assert_says(text(how), &["2 moves", "1 left", "berth policy approve", text(&plan["id"])]);
+    assert_mentions(text(how), &["2 moves", "1 left", "berth policy approve", text(&plan["id"])]);
 
     spec["approvedPlan"] = "an-earlier-plan".into();
     scene.offer("main", spec.clone()).await;
@@ -45,7 +45,7 @@ async fn a_swap_over_budget_waits_whole_until_its_plan_is_named_in_the_spec() {
 
 #[tokio::test]
 async fn withdrawing_a_swap_that_waits_moves_nothing() {
-    let (scene, _) = Scene::serving(&FOUR, &["--auto-approve-moves", "0"]).await;
+    let (scene, _) = SwapScene::serving(&FOUR, &["--auto-approve-moves", "0"]).await;
     let before = scene.expect_grouped(by_certificate).await;
     scene.settle().await;
     let writes = scene.aws.writes().len();
@@ -65,19 +65,19 @@ async fn withdrawing_a_swap_that_waits_moves_nothing() {
 #[tokio::test]
 async fn with_the_flag_alone_budget_and_approval_survive_restarts() {
     let flags = |policy| ["--auto-approve-moves", "3", "--policy", policy];
-    let (scene, clients) = Scene::serving(&FOUR, &flags("builtin:by-certificate")).await;
+    let (scene, clients) = SwapScene::serving(&FOUR, &flags("builtin:by-certificate")).await;
     let nothing = scene.berth.command(&["policy", "approve"]).await;
     assert_eq!(nothing.status, Some(1));
-    assert_says(nothing.stderr, &["no plan"]);
+    assert_mentions(nothing.stderr, &["no plan"]);
 
     scene.berth.restart(&flags("builtin:by-namespace")).await;
     let before = scene.expect_grouped(by_namespace).await;
     scene.berth.restart(&flags("builtin:pack")).await;
     let plan = scene.expect_waiting_plan().await;
-    assert_says(text(&plan["reason"]), &["2 moves", "1 left"]);
+    assert_mentions(text(&plan["reason"]), &["2 moves", "1 left"]);
 
     let shown = scene.berth.command(&["policy", "approve", "--show"]).await.success();
-    assert_says(shown, &[text(&plan["id"]), text(&plan["changes"][0]), text(&plan["changes"][1])]);
+    assert_mentions(shown, &[text(&plan["id"]), text(&plan["changes"][0]), text(&plan["changes"][1])]);
     assert_eq!(scene.berth.command(&["policy", "approve", "another-plan"]).await.status, Some(1));
     scene.settle().await;
     scene.assert_silent_during(scene.berth.resume()).await;
@@ -96,13 +96,13 @@ async fn with_the_flag_alone_budget_and_approval_survive_restarts() {
 
 #[tokio::test]
 async fn a_pinned_claim_holds_up_a_swap_that_the_budget_has_room_for() {
-    let scene = Scene::new(&["blog/a", "shop/a", "shop/a2"]).await;
+    let scene = SwapScene::new(&["blog/a", "shop/a", "shop/a2"]).await;
     scene.annotate("blog/a", json!({"berth.dev/pin": "true"})).await;
     let clients = scene.serve(&[]).await;
     scene.offer("main", from("builtin:by-namespace")).await;
     let plan = scene.expect_waiting_plan().await;
-    assert_says(text(&plan["reason"]), &["pinned", "Ingress/blog/a"]);
-    assert_says(scene.expect_condition("blog/a", "Moving", "MovePending").await, &[text(&plan["id"])]);
+    assert_mentions(text(&plan["reason"]), &["pinned", "Ingress/blog/a"]);
+    assert_mentions(scene.expect_reason("blog/a", "Moving", "MovePending").await, &[text(&plan["id"])]);
     scene.settle().await;
     assert_eq!(scene.aws.load_balancers().len(), 1);
 
@@ -114,11 +114,11 @@ async fn a_pinned_claim_holds_up_a_swap_that_the_budget_has_room_for() {
 #[tokio::test]
 async fn evictions_draw_on_the_budget_and_take_down_only_their_own_claims() {
     let (scene, clients) =
-        Scene::serving(&FOUR, &["--policy", "builtin:by-namespace", "--auto-approve-moves", "1"]).await;
+        SwapScene::serving(&FOUR, &["--policy", "builtin:by-namespace", "--auto-approve-moves", "1"]).await;
     let settings = json!({"publicNamespaces": ["shop"], "evict": true, "keepEmptySeconds": 0});
     scene.offer("main", json!({"source": "builtin:tenancy", "settings": settings})).await;
     let plan = scene.expect_waiting_plan().await;
-    assert_says(plan["changes"].to_string(), &["evict Ingress/blog/a", "evict Ingress/blog/b"]);
+    assert_mentions(plan["changes"].to_string(), &["evict Ingress/blog/a", "evict Ingress/blog/b"]);
     scene.settle().await;
     scene.expect_served("blog/a").await;
 
@@ -127,7 +127,7 @@ async fn evictions_draw_on_the_budget_and_take_down_only_their_own_claims() {
     eventually("only the shop has addresses", || async { scene.addresses().await.keys().eq(["shop/a", "shop/b"]) })
         .await;
     scene.expect_grouped(by_namespace).await;
-    assert_says(scene.explain("blog/a").await.concat(), &["Refused", "publicNamespaces"]);
+    assert_mentions(scene.explain("blog/a").await.concat(), &["Refused", "publicNamespaces"]);
 
     scene.api.delete(POLICY, "main").await;
     scene.expect_served("blog/a").await;

@@ -9,7 +9,7 @@ use berth_testbed::Bed;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::api::{Api, WatchEvent, WatchParams};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 
 /// Well within the drain that tests run with, because on a busy machine a new address is seen late.
 const DNS_DELAY: Duration = Duration::from_secs(1);
@@ -18,7 +18,8 @@ const BETWEEN_REQUESTS: Duration = Duration::from_millis(10);
 
 pub struct Clients {
     state: Arc<Mutex<State>>,
-    _watch: JoinSet<()>,
+    watcher: AbortHandle,
+    _aborts_it: JoinSet<()>,
 }
 
 #[derive(Default)]
@@ -81,10 +82,11 @@ impl Clients {
 
         let (mut watch, watched, aws) = (JoinSet::new(), state.clone(), bed.aws.clone());
         let mut version = list.metadata.resource_version.unwrap();
-        watch.spawn(async move {
+        let watcher = watch.spawn(async move {
             loop {
                 let mut events = ingresses.watch(&WatchParams::default(), &version).await.unwrap().boxed();
                 while let Some(event) = events.try_next().await.unwrap() {
+                    assert!(!matches!(event, WatchEvent::Error(_)), "{event:?}");
                     if let WatchEvent::Modified(ingress) = event {
                         watched.lock().unwrap().see(&aws, &ingress);
                         version = ingress.metadata.resource_version.unwrap();
@@ -92,7 +94,7 @@ impl Clients {
                 }
             }
         });
-        Self { state, _watch: watch }
+        Self { state, watcher, _aborts_it: watch }
     }
 
     /// Runs `action` while real requests go out one after another. Gives how many there were.
@@ -136,6 +138,7 @@ impl Clients {
 
     #[track_caller]
     pub fn assert_none_failed(&self) {
+        assert!(!self.watcher.is_finished(), "the clients have stopped following addresses");
         let failures = self.state.lock().unwrap().failures.clone();
         assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures[..failures.len().min(5)].join("\n"));
     }

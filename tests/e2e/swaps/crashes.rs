@@ -7,7 +7,7 @@ use crate::scene::*;
 
 #[tokio::test]
 async fn a_move_survives_a_kill_after_each_of_its_writes() {
-    let (scene, clients) = Scene::serving(&["shop/a"], &[]).await;
+    let (scene, clients) = SwapScene::serving(&["shop/a"], &[]).await;
     let old = scene.address("shop/a").await;
     scene.settle().await;
     scene.berth.kill();

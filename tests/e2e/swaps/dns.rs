@@ -1,27 +1,27 @@
 //! The old side of a move stays while DNS still leads to it.
 
-use berth_testbed::{Dns, eventually};
+use berth_testbed::{Dns, assert_mentions, eventually};
 use serde_json::json;
 
 use crate::scene::*;
 
 /// The Ingresses share a load balancer, whose DNS name is given too.
-async fn with_resolver(ids: &[&str], flags: &[&str]) -> (Scene, Dns, String) {
+async fn with_resolver(ids: &[&str], flags: &[&str]) -> (SwapScene, Dns, String) {
     let dns = Dns::start().await;
     let address = dns.address().to_string();
     let own = ["--move-dns-resolver", &address, "--move-drain", "0s", "--aws-poll-interval", "100ms"];
-    let (scene, _) = Scene::serving(ids, &[&own, flags].concat()).await;
+    let (scene, _) = SwapScene::serving(ids, &[&own, flags].concat()).await;
     let old = scene.address(ids[0]).await;
     (scene, dns, old)
 }
 
 /// Gives the new address.
-async fn move_away(scene: &Scene, id: &str, old: &str) -> String {
+async fn move_away(scene: &SwapScene, id: &str, old: &str) -> String {
     scene.annotate(id, json!({SCHEME: "internal"})).await;
     eventually("the address changes", || async { scene.published(id).await.filter(|new| new != old) }).await
 }
 
-async fn expect_gone_from(scene: &Scene, id: &str, old: &str) {
+async fn expect_gone_from(scene: &SwapScene, id: &str, old: &str) {
     eventually(&format!("{id} has left its old side"), || async { !scene.is_served_at(id, old).await }).await;
 }
 
@@ -37,11 +37,11 @@ async fn a_hand_made_cname_that_nobody_updates_keeps_the_old_side_serving() {
     let settings = r#"{"namePrefix": "Acme", "keepEmptySeconds": 0}"#;
     let flags = ["--policy", "builtin:tenancy", "--policy-settings", settings];
     let (scene, dns, old) = with_resolver(&["shop/a"], &flags).await;
-    assert_says(&scene.aws.load_balancers()[0].name, &["Acme"]);
+    assert_mentions(&scene.aws.load_balancers()[0].name, &["Acme"]);
     let host = host("shop/a");
     dns.set_cname(&host, &old);
     let new = move_away(&scene, "shop/a", &old).await;
-    assert_says(scene.expect_condition("shop/a", "WaitingForDNS", "StillResolves").await, &[&host, &old, &new]);
+    assert_mentions(scene.expect_reason("shop/a", "WaitingForDNS", "StillResolves").await, &[&host, &old, &new]);
     scene.settle().await;
     let events = scene.api.events("Ingress", "shop/a").await;
     assert!(events.iter().any(|event| event["reason"] == "WaitingForDNS" && event["type"] == "Warning"));
@@ -74,8 +74,8 @@ async fn address_records_and_a_failing_resolver_hold_only_their_own_claims() {
     }
     expect_gone_from(&scene, hasty, &old).await;
     expect_gone_from(&scene, unknown, &old).await;
-    scene.expect_condition(alias, "WaitingForDNS", "StillResolves").await;
-    scene.expect_condition(failing, "WaitingForDNS", "NoAnswer").await;
+    scene.expect_reason(alias, "WaitingForDNS", "StillResolves").await;
+    scene.expect_reason(failing, "WaitingForDNS", "NoAnswer").await;
     expect_more_rounds(&dns, &host(alias)).await;
     assert!(scene.is_served_at(alias, &old).await && scene.is_served_at(failing, &old).await);
 
@@ -95,7 +95,7 @@ async fn a_host_that_leads_to_the_old_side_only_by_ipv6_keeps_it_serving() {
     dns.set_a(&old, &address(1));
     dns.set_a(&host(id), &address(1));
     move_away(&scene, id, &old).await;
-    scene.expect_condition(id, "WaitingForDNS", "StillResolves").await;
+    scene.expect_reason(id, "WaitingForDNS", "StillResolves").await;
     assert!(scene.is_served_at(id, &old).await);
     dns.set_a(&host(id), &address(2));
     expect_gone_from(&scene, id, &old).await;

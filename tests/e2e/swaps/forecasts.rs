@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use berth_testbed::json::{items, text};
-use berth_testbed::{Berth, scratch_folder};
+use berth_testbed::{Berth, assert_mentions, scratch_folder};
 use serde_json::{Value, json};
 
 use crate::scene::*;
 
 const SETTINGS: [&str; 2] = ["--policy-settings", r#"{"keepEmptySeconds": 0}"#];
 
-async fn forecast(scene: &Scene, more: &[&str]) -> Value {
+async fn forecast(scene: &SwapScene, more: &[&str]) -> Value {
     serde_json::from_str(&scene.live(&[&["plan", "--live", "-o", "json"], more].concat()).await).unwrap()
 }
 
-fn names(scene: &Scene) -> BTreeSet<String> {
+fn names(scene: &SwapScene) -> BTreeSet<String> {
     scene.aws.load_balancers().into_iter().map(|one| one.name).collect()
 }
 
@@ -24,7 +24,7 @@ fn id(claim: &Value) -> String {
 }
 
 /// Swaps, and holds what happens against what was foreseen. Gives the forecast.
-async fn foresee_and_swap(scene: &Scene, source: &str, key: fn(&str) -> &str) -> Value {
+async fn foresee_and_swap(scene: &SwapScene, source: &str, key: fn(&str) -> &str) -> Value {
     scene.settle().await;
     let (old_names, old, writes) = (names(scene), scene.addresses().await, scene.aws.writes().len());
     let report = forecast(scene, &[&["--policy", source][..], &SETTINGS].concat()).await;
@@ -54,7 +54,7 @@ async fn foresee_and_swap(scene: &Scene, source: &str, key: fn(&str) -> &str) ->
 
 #[tokio::test]
 async fn what_a_live_plan_foresees_is_what_then_happens() {
-    let (scene, _) = Scene::serving(&FOUR, &[]).await;
+    let (scene, _) = SwapScene::serving(&FOUR, &[]).await;
     scene.expect_grouped(by_certificate).await;
     let report = foresee_and_swap(&scene, "builtin:per-ingress", alone).await;
     for one in items(&report["loadBalancers"]) {
@@ -67,12 +67,12 @@ async fn what_a_live_plan_foresees_is_what_then_happens() {
     let rest = forecast(&scene, &[]).await;
     assert_eq!(json!([rest["steps"], rest["moves"], rest["assumptions"]]), json!([[], [], []]));
     let other = forecast(&scene, &["--policy", "builtin:pack"]).await;
-    assert_says(other["assumptions"].to_string(), &["though the LoadBalancerPolicy main is active"]);
+    assert_mentions(other["assumptions"].to_string(), &["though the LoadBalancerPolicy main is active"]);
 }
 
 #[tokio::test]
 async fn a_snapshot_is_planned_on_with_no_cluster_and_no_aws() {
-    let scene = Scene::new(&FOUR).await;
+    let scene = SwapScene::new(&FOUR).await;
     let applied = json!({"kubectl.kubernetes.io/last-applied-configuration": r#"{"note": "not-for-snapshots"}"#});
     scene.annotate("shop/a", applied).await;
     scene.annotate("shop/b", json!({"berth.dev/pin": "true"})).await;
@@ -95,19 +95,22 @@ async fn a_snapshot_is_planned_on_with_no_cluster_and_no_aws() {
         assert_eq!(from_saved[part], from_live[part]);
     }
     let said = plan(&["--policy", "builtin:pack"]).await;
-    assert_says(&said, &["2 before, 1 after (0 created, 1 deleted). 2 moves", "would now call it", "Needs approval"]);
-    assert_says(&said, &[&addresses["shop/a"], &addresses["shop/b"]]);
+    assert_mentions(
+        &said,
+        &["2 before, 1 after (0 created, 1 deleted). 2 moves", "would now call it", "Needs approval"],
+    );
+    assert_mentions(&said, &[&addresses["shop/a"], &addresses["shop/b"]]);
 
     let mut edited = scene.manifest("blog/a");
     edited["metadata"]["annotations"][SCHEME] = "internal".into();
     fs::write(path("next.yaml"), format!("{edited}\n---\n{}", scene.manifest("shop/c"))).unwrap();
     let said = plan(&["-f", &path("next.yaml")]).await;
-    assert_says(&said, &["2 before, 4 after (2 created, 0 deleted). 1 move,", "Ingress/blog/a: from"]);
+    assert_mentions(&said, &["2 before, 4 after (2 created, 0 deleted). 1 move,", "Ingress/blog/a: from"]);
 
     let refusing =
         ["--policy", berth_sandbox::fixtures::MISBEHAVING, "--policy-settings", r#"{"behaviour": "refuse-all"}"#];
     let chart = plan(&[&refusing[..], &["-o", "mermaid"]].concat()).await;
-    assert_says(chart, &["Ingress/shop/a<br/>refused#58; RefusedByPolicy"]);
+    assert_mentions(chart, &["Ingress/shop/a<br/>refused#58; RefusedByPolicy"]);
 
     // The default policy takes the certificate for the group's key, which the chart shows.
     let mut odd = scene.manifest("shop/c");
@@ -115,7 +118,7 @@ async fn a_snapshot_is_planned_on_with_no_cluster_and_no_aws() {
     fs::write(path("hostile.yaml"), format!("{edited}\n---\n{odd}")).unwrap();
     let chart = plan(&["-f", &path("hostile.yaml"), "-o", "mermaid"]).await;
     assert!(chart.starts_with("flowchart LR\n"));
-    assert_says(&chart, &["click#59;#60;script#62;", "-. leaves .->"]);
+    assert_mentions(&chart, &["click#59;#60;script#62;", "-. leaves .->"]);
     for line in chart.lines() {
         assert!([0, 2].contains(&line.matches('"').count()), "{line}");
         assert!(!["<script", "%%", "`"].iter().any(|syntax| line.contains(syntax)), "{line}");

@@ -1,6 +1,7 @@
 //! Swapping policies and moving claims, through the built binary.
 
 mod clients;
+mod offers;
 mod scene;
 
 mod approval;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use berth_simulator::Config;
-use berth_testbed::json::{condition, id_of, items, split_id, text};
+use berth_testbed::json::{id_of, items, split_id};
+use berth_testbed::scene::Ingress;
 use berth_testbed::{Bed, eventually};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -22,12 +23,12 @@ pub const FOUR: [&str; 4] = ["blog/a", "blog/b", "shop/a", "shop/b"];
 pub type Addresses = BTreeMap<String, String>;
 
 /// The first letter of an Ingress's name chooses its certificate. Its backend is its namespace's Service `web`.
-pub struct Scene {
+pub struct SwapScene {
     bed: Bed,
     certificates: BTreeMap<String, String>,
 }
 
-impl Deref for Scene {
+impl Deref for SwapScene {
     type Target = Bed;
 
     fn deref(&self) -> &Bed {
@@ -72,13 +73,7 @@ pub fn misbehaving(settings: Value) -> Value {
     json!({"source": berth_sandbox::fixtures::MISBEHAVING, "settings": settings})
 }
 
-#[track_caller]
-pub fn assert_says(said: impl AsRef<str>, parts: &[&str]) {
-    let said = said.as_ref();
-    parts.iter().for_each(|part| assert!(said.contains(part), "{part:?} is not in:\n{said}"));
-}
-
-impl Scene {
+impl SwapScene {
     /// Applies the Ingresses, and starts nothing.
     pub async fn new(ids: &[&str]) -> Self {
         let bed = Bed::new(env!("CARGO_BIN_EXE_berth"), Config::quick()).await;
@@ -110,14 +105,10 @@ impl Scene {
     }
 
     pub fn manifest(&self, id: &str) -> Value {
-        let (namespace, name) = split_id(id);
-        let annotations = json!({CERTIFICATE: self.certificates[by_certificate(id)], SCHEME: "internet-facing"});
-        json!({
-            "apiVersion": "networking.k8s.io/v1",
-            "kind": "Ingress",
-            "metadata": {"namespace": namespace, "name": name, "annotations": annotations},
-            "spec": {"ingressClassName": "berth", "rules": rules(id, "web")},
-        })
+        Ingress::host(id, &host(id), "web")
+            .certificate(&self.certificates[by_certificate(id)])
+            .with(SCHEME, "internet-facing")
+            .0
     }
 
     pub async fn add(&self, id: &str) {
@@ -130,7 +121,9 @@ impl Scene {
     }
 
     pub async fn set_backend(&self, id: &str, service: &str) {
-        self.api.patch("Ingress", id, json!({"spec": {"rules": rules(id, service)}})).await;
+        self.api
+            .patch("Ingress", id, json!({"spec": {"rules": Ingress::host(id, &host(id), service).0["spec"]["rules"]}}))
+            .await;
     }
 
     pub async fn expect_served(&self, id: &str) {
@@ -143,16 +136,6 @@ impl Scene {
 
     pub async fn is_served_at(&self, id: &str, address: &str) -> bool {
         self.get_from(address, &format!("https://{}/", host(id))).await.is_ok_and(|answer| answer.backend.is_some())
-    }
-
-    /// Waits until the Placement has this condition with this reason, and gives its message.
-    pub async fn expect_condition(&self, id: &str, kind: &str, reason: &str) -> String {
-        eventually(&format!("{id} has {kind} ({reason})"), || async {
-            let placement = self.placement(id).await.unwrap_or_default();
-            let found = condition(&placement, kind).filter(|found| found["reason"] == reason);
-            found.map(|found| text(&found["message"]).to_owned()).ok_or_else(|| placement["status"].to_string())
-        })
-        .await
     }
 
     pub async fn addresses(&self) -> Addresses {
@@ -206,70 +189,7 @@ impl Scene {
         self.api.list("Placement").await.into_iter().find(is_under_way).map(|one| one["status"].to_string())
     }
 
-    /// Makes or replaces a LoadBalancerPolicy.
-    pub async fn offer(&self, name: &str, spec: Value) {
-        let object =
-            json!({"apiVersion": "berth.dev/v1alpha1", "kind": POLICY, "metadata": {"name": name}, "spec": spec});
-        self.api.apply_json(&object).await;
-    }
-
-    /// Waits until a LoadBalancerPolicy's status is about its present spec and fits, and gives the object.
-    pub async fn expect_policy(&self, name: &str, what: &str, fits: impl Fn(&Value) -> bool) -> Value {
-        eventually(&format!("the LoadBalancerPolicy {name} {what}"), || async {
-            let object = self.api.get(POLICY, name).await.unwrap();
-            let status = &object["status"];
-            let is_so = status["observedGeneration"] == object["metadata"]["generation"] && fits(status);
-            if is_so { Ok(object) } else { Err(status.to_string()) }
-        })
-        .await
-    }
-
-    pub async fn expect_state(&self, name: &str, state: &str) -> Value {
-        self.expect_policy(name, &format!("is {state}"), |status| status["state"] == state).await
-    }
-
-    /// Waits until the LoadBalancerPolicy has failed with this in its last error, and gives all of that.
-    pub async fn expect_failure(&self, name: &str, part: &str) -> String {
-        let fits = |status: &Value| status["state"] == "Failed" && text(&status["lastError"]).contains(part);
-        text(&self.expect_policy(name, &format!("fails with {part:?}"), fits).await["status"]["lastError"]).to_owned()
-    }
-
-    pub async fn installation(&self) -> Value {
-        self.api.get("BerthInstallation", "berth").await.unwrap_or_default()
-    }
-
-    /// Waits until these very bytes have decided.
-    pub async fn expect_in_force(&self, policy: &[u8]) {
-        let digest = digest(policy);
-        eventually(&format!("{digest} is in force"), || async {
-            let status = self.installation().await["status"].take();
-            if status["policy"]["digest"] == digest { Ok(()) } else { Err(status.to_string()) }
-        })
-        .await;
-    }
-
-    pub async fn expect_waiting_plan(&self) -> Value {
-        let plan =
-            || async { Some(self.installation().await["status"]["waitingPlan"].take()).filter(Value::is_object) };
-        eventually("a plan waits for approval", plan).await
-    }
-
-    pub async fn expect_logged(&self, part: &str) {
-        eventually(&format!("{part:?} is logged"), || async { self.berth.log().contains(part) }).await;
-    }
-
-    /// Runs a command that reads the live state.
-    pub async fn live(&self, arguments: &[&str]) -> String {
-        let site = ["--cluster-id", Bed::CLUSTER_ID, "--vpc-id", &self.network.vpc, "--aws-calls-per-second", "5000"];
-        self.berth.command(&[arguments, &site].concat()).await.success()
-    }
-
     pub fn count_calls(&self, action: &str) -> usize {
         self.aws.writes().iter().filter(|call| call.action == action && call.error_code().is_none()).count()
     }
-}
-
-fn rules(id: &str, service: &str) -> Value {
-    let backend = json!({"service": {"name": service, "port": {"number": 80}}});
-    json!([{"host": host(id), "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}}])
 }

@@ -19,7 +19,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-async fn assert_kept_secret(scene: &Scene, secrets: &[&str]) {
+async fn assert_kept_secret(scene: &SwapScene, secrets: &[&str]) {
     let mut said = vec![("the log", scene.berth.log()), ("a snapshot", scene.live(&["snapshot"]).await)];
     for kind in ["BerthInstallation", "Placement", "ManagedLoadBalancer", "Event"] {
         said.push((kind, json!(scene.api.list(kind).await).to_string()));
@@ -44,7 +44,7 @@ async fn a_file_is_followed_when_it_is_rewritten_renamed_over_or_relinked() {
     publish("..1", builtin("by-certificate"));
     let file = path("policy.wasm");
     symlink("..data/policy.wasm", &file).unwrap();
-    let (scene, clients) = Scene::serving(&FOUR, &["--policy", file.to_str().unwrap()]).await;
+    let (scene, clients) = SwapScene::serving(&FOUR, &["--policy", file.to_str().unwrap()]).await;
 
     publish("..2", builtin("by-namespace"));
     scene.expect_grouped(by_namespace).await;
@@ -54,7 +54,7 @@ async fn a_file_is_followed_when_it_is_rewritten_renamed_over_or_relinked() {
     scene.expect_in_force(builtin("pack")).await;
 
     fs::write(&file, &builtin("by-certificate")[..1000]).unwrap();
-    scene.expect_logged("stays in force").await;
+    scene.berth.expect_logged("stays in force").await;
     scene.add("shop/c").await;
     scene.expect_served("shop/c").await;
     scene.expect_grouped(together).await;
@@ -66,7 +66,7 @@ async fn a_file_is_followed_when_it_is_rewritten_renamed_over_or_relinked() {
 
 #[tokio::test]
 async fn a_config_map_is_followed_from_before_it_exists_until_after_it_is_gone() {
-    let (scene, clients) = Scene::serving(&FOUR, &[]).await;
+    let (scene, clients) = SwapScene::serving(&FOUR, &[]).await;
     let store = async |key: &str, policy: &[u8]| {
         let (metadata, data) = (json!({"namespace": "ops", "name": "policy"}), json!({key: STANDARD.encode(policy)}));
         scene
@@ -85,7 +85,7 @@ async fn a_config_map_is_followed_from_before_it_exists_until_after_it_is_gone()
     scene.expect_in_force(builtin("pack")).await;
 
     scene.api.delete("ConfigMap", "ops/policy").await;
-    scene.expect_state("main", "Failed").await;
+    scene.expect_policy_state("main", "Failed").await;
     scene.add("shop/c").await;
     scene.expect_served("shop/c").await;
     scene.expect_grouped(together).await;
@@ -100,7 +100,7 @@ async fn a_tag_in_a_private_registry_is_followed_and_a_digest_stays() {
     let publish = async |name| push(&tag.parse().unwrap(), builtin(name), Some(&credentials)).await.unwrap();
     let pinned = publish("by-namespace").await.to_string();
 
-    let scene = Scene::new(&["shop/a"]).await;
+    let scene = SwapScene::new(&["shop/a"]).await;
     scene.berth.env("BERTH_LOG", "trace");
     scene.serve(&["--policy-poll-interval", "200ms"]).await;
     let set_password = async |password| {
@@ -123,17 +123,17 @@ async fn a_tag_in_a_private_registry_is_followed_and_a_digest_stays() {
     scene.expect_in_force(builtin("by-namespace")).await;
 
     scene.offer("pinned", json!({"source": pinned, "pullSecret": "ops/pull", "mode": "Shadow"})).await;
-    scene.expect_state("pinned", "Shadow").await;
+    scene.expect_policy_state("pinned", "Shadow").await;
     publish("pack").await;
     scene.expect_in_force(builtin("pack")).await;
-    let shadow = scene.expect_state("pinned", "Shadow").await;
+    let shadow = scene.expect_policy_state("pinned", "Shadow").await;
     assert_eq!(shadow["status"]["digest"], digest(builtin("by-namespace")));
 
     registry.stop();
-    scene.expect_logged("cannot tell whether").await;
+    scene.berth.expect_logged("cannot tell whether").await;
     scene.add("shop/b").await;
     scene.expect_served("shop/b").await;
-    scene.expect_state("main", "Active").await;
+    scene.expect_policy_state("main", "Active").await;
     let header = STANDARD.encode(format!("{}:{}", Registry::USER, Registry::PASSWORD));
     let stored = STANDARD.encode(registry.docker_config(Registry::PASSWORD));
     assert_kept_secret(&scene, &[Registry::PASSWORD, &header, &stored]).await;
@@ -145,7 +145,7 @@ async fn a_url_is_used_only_with_its_digest_and_its_query_stays_secret() {
     let served = gzip(builtin("pack"));
     let download = Download::start(served.clone(), QUERY).await;
     let url = |pinned: &[u8]| format!("{}/pack.wasm?{QUERY}#{}", download.url(), digest(pinned).replace(':', "="));
-    let (scene, _) = Scene::serving(&["shop/a"], &[]).await;
+    let (scene, _) = SwapScene::serving(&["shop/a"], &[]).await;
 
     scene.offer("main", from(&url(b"another file"))).await;
     scene.expect_failure("main", &digest(&served)["sha256:".len()..]).await;
@@ -158,11 +158,11 @@ async fn a_url_is_used_only_with_its_digest_and_its_query_stays_secret() {
 
     scene.offer("main", from(&url(&served))).await;
     scene.expect_in_force(builtin("pack")).await;
-    scene.expect_state("main", "Active").await;
+    scene.expect_policy_state("main", "Active").await;
 
     let unreachable = url(b"a third file");
     drop(download);
     scene.offer("main", from(&unreachable)).await;
-    scene.expect_state("main", "Failed").await;
+    scene.expect_policy_state("main", "Failed").await;
     assert_kept_secret(&scene, &[QUERY]).await;
 }

@@ -12,7 +12,7 @@ use crate::scene::*;
 async fn sixty_ingresses_lose_no_request_to_three_swaps_a_kill_and_a_broken_policy() {
     let name = |n: usize| format!("team-{}/{}{n}", n % 6, ["a", "b", "c", "d", "e"][n % 5]);
     let ids: Vec<String> = (0..60).map(name).collect();
-    let scene = Scene::new(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    let scene = SwapScene::new(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await;
     let untouched = scene.aws.snapshot();
     let clients = scene.serve(&["--move-drain", "8s"]).await;
     scene.expect_grouped(by_certificate).await;

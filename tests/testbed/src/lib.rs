@@ -9,6 +9,7 @@
 mod api_server;
 mod bed;
 mod berth;
+mod checks;
 pub mod deploy;
 mod dns;
 mod download;
@@ -20,11 +21,13 @@ mod process;
 mod proxy;
 mod registry;
 pub mod scene;
+pub mod sites;
 mod wait;
 
 pub use api_server::{ApiServer, KubeWrite, documents};
 pub use bed::{Answer, Bed, Fatal, Node, Pod, Visit};
 pub use berth::{Berth, Killer, Output};
+pub use checks::{assert_bad_input, assert_mentions};
 pub use dns::Dns;
 pub use download::Download;
 pub use imds::Imds;
@@ -32,6 +35,6 @@ pub use moto::{Moto, MotoCall, MotoCluster, MotoLoadBalancer, MotoTargetGroup, P
 pub use process::{free_port, scratch_folder, tool};
 pub use proxy::Proxy;
 pub use registry::Registry;
-pub use wait::{Check, eventually, eventually_within};
+pub use wait::{Check, eventually, eventually_is, eventually_within};
 /// For the types in a [`Picture`] and in calls to [`Moto`].
 pub use {aws_sdk_ec2 as ec2, aws_sdk_elasticloadbalancingv2 as elb};

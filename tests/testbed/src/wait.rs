@@ -46,6 +46,15 @@ pub async fn eventually<C: Check, F: Future<Output = C>>(description: &str, chec
     eventually_within(LIMIT, description, check).await.unwrap_or_else(|error| panic!("{error}"))
 }
 
+/// Waits until `read` gives `wanted`.
+pub async fn eventually_is<T: Debug + PartialEq<W>, W: Debug>(read: impl AsyncFn() -> T, wanted: W) {
+    eventually(&format!("it is {wanted:?}"), || async {
+        let found = read().await;
+        if found == wanted { Ok(()) } else { Err(found) }
+    })
+    .await;
+}
+
 /// Like [`eventually`], with a limit of your own and no panic.
 pub async fn eventually_within<C: Check, F: Future<Output = C>>(
     limit: Duration,

@@ -7,6 +7,7 @@ use berth_aws::{Account, AccountSettings, Aws, AwsSettings, Failure, Hints, Inte
 use berth_core::model::*;
 use berth_simulator::{Config, Simulator};
 
+/// Long enough for one sweep.
 pub const SWEEP: Duration = Duration::from_secs(300);
 
 pub async fn pass(seconds: u64) {

@@ -3,11 +3,11 @@
 mod budget;
 mod discovery;
 mod fixture;
+mod other_apis;
 mod ownership;
 mod pages;
 mod reads;
 mod round_trip;
-mod services;
 mod succession;
 mod sweeps;
 mod targets;

@@ -1,4 +1,4 @@
-//! After every kind of change, the written-through inventory equals what a new process reads.
+//! After each change to what routes requests, the written-through inventory equals what a new process reads.
 
 use std::sync::Arc;
 
@@ -65,7 +65,7 @@ fn https(policy: &str, certificate: &Arn, default_action: Action) -> ListenerSpe
     ListenerSpec { protocol: Protocol::Https, tls: Some(tls), default_action }
 }
 
-async fn every_change(journey: &Journey, [a, b, c]: [Arn; 3], workers: &str) {
+async fn routing_changes(journey: &Journey, [a, b, c]: [Arn; 3], workers: &str) {
     let start = comparable(&journey.account);
     let new = |name: &str| SecurityGroupRef::New(name.into());
     journey.go([create_security_group("front"), create_security_group("back")]).await;
@@ -137,7 +137,7 @@ async fn on_the_simulator() {
     simulator.add_auto_scaling_group("workers", HealthCheckType::Ec2, &[]);
     let certificates =
         ["a.test", "b.test", "c.test"].map(|name| simulator.add_certificate(CertificateSpec::new([name])).into());
-    every_change(&Journey::start(aws, network).await, certificates, "workers").await;
+    routing_changes(&Journey::start(aws, network).await, certificates, "workers").await;
 }
 
 #[tokio::test]
@@ -173,5 +173,5 @@ async fn on_moto() {
     assert!(account.targets(&arn).await.unwrap().is_empty());
     journey.go([Change::DeleteTargetGroup { name: group("direct") }]).await;
 
-    every_change(&journey, certificates, &cluster.auto_scaling_group).await;
+    routing_changes(&journey, certificates, &cluster.auto_scaling_group).await;
 }

@@ -96,7 +96,7 @@ async fn an_address_that_the_filter_misses_is_found_and_an_absent_one_is_not_hun
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_backend_can_be_built_on_a_task_of_its_own() {
+async fn the_futures_of_aws_and_account_are_send() {
     let Fixture { account, aws, .. } = Fixture::new().await;
     let task = tokio::spawn(async move {
         aws.discover(&berth_aws::Hints::default()).await.unwrap_err();

@@ -1,11 +1,11 @@
 //! Berth's own kinds: their definitions, and writing them.
 
-use berth_cluster::{CONTROLLER_LABEL, Error, crds, placement_name};
+use berth_cluster::{CONTROLLER_LABEL, Error, Scope, crds, placement_name};
 use berth_core::model::{Ledger, LoadBalancerId, LoadBalancerRecord, Placement, PolicyMode, PolicyStatus};
 use berth_testbed::{ApiServer, documents, eventually};
 use serde_json::{Value, json};
 
-use crate::support::{EVERYTHING, claim, connect, frozen, full, placement, server, until, watch};
+use crate::support::{claim, connect, frozen, full, placement, server, until, watch};
 
 const WEB: &str = "default/web.ingress.berth";
 
@@ -55,7 +55,7 @@ async fn what_is_written_reads_back_equal_and_is_not_written_again() {
         assert_eq!(*cached.records.placements[&web], placement);
         assert_eq!(cached.records.ledger, ledger);
         assert_eq!(cached.policies["trial"].status, status);
-        assert_eq!(watched.kubernetes().read_once(EVERYTHING).await.unwrap(), cached);
+        assert_eq!(watched.kubernetes().read_once(Scope::EVERYTHING).await.unwrap(), cached);
 
         let before = versions(&api).await;
         for kind in ["mlb", "Placement", "BerthInstallation", "lbp"] {
@@ -81,22 +81,6 @@ async fn writes_show_at_once_without_the_watch() {
         watched.delete_load_balancer(&"berth-1".into()).await.unwrap();
         assert_eq!(members(), None);
         assert_eq!(api.get("mlb", "berth-1").await, None);
-    }
-}
-
-#[tokio::test]
-async fn the_echo_of_a_write_never_turns_the_view_back() {
-    let api = server().await;
-    let watched = watch(&api).await;
-    let web = claim("default/web");
-    for round in 0..30 {
-        let placed = placement("default/web", Some(&format!("berth-{round}")));
-        watched.put_placement(&web, &placed).await.unwrap();
-        assert_eq!(*watched.view().unwrap().records.placements[&web], placed);
-        if round % 3 == 0 {
-            watched.delete_placement(&web).await.unwrap();
-            assert!(watched.view().unwrap().records.placements.is_empty());
-        }
     }
 }
 
@@ -141,7 +125,7 @@ async fn a_placement_that_holds_routes_outlives_its_namespace() {
     api.delete("Namespace", "shop").await;
     api.delete("Placement", name).await;
     watched.put_placement(&web, &placement("shop/web", Some("b"))).await.unwrap();
-    let view = watched.kubernetes().read_once(EVERYTHING).await.unwrap();
+    let view = watched.kubernetes().read_once(Scope::EVERYTHING).await.unwrap();
     assert_eq!(*view.records.placements[&web], placement("shop/web", Some("b")));
 
     watched.put_placement(&web, &placement("shop/web", None)).await.unwrap();
@@ -174,7 +158,7 @@ async fn the_longest_names_get_placements_of_their_own() {
         placed.spec.controller.clone_from(&id);
         watched.put_placement(&placed.spec.claim, &placed).await.unwrap();
     }
-    assert_eq!(watched.kubernetes().read_once(EVERYTHING).await.unwrap().records.placements.len(), 4);
+    assert_eq!(watched.kubernetes().read_once(Scope::EVERYTHING).await.unwrap().records.placements.len(), 4);
     assert_eq!(placement_name(&claim("shop/web"), "berth").to_string(), "shop/web.ingress.berth");
 }
 
@@ -207,7 +191,7 @@ async fn an_unreadable_record_is_reported_and_left_alone() {
     let view = until(&watched, "it is unreadable", |view| !view.unreadable_records.is_empty()).await;
     assert!(view.unreadable_records[0].starts_with("Placement default/web.ingress.berth: spec.claim"));
     assert!(view.records.placements.is_empty());
-    assert_eq!(watched.kubernetes().read_once(EVERYTHING).await.unwrap(), view);
+    assert_eq!(watched.kubernetes().read_once(Scope::EVERYTHING).await.unwrap(), view);
     assert!(matches!(watched.delete_placement(&web).await, Err(Error::Untouchable { .. })));
     assert!(matches!(
         watched.put_placement(&web, &placement("default/web", None)).await,
@@ -241,7 +225,7 @@ async fn crds_that_are_missing_or_of_another_version_are_named() {
     let advice = "`berth crds | kubectl apply -f -`";
     let error = eventually("discovery forgets them", || async { kubernetes.check_crds().await.err() }).await;
     assert!(error.to_string().contains(advice), "{error}");
-    assert!(matches!(kubernetes.read_once(EVERYTHING).await, Err(Error::MissingCrds(_))));
+    assert!(matches!(kubernetes.read_once(Scope::EVERYTHING).await, Err(Error::MissingCrds(_))));
 
     let mut definitions = documents(&crds()).unwrap();
     let status = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties";

@@ -8,8 +8,6 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub const EVERYTHING: Scope = Scope::EVERYTHING;
-
 pub async fn server() -> ApiServer {
     let api = ApiServer::lease().await;
     api.apply(&crds()).await;
@@ -22,7 +20,7 @@ pub async fn connect(api: &ApiServer, controller_id: &str, namespaces: &[&str]) 
 }
 
 pub async fn synced(kubernetes: &Kubernetes) -> Watched {
-    let watched = kubernetes.watch(EVERYTHING);
+    let watched = kubernetes.watch(Scope::EVERYTHING);
     eventually("the first lists", || async { watched.view().and(watched.workloads()) }).await;
     watched
 }

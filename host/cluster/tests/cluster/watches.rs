@@ -8,7 +8,7 @@ use berth_testbed::eventually;
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use crate::support::{EVERYTHING, connect, frozen, ingress, placement, server, synced, until, watch};
+use crate::support::{connect, frozen, ingress, placement, server, synced, until, watch};
 
 const WORKLOADS: &str = "
 apiVersion: discovery.k8s.io/v1
@@ -132,9 +132,9 @@ async fn a_forbidden_list_is_not_an_empty_one() {
     api.apply_json(&ingress("default", "web")).await;
     api.deny("list", "ingresses").await;
     let kubernetes = connect(&api, "berth", &[]).await;
-    assert_eq!(kubernetes.read_once(EVERYTHING).await.unwrap_err().code(), Some(403));
+    assert_eq!(kubernetes.read_once(Scope::EVERYTHING).await.unwrap_err().code(), Some(403));
 
-    let watched = kubernetes.watch(EVERYTHING);
+    let watched = kubernetes.watch(Scope::EVERYTHING);
     let refused = |reason: &berth_cluster::NotSynced| reason.0.starts_with("cannot list ingresses: ");
     eventually("the refusal is the reason", || async { watched.view().err().filter(refused) }).await;
     eventually("workloads do not wait for it", || async { watched.workloads() }).await;
@@ -183,8 +183,8 @@ async fn only_the_given_namespaces_are_read_with_their_labels_where_allowed() {
     api.deny("list", "namespaces").await;
     let view = synced(&kubernetes).await.view().unwrap();
     assert_eq!((view.cluster.ingresses.len(), view.cluster.namespaces.len()), (2, 0));
-    assert_eq!(kubernetes.read_once(EVERYTHING).await.unwrap(), view);
-    assert_eq!(connect(&api, "berth", &[]).await.read_once(EVERYTHING).await.unwrap_err().code(), Some(403));
+    assert_eq!(kubernetes.read_once(Scope::EVERYTHING).await.unwrap(), view);
+    assert_eq!(connect(&api, "berth", &[]).await.read_once(Scope::EVERYTHING).await.unwrap_err().code(), Some(403));
 
     let misnamed = Kubernetes::from_client(api.client(), "Not valid", &[].into());
     assert!(matches!(misnamed, Err(Error::InvalidName { .. })));

@@ -18,6 +18,7 @@ const PASSWORD: &str = "open-sesame";
 /// The user `tester`, with [`PASSWORD`].
 const HTPASSWD: &str = "tester:$2b$04$DI6vHlYh8etQFA6vWMeyjeE7jktRtcnJe1T4uHzB6rO2jDZZ9t7vK";
 
+/// The test bed has one too, but to depend on that would build the AWS SDK for this crate's tests.
 struct Registry {
     process: Child,
     folder: TempDir,

@@ -108,6 +108,17 @@ impl ApiServer {
         must("force-delete", kind, id, self.remove(&self.known(kind).await, id).await);
     }
 
+    pub async fn expect_gone(&self, kind: &str, id: &str) {
+        let is_gone = || async { self.get(kind, id).await.map_or(Ok(()), Err) };
+        crate::eventually(&format!("{kind} {id} is gone"), is_gone).await;
+    }
+
+    /// Of the installation in this cluster that has the default controller id.
+    pub async fn installation_id(&self) -> String {
+        let system = self.get("Namespace", "kube-system").await.expect("every cluster has kube-system");
+        format!("{}/berth", crate::json::text(&system["metadata"]["uid"]))
+    }
+
     async fn delete_path(&self, path: &str) -> kube::Result<Value> {
         self.send(Method::DELETE, &format!("{path}?gracePeriodSeconds=0"), JSON, None).await
     }

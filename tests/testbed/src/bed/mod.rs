@@ -16,6 +16,7 @@ use berth_simulator::{CertificateSpec, Config, HealthCheckType, Network, Server,
 
 pub use crashes::Fatal;
 pub use nodes::Node;
+pub(crate) use traffic::object;
 pub use visit::{Answer, Visit};
 pub use workloads::Pod;
 
@@ -77,6 +78,12 @@ impl Bed {
             bed.add_node().await;
         }
         bed
+    }
+
+    /// Runs a command that reads this cluster and account, and has to succeed.
+    pub async fn live(&self, arguments: &[&str]) -> String {
+        let site = ["--cluster-id", Self::CLUSTER_ID, "--vpc-id", &self.network.vpc, "--aws-calls-per-second", "5000"];
+        self.berth.command(&[arguments, &site].concat()).await.success()
     }
 
     /// From its next start, the controller gets no `--cluster-id` or `--vpc-id`, and runs on the first worker.

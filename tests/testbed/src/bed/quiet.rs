@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use berth_simulator::Call;
 use tokio::time::{Instant, sleep};
 
 use super::Bed;
-use crate::wait::LIMIT;
+use crate::wait::{LIMIT, eventually};
 
 const LOOK: Duration = Duration::from_millis(100);
 /// Together longer than any delay of a quick simulator plus the controller's poll interval.
@@ -74,6 +75,19 @@ impl Bed {
         sleep(SILENCE).await;
         assert!(self.berth.is_running(), "berth is not running, so its silence proves nothing");
         assert!(self.mark() == before, "berth should have written nothing:\n{}", self.writes_since(before));
+    }
+
+    /// Waits until the running controller has listed the region's load balancers this many more times.
+    pub async fn let_it_sweep(&self, times: usize) {
+        let is_sweep = |call: &&Call| call.action == "DescribeLoadBalancers" && !call.mentions("member");
+        let sweeps = || self.aws.calls().iter().filter(is_sweep).count();
+        let before = sweeps();
+        eventually("the controller sweeps", || async { sweeps() >= before + times }).await;
+    }
+
+    /// The actions of the writes to AWS after the first `skipped`.
+    pub fn writes_after(&self, skipped: usize) -> Vec<String> {
+        self.aws.writes().into_iter().skip(skipped).map(|call| call.action).collect()
     }
 
     /// Whether the controller runs but has not yet looked at the load balancers.

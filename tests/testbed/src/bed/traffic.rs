@@ -6,12 +6,12 @@ use reqwest::{Certificate, Identity, Url};
 use serde_json::Value;
 
 use super::{Answer, Bed, Visit};
-use crate::json::{items, split_id, text};
+use crate::json::{condition, items, split_id, text};
 use crate::loopback;
 use crate::wait::eventually;
 
 /// The kind and id of a claim: `namespace/name` is an Ingress, and `Service/namespace/name` a Service.
-fn object(claim: &str) -> (&str, &str) {
+pub(crate) fn object(claim: &str) -> (&str, &str) {
     claim.strip_prefix("Service/").filter(|id| id.contains('/')).map_or(("Ingress", claim), |id| ("Service", id))
 }
 
@@ -34,6 +34,16 @@ impl Bed {
         let (namespace, name) = split_id(id);
         let claim = format!("{kind}/{namespace}/{name}");
         self.api.list("Placement").await.into_iter().find(|placement| placement["spec"]["claim"] == claim)
+    }
+
+    /// Waits until the Placement has this condition with this reason, and gives its message.
+    pub async fn expect_reason(&self, id: &str, kind: &str, reason: &str) -> String {
+        eventually(&format!("{id} has {kind} ({reason})"), || async {
+            let placement = self.placement(id).await.unwrap_or_default();
+            let found = condition(&placement, kind).filter(|found| found["reason"] == reason);
+            found.map(|found| text(&found["message"]).to_owned()).ok_or_else(|| placement["status"].to_string())
+        })
+        .await
     }
 
     /// What the controller says about an Ingress, a line each: its Placement's state and conditions, and warnings.

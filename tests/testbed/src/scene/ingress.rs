@@ -27,6 +27,18 @@ impl Ingress {
         Self::new(id).prefix(host, "/", backend)
     }
 
+    /// `shop/NAME`, which sends all of `NAME.example.com` to a backend.
+    pub fn site(name: &str, backend: &str) -> Self {
+        Self::host(&format!("shop/{name}"), &format!("{name}.example.com"), backend)
+    }
+
+    /// One more prefix, in the first rule.
+    pub fn and(mut self, prefix: &str, backend: &str) -> Self {
+        let paths = self.0["spec"]["rules"][0]["http"]["paths"].as_array_mut().expect("it has a rule");
+        paths.push(json!({"path": prefix, "pathType": "Prefix", "backend": service(backend)}));
+        self
+    }
+
     pub fn prefix(self, host: &str, path: &str, backend: &str) -> Self {
         self.path(host, "Prefix", path, backend)
     }
@@ -55,6 +67,16 @@ impl Ingress {
         self
     }
 
+    pub fn classless(mut self) -> Self {
+        self.0["spec"].as_object_mut().unwrap().remove("ingressClassName");
+        self
+    }
+
+    pub fn label(mut self, key: &str, value: &str) -> Self {
+        self.0["metadata"]["labels"][key] = value.into();
+        self
+    }
+
     /// A key without a prefix gets `alb.ingress.kubernetes.io/`.
     pub fn with(mut self, key: &str, value: &str) -> Self {
         let prefix = if key.contains('/') { "" } else { "alb.ingress.kubernetes.io/" };
@@ -68,6 +90,10 @@ impl Ingress {
 
     pub fn certificate(self, arns: &str) -> Self {
         self.with("certificate-arn", arns)
+    }
+
+    pub fn zalando_certificate(self, arn: &str) -> Self {
+        self.with("zalando.org/aws-load-balancer-ssl-cert", arn)
     }
 
     pub async fn apply(&self, bed: &Bed) {

@@ -11,8 +11,9 @@ use std::ops::Deref;
 use berth_simulator::{Call, Config, Health, Listener, LoadBalancer, Request, Snapshot, TargetGroup};
 use serde_json::{Value, json};
 
+use crate::bed::object;
 use crate::json::{id_of, items, text};
-use crate::{Bed, eventually};
+use crate::{Bed, Visit, eventually};
 
 pub use ingress::Ingress;
 pub use watch::Watch;
@@ -92,10 +93,7 @@ impl Scene {
 
     /// A request for this URL, to the address of the Ingress.
     pub async fn request(&self, ingress: &str, url: &str) -> Request {
-        let url = reqwest::Url::parse(url).unwrap();
-        let request = if url.scheme() == "https" { Request::https } else { Request::http };
-        request(&self.address(ingress).await, url.host_str().unwrap(), url.path())
-            .port(url.port_or_known_default().unwrap())
+        Visit::get(url).request(&self.address(ingress).await).expect("it is a URL")
     }
 
     /// Waits until each URL is served by the first of its backends, and from then on holds it to any of them.
@@ -131,9 +129,10 @@ impl Scene {
         .await;
     }
 
-    /// The messages of the Ingress's warning Events.
+    /// The messages of the claim's warning Events.
     pub async fn warnings(&self, ingress: &str) -> Vec<String> {
-        let events = self.api.events("Ingress", ingress).await;
+        let (kind, id) = object(ingress);
+        let events = self.api.events(kind, id).await;
         events.iter().filter(|event| event["type"] == "Warning").map(|event| text(&event["message"]).into()).collect()
     }
 
@@ -158,13 +157,14 @@ impl Scene {
         .await;
     }
 
-    /// Deletes an Ingress, and waits until its finalizer has let it go.
-    pub async fn delete(&self, ingress: &str) {
-        self.api.delete("Ingress", ingress).await;
-        eventually(&format!("Ingress {ingress} is gone"), || async {
-            match self.api.get("Ingress", ingress).await {
+    /// Deletes an Ingress or a Service, and waits until its finalizer has let it go.
+    pub async fn delete(&self, claim: &str) {
+        let (kind, id) = object(claim);
+        self.api.delete(kind, id).await;
+        eventually(&format!("{kind} {id} is gone"), || async {
+            match self.api.get(kind, id).await {
                 None => Ok(()),
-                Some(_) => Err(self.explain(ingress).await),
+                Some(_) => Err(self.explain(claim).await),
             }
         })
         .await;
@@ -176,7 +176,7 @@ impl Scene {
         let before = self.aws.writes().len();
         change.await;
         self.settle().await;
-        self.aws.writes().into_iter().skip(before).map(|call| call.action).collect()
+        self.writes_after(before)
     }
 
     #[track_caller]

@@ -1,4 +1,4 @@
-//! Make before break: checks requests after every single call to AWS.
+//! Make before break: checks what is served after every single call to AWS.
 
 use std::sync::{Arc, Mutex};
 
@@ -21,12 +21,17 @@ impl Watch {
             };
             requests.iter().filter_map(check).collect()
         };
-        assert_eq!(unserved(aws), [""; 0], "not served when the watch starts");
+        Self::of(aws, unserved)
+    }
+
+    /// From now on, `faults` must find none.
+    pub fn of(aws: &Simulator, faults: impl Fn(&Simulator) -> Vec<String> + Send + 'static) -> Self {
+        assert_eq!(faults(aws), [""; 0], "it is broken before the watch starts");
         let watch = Self(Arc::new(Mutex::new(Some(Vec::new()))));
         let breaks = watch.0.clone();
         aws.observe(move |aws, call| {
             if let Some(breaks) = breaks.lock().unwrap().as_mut().filter(|breaks| breaks.is_empty()) {
-                breaks.extend(unserved(aws).into_iter().map(|what| format!("{what}\nafter {call}")));
+                breaks.extend(faults(aws).into_iter().map(|what| format!("{what}\nafter {call}")));
             }
         });
         watch
@@ -35,6 +40,6 @@ impl Watch {
     #[track_caller]
     pub fn end(self) {
         let breaks = self.0.lock().unwrap().take().unwrap_or_default();
-        assert!(breaks.is_empty(), "a request was not served:\n{}", breaks.join("\n"));
+        assert!(breaks.is_empty(), "the watch saw:\n{}", breaks.join("\n"));
     }
 }
