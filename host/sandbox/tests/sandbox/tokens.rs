@@ -110,7 +110,7 @@ async fn a_token_opens_the_registry_and_goes_nowhere_else() {
     let unsigned = ("/layer?signature=hush".to_owned(), String::new());
     assert_eq!(*storage.requests.lock().unwrap(), [unsigned.clone(), unsigned]);
     let log = std::fs::read_to_string(log).unwrap();
-    assert!(log.contains("private"), "{log}");
+    assert!(log.contains("127.0.0.1"), "{log}");
     assert!(![TOKEN, BASIC, "hush"].iter().any(|secret| log.contains(secret)), "{log}");
 }
 
