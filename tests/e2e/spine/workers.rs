@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use berth_simulator::{Health, HealthCheckType};
-use berth_testbed::{Bed, Node, eventually};
+use berth_testbed::{Bed, Node, eventually, eventually_is};
 
 use crate::support::*;
 
@@ -85,4 +85,28 @@ async fn a_group_with_elb_health_checks_has_its_instances_registered_directly() 
     until_targets_are(&bed, &bed.nodes()).await;
     bed.settle().await;
     bed.assert_silent_during(bed.berth.resume()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_target_group_that_is_deleted_by_hand_is_detached_and_made_again() {
+    let bed = proxied_bed().await;
+    let at_first = bed.aws.snapshot();
+    ingress("shop/web").zalando_certificate(&certificate(&bed)).apply(&bed).await;
+    bed.berth.start(&[]);
+    let listener = until_proxied(&bed, "shop/web").await.listeners.remove(0).arn;
+    let old = bed.aws.target_groups().remove(0).arn;
+    bed.settle().await;
+
+    bed.berth.killer().freeze();
+    bed.aws.by_hand("DeleteListener", &[("ListenerArn", &listener)]).unwrap();
+    let deletes = || async { bed.aws.by_hand("DeleteTargetGroup", &[("TargetGroupArn", &old)]) };
+    eventually("AWS lets the target group go", deletes).await;
+    bed.berth.killer().thaw();
+    until_proxied(&bed, "shop/web").await;
+    let new = bed.aws.target_groups().remove(0).arn;
+    eventually_is(async || Vec::from_iter(bed.aws.auto_scaling_groups().remove(0).target_groups), [new]).await;
+    bed.assert_converged().await;
+
+    delete(&bed.api, "shop/web").await;
+    until_restored(&bed, &at_first).await;
 }

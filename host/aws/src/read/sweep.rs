@@ -183,7 +183,10 @@ impl Account {
         for (name, group) in self.aws.tagged(unsorted).await? {
             match tags::owner(installation, &group.tags) {
                 Some(id) => drop(sorted.ours.entry(id).or_default().target_groups.insert(name, group)),
-                None => sorted.region.target_groups += 1,
+                None => {
+                    sorted.region.target_groups += 1;
+                    sorted.region.named_like_ours.insert(group.arn);
+                }
             }
         }
         Ok(())

@@ -1,15 +1,17 @@
 //! Attaches target groups to Auto Scaling groups, and detaches them.
 
-use berth_core::model::{Arn, AutoScalingGroups, TargetGroupName};
+use berth_core::model::{Arn, AutoScalingGroups, Region, TargetGroupName};
 use tokio::time::Instant;
 
 use super::Writer;
+use crate::account::Account;
 use crate::client::Aws;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, found};
 use crate::recent::entry;
 
 /// Auto Scaling's one code for a missing group, a missing target group and a missing attachment, among much else.
 const INVALID: &str = "ValidationError";
+const DETACH: &str = "DetachLoadBalancerTargetGroups";
 
 impl Writer<'_> {
     pub(super) async fn attach(self, name: &TargetGroupName, group: &str) -> Result<()> {
@@ -22,21 +24,36 @@ impl Writer<'_> {
         let result = account.send_until_visible(request, |failure: &Failure| new && failure.code == INVALID).await;
         account.state().auto_scaling_in_doubt |= result.as_ref().is_err_and(|failure| failure.code == INVALID);
         result?;
-        self.store_attachment(group, arn, true);
+        account.store_attachment(group, arn, true);
         Ok(())
     }
 
     pub(super) async fn detach(self, name: &TargetGroupName, group: &str) -> Result<()> {
-        let account = self.account;
-        let arn = self.target_group_arn("DetachLoadBalancerTargetGroups", name)?;
-        account.state().recent.forget(&entry(group, &arn));
-        account.aws.detach(group, &arn).await?;
+        self.account.detach(self.target_group_arn(DETACH, name)?, group).await
+    }
+}
+
+impl Account {
+    /// To detach one that exists would end its traffic, so AWS has to say that it does not.
+    pub(super) async fn detach_deleted(&self, arn: &Arn, group: &str) -> Result<()> {
+        let request = self.aws.sdk.elb.describe_target_groups().target_group_arns(arn.as_str());
+        if found(self.send_about(arn.as_str(), request).await)?.is_some() {
+            // So that it is not planned again before the next sweep has sorted it.
+            self.state().edit(|region: &mut Region| _ = region.named_like_ours.insert(arn.clone()));
+            return Err(Failure::stale(DETACH, format!("{arn} still exists")));
+        }
+        self.detach(arn.clone(), group).await
+    }
+
+    async fn detach(&self, arn: Arn, group: &str) -> Result<()> {
+        self.state().recent.forget(&entry(group, &arn));
+        self.aws.detach(group, &arn).await?;
         self.store_attachment(group, arn, false);
         Ok(())
     }
 
-    fn store_attachment(self, group: &str, arn: Arn, attached: bool) {
-        let (mut state, key) = (self.account.state(), entry(group, &arn));
+    fn store_attachment(&self, group: &str, arn: Arn, attached: bool) {
+        let (mut state, key) = (self.state(), entry(group, &arn));
         if attached {
             state.recent.created(&key)
         } else {

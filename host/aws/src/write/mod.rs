@@ -69,6 +69,9 @@ impl Account {
             Change::RemoveTags { resource: Tagged::SecurityGroup(group), keys } => {
                 self.untag_group(group, keys).boxed()
             }
+            Change::DetachDeleted { target_group, auto_scaling_group } => {
+                self.detach_deleted(target_group, auto_scaling_group).boxed()
+            }
             Change::ChangeRecords { zone, edits } => self.change_records(zone, edits).boxed(),
             _ => {
                 let message = format!("cannot {change} in the shared lane");
@@ -170,6 +173,7 @@ impl<'a> Writer<'a> {
             Change::SetPriorities { port, moves } => self.set_priorities(*port, moves).boxed(),
             Change::CreateSecurityGroup { .. }
             | Change::DeleteSecurityGroup { .. }
+            | Change::DetachDeleted { .. }
             | Change::ChangeRecords { .. }
             | Change::ImportCertificate { .. }
             | Change::DeleteCertificate { .. }
@@ -219,7 +223,7 @@ impl<'a> Write<'a> {
     fn begin(account: &'a Account, lane: &'a Lane, change: &'a Change) -> Self {
         let scope = match (lane, change) {
             (Lane::Zone(_), _) => Scope::Zone,
-            (_, Change::Attach { .. } | Change::Detach { .. }) => Scope::AutoScaling,
+            (_, Change::Attach { .. } | Change::Detach { .. } | Change::DetachDeleted { .. }) => Scope::AutoScaling,
             (
                 _,
                 Change::CreateSecurityGroup { .. }

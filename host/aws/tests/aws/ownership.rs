@@ -54,6 +54,7 @@ async fn another_installations_resources_are_counted_but_not_held() {
         application_load_balancers: 1,
         network_load_balancers: 0,
         target_groups: 1,
+        named_like_ours: [f.simulator.target_groups()[0].arn.as_str().into()].into(),
     };
     assert_eq!((&**inventory.region.get().unwrap(), inventory.holdings.len()), (&region, 0));
 }

@@ -87,6 +87,25 @@ async fn writes_wait_for_what_was_just_created() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_target_group_that_was_taken_for_deleted_is_detached_only_once_it_is() {
+    let f = Fixture::new().await;
+    f.simulator.add_auto_scaling_group("workers", HealthCheckType::Ec2, &[]);
+    let attach = Change::Attach { name: group("nodes"), auto_scaling_group: "workers".into() };
+    f.run(&[create_group("nodes", TargetType::Instance), attach]).await;
+    let arn = f.holdings().target_groups[&group("nodes")].arn.clone();
+    let detach = Change::DetachDeleted { target_group: arn.clone(), auto_scaling_group: "workers".into() };
+    let attached = || f.simulator.auto_scaling_groups()[0].target_groups.len();
+    pass(600).await;
+    assert!(f.account.execute(&Lane::Shared, &detach).await.is_err());
+    assert_eq!(attached(), 1);
+    assert!(f.account.inventory().region.get().unwrap().named_like_ours.contains(&arn));
+
+    f.by_hand("DeleteTargetGroup", &[("TargetGroupArn", arn.as_str())]);
+    f.account.execute(&Lane::Shared, &detach).await.unwrap();
+    assert_eq!(attached(), 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_grant_is_unconfirmed_until_a_read_shows_it() {
     let f = Fixture::new().await;
     let nodes = f.simulator.add_security_group(&f.network.vpc_id, "nodes", &[]);

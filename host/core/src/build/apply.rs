@@ -129,6 +129,9 @@ impl Pretence<'_> {
                 let arn = self.target_group(name)?.arn.clone();
                 self.attachments(auto_scaling_group)?.remove(&arn);
             }
+            Change::DetachDeleted { target_group, auto_scaling_group } => {
+                self.attachments(auto_scaling_group)?.remove(target_group);
+            }
 
             Change::CreateListener { port, spec, tags } => {
                 let arn = self.arn("listener/app", &port.to_string());

@@ -10,6 +10,7 @@ mod attributes;
 mod backends;
 mod capacity;
 mod closing;
+mod dangling;
 mod draft;
 mod finished;
 mod gates;
@@ -79,6 +80,8 @@ pub(crate) fn build_again(snapshot: &Snapshot, finished: &mut Finished) -> Build
     shared::plan(&mut shared, needs_backend_group || sites.iter().any(Site::needs_backend_group));
     let shared_trouble = shared.blocked.clone();
     build.warnings.extend(shared_trouble.iter().map(|trouble| format!("backend security group: {trouble}")));
+    dangling::plan(&mut shared);
+    build.warnings.append(&mut shared.troubles);
     shared.hand_to(&mut build);
 
     for site in sites {

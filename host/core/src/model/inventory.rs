@@ -121,6 +121,9 @@ pub struct Region {
     pub target_groups: usize,
     /// The names of those load balancers that another installation made under our cluster id and controller id.
     pub lookalikes: BTreeSet<String>,
+    /// Those of their target groups that are named like ours, as is one that they have adopted from us.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub named_like_ours: BTreeSet<Arn>,
 }
 
 /// The ELB resources that carry our tag and one load balancer's id.

@@ -20,7 +20,7 @@ use crate::text::list;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Lane {
-    /// The backend security group, and the rules that admit it to nodes and pods.
+    /// The backend security group, the rules that admit it to nodes and pods, and attachments of deleted target groups.
     Shared,
     LoadBalancer(LoadBalancerId),
     /// The records in one hosted zone.
@@ -199,6 +199,10 @@ pub enum Change {
         name: TargetGroupName,
         auto_scaling_group: String,
     },
+    DetachDeleted {
+        target_group: Arn,
+        auto_scaling_group: String,
+    },
 
     CreateListener {
         port: u16,
@@ -300,6 +304,9 @@ impl fmt::Display for Change {
             Self::DeleteTargetGroup { name } => write!(f, "delete target group {name}"),
             Self::Attach { name, auto_scaling_group } => write!(f, "attach {name} to {auto_scaling_group}"),
             Self::Detach { name, auto_scaling_group } => write!(f, "detach {name} from {auto_scaling_group}"),
+            Self::DetachDeleted { target_group, auto_scaling_group } => {
+                write!(f, "detach {target_group} from {auto_scaling_group}")
+            }
             Self::CreateListener { port, spec, .. } => write!(f, "create listener {}:{port}", spec.protocol),
             Self::ModifyListener { port, spec } => write!(f, "modify listener {}:{port}", spec.protocol),
             Self::DeleteListener { port } => write!(f, "delete listener {port}"),

@@ -100,3 +100,21 @@ fn a_misspelt_flag_or_a_lost_tag_detaches_nothing() {
     world.snapshot.options.auto_scaling_groups = ["unrelated".to_owned()].into();
     assert_eq!(calls(&world.converge()), ["Attach", "Detach"]);
 }
+
+#[test]
+fn only_a_deleted_target_group_with_a_name_of_ours_is_detached() {
+    let mut world = proxied();
+    world.converge();
+    let ours = world.snapshot.installation.resource_name("berth", &[]);
+    let arn = |name: &str, id| Arn::from(format!("arn:aws:elasticloadbalancing:::targetgroup/{name}/{id}"));
+    let (deleted, given_away) = (arn(&ours, 1), arn(&ours, 2));
+    group(&mut world, "unrelated").target_groups.extend([deleted.clone(), given_away.clone(), arn("theirs", 3)]);
+    known(&mut world.snapshot.inventory.region).named_like_ours.insert(given_away);
+
+    let unread = Holdings { unknown: Some("throttled".to_owned()), ..Holdings::default() };
+    world.snapshot.inventory.holdings.insert("another".into(), unread.into());
+    assert_eq!(world.converge(), []);
+    world.snapshot.inventory.holdings.remove(&LoadBalancerId::from("another"));
+    let detach = Change::DetachDeleted { target_group: deleted, auto_scaling_group: "unrelated".to_owned() };
+    assert_eq!(world.converge(), [detach]);
+}
